@@ -1,0 +1,24 @@
+/* How a host finds the daemon and gets the shared mappings.
+ *
+ * The host connects to the control socket and sends ATTACH_REQUEST. The daemon answers with one
+ * sendmsg: ATTACH_REPLY, carrying two memfds sealed against resizing, the bulletin (which cannot be
+ * mapped for writing) and then the board. The route exists on the Unix socket alone. */
+#ifndef SNAG_CORE_ATTACH_H
+#define SNAG_CORE_ATTACH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define ATTACH_PATH "/v1/attach"
+#define ATTACH_REQUEST "GET " ATTACH_PATH " HTTP/1.0\r\n\r\n"
+#define ATTACH_REPLY "HTTP/1.0 204 No Content\r\n\r\n"
+
+#define ENV_SOCKET "SNAG_SOCKET"
+#define ENV_SIDE "SNAG_SIDE"         /* `server`: the shim leaves dialled sockets alone */
+#define ENV_IO_URING "SNAG_IO_URING" /* `1`: the host may use io_uring, unseen by the shim */
+
+/* Writes the user's default socket: snag/snag.sock under `runtime_dir` (XDG_RUNTIME_DIR), or
+ * /tmp/snag-UID/snag.sock if that is NULL or empty. False if it does not fit. */
+bool attach_default_socket(char *path, size_t size, const char *runtime_dir, unsigned uid);
+
+#endif

@@ -1,0 +1,38 @@
+/* What the core is given of the process that it runs in: memory, the board, and its own copy of
+ * the rules. */
+#ifndef SNAG_CORE_HOST_H
+#define SNAG_CORE_HOST_H
+
+#include "core/board.h"
+
+#include <regex.h>
+
+struct host {
+    /* Thread-safe. `take` gives uninitialised memory aligned to 16 bytes, or NULL. `give` gets the
+     * size that was asked for, and ignores NULL. */
+    void *(*take)(size_t size);
+    void (*give)(void *memory, size_t size);
+    int32_t pid;
+    char name[32];    /* the kernel's name for the process */
+    char program[64]; /* the last part of argv[0]; `process` matches either */
+};
+
+/* A private copy of one generation, with the board that its counters are on. Immutable, and
+ * shared between threads by reference count. */
+struct rules {
+    _Atomic uint32_t references;
+    const struct host *host;
+    struct board *board;
+    struct process_slot *process;
+    struct ruleset *set;
+    regex_t *regexes; /* by rule index, compiled where the rule has a `path_regex` */
+};
+
+/* Takes over `set`, which came from host->take(set->size_bytes). NULL for want of memory, in which
+ * case `set` is given back. */
+struct rules *rules_open(const struct host *host, struct board *board, struct process_slot *process,
+                         struct ruleset *set);
+struct rules *rules_hold(struct rules *rules);
+void rules_release(struct rules *rules);
+
+#endif
