@@ -38,7 +38,8 @@ struct firing {
     uint64_t ordinal;
     uint64_t key;      /* for choice_mix; numbers below CHOICE_HTTP are taken */
     uint64_t since_ns; /* sizes and durations count from here */
-    bool ended;        /* its rule went or its window closed: begin nothing more for it */
+    uint64_t drawn_ns;
+    bool ended; /* its rule went or its window closed: begin nothing more for it */
     bool applied;
     bool skipped;
     struct pace pace[DIRECTIONS];
@@ -55,6 +56,7 @@ struct request_label {
 
 struct unit {
     struct unit *next;
+    struct unit *previous;
     struct scope *scope;
     uint32_t references;
     enum unit_kind kind;
@@ -62,7 +64,10 @@ struct unit {
     struct request_label label;
 };
 
-/* Whether the rule is in force, is not hidden, and its keys from `side` to `process` hold. */
+/* Whether the keys from `side` to `process` hold, for a rule of `set`. */
+bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match);
+
+/* Whether a rule of scope->rules matches in that way, is in force and is not hidden. */
 bool scope_admits(const struct scope *scope, const struct rule *rule);
 
 /* Counts a match of `rule`, one of scope->rules, and applies its When keys. If it fires with a step
@@ -93,5 +98,11 @@ struct event scope_event(const struct scope *scope, enum event_type type);
 
 /* Marks the firings whose rule is no longer in force in scope->rules as ended. */
 void scope_end_firings(struct scope *scope);
+
+/* Frees the unit's ended firings. For a unit whose firings nobody else points to. */
+void unit_drop_ended(struct unit *unit);
+
+/* The rule of `set` that continues `rule` of another generation with no break, or NULL. */
+const struct rule *ruleset_find(const struct ruleset *set, const struct rule *rule);
 
 #endif

@@ -1,0 +1,62 @@
+/* The match keys that describe a connection. */
+#include "core/glob.h"
+#include "core/unit.h"
+
+#include <string.h>
+
+static bool port_listed(const struct ruleset *set, struct span list, uint16_t port)
+{
+    const struct range *ranges = ruleset_at(set, list);
+    for (uint32_t i = 0; i < list.count; i++)
+        if (ranges[i].low <= port && port <= ranges[i].high)
+            return true;
+    return false;
+}
+
+static bool network_holds(const struct network *network, const struct address *address)
+{
+    uint32_t whole_bytes = network->prefix_bits / 8;
+    uint32_t odd_bits = network->prefix_bits % 8;
+    if (memcmp(network->address.bytes, address->bytes, whole_bytes) != 0)
+        return false;
+    return !odd_bits ||
+           (network->address.bytes[whole_bytes] ^ address->bytes[whole_bytes]) >> (8 - odd_bits) ==
+               0;
+}
+
+static bool peer_listed(const struct ruleset *set, struct span list, const struct address *peer)
+{
+    const struct network *networks = ruleset_at(set, list);
+    for (uint32_t i = 0; i < list.count; i++)
+        if (network_holds(&networks[i], peer))
+            return true;
+    return false;
+}
+
+static bool name_listed(const struct ruleset *set, struct span globs, const char *name)
+{
+    return glob_match_any(set, globs, name, strlen(name), GLOB_EXACT_CASE);
+}
+
+bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match)
+{
+    const struct host *host = scope->rules->host;
+    if (match->ports.count && !port_listed(set, match->ports, scope->ends.port))
+        return false;
+    if (match->side != SIDE_ANY && match->side != scope->ends.side)
+        return false;
+    if (scope->unix_path ? !name_listed(set, match->unix_paths, scope->unix_path)
+                         : match->unix_paths.count != 0)
+        return false;
+    if (match->peers.count && !peer_listed(set, match->peers, &scope->ends.peer))
+        return false;
+    return !match->processes.count || name_listed(set, match->processes, host->name) ||
+           name_listed(set, match->processes, host->program);
+}
+
+bool scope_admits(const struct scope *scope, const struct rule *rule)
+{
+    const struct ruleset *set = scope->rules->set;
+    return (uint32_t)(rule - set->rules) < scope->rule_limit &&
+           scope_matches(scope, set, &rule->match) && rule_in_force(set, rule, scope->now_ns);
+}
