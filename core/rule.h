@@ -205,6 +205,16 @@ static inline const void *ruleset_at(const struct ruleset *set, struct span span
     return (const char *)set + span.offset;
 }
 
+static inline uint64_t least(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
+static inline uint64_t greatest(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
+
 struct window {
     bool open;
     uint64_t opened_ns;    /* when it last opened, if open */

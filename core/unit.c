@@ -159,9 +159,19 @@ static bool still_in_force(const struct scope *scope, const struct firing *firin
 void scope_end_firings(struct scope *scope)
 {
     for (struct unit *unit = scope->units; unit; unit = unit->next)
-        for (struct firing *firing = unit->firings; firing; firing = firing->next)
-            if (!firing->ended && !still_in_force(scope, firing)) {
-                firing->ended = true;
-                scope->unit_changes++;
-            }
+        FOR_LIVE_FIRINGS (firing, unit) {
+            firing->ended = !still_in_force(scope, firing);
+            scope->unit_changes += firing->ended;
+        }
+}
+
+void scope_abandon_firings(struct scope *scope, const char *reason)
+{
+    for (struct unit *unit = scope->units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit) {
+            if (reason)
+                firing_skipped(unit, firing, reason);
+            firing->ended = true;
+            scope->unit_changes++;
+        }
 }

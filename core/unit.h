@@ -25,6 +25,8 @@ struct pace {
     uint64_t paid_ns;
     uint64_t piece_bytes; /* left of the drip's current piece */
     uint64_t next_piece_ns;
+    uint64_t offers; /* `jitter` is drawn once for the bytes that were offered together */
+    uint64_t offered_ns;
     bool head_passed;
     bool hanging;
 };
@@ -39,7 +41,8 @@ struct firing {
     uint64_t key;      /* for choice_mix; numbers below CHOICE_HTTP are taken */
     uint64_t since_ns; /* sizes and durations count from here */
     uint64_t drawn_ns;
-    bool ended; /* its rule went or its window closed: begin nothing more for it */
+    bool ended;            /* its rule went or its window closed: begin nothing more for it */
+    bool emulates_connect; /* its connect effects are acted out on an established connection */
     bool applied;
     bool skipped;
     struct pace pace[DIRECTIONS];
@@ -63,6 +66,18 @@ struct unit {
     struct firing *firings;
     struct request_label label;
 };
+
+/* Walks the firings of a unit, which may be NULL, that have not ended. */
+#define FOR_LIVE_FIRINGS(firing, unit)                                                             \
+    for (struct firing *firing = firing_live((unit) ? (unit)->firings : NULL); firing;             \
+         firing = firing_live(firing->next))
+
+static inline struct firing *firing_live(struct firing *firing)
+{
+    while (firing && firing->ended)
+        firing = firing->next;
+    return firing;
+}
 
 /* Whether the keys from `side` to `process` hold, for a rule of `set`. */
 bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match);
@@ -98,6 +113,9 @@ struct event scope_event(const struct scope *scope, enum event_type type);
 
 /* Marks the firings whose rule is no longer in force in scope->rules as ended. */
 void scope_end_firings(struct scope *scope);
+
+/* Ends every firing, and reports each as skipped if there is a `reason`. */
+void scope_abandon_firings(struct scope *scope, const char *reason);
 
 /* Frees the unit's ended firings. For a unit whose firings nobody else points to. */
 void unit_drop_ended(struct unit *unit);

@@ -1,0 +1,34 @@
+/* The schedule of one stream: when each waiting byte, the FIN and a cut are due.
+ *
+ * Nothing is decided when bytes are queued. The firings that are live are asked about the first
+ * waiting byte each time, so a rule that goes lets its bytes go, and order is always kept. */
+#ifndef SNAG_CORE_SCHEDULE_H
+#define SNAG_CORE_SCHEDULE_H
+
+#include "core/plan.h"
+#include "core/queue.h"
+
+enum stream_state {
+    STREAM_OPEN,
+    STREAM_ENDING, /* the FIN waits behind the bytes */
+    STREAM_ENDED,  /* the FIN is due, once the ready bytes are through */
+};
+
+struct stream {
+    struct queue queue;
+    enum stream_state state;
+    struct stamp end; /* of the FIN, while it waits */
+};
+
+struct outcome {
+    uint64_t next_ns; /* when to ask again, or NEVER */
+    enum cut cut;     /* a reset, close or half-close that follows the ready bytes */
+};
+
+/* Releases all that is due at plan->scope.now_ns. */
+struct outcome schedule_advance(struct stream *stream, struct plan *plan, enum direction direction);
+
+/* Whether the firing has a say in the stream's schedule. */
+bool schedule_heeds(const struct firing *firing, enum direction direction);
+
+#endif
