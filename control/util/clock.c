@@ -1,0 +1,30 @@
+#include "control/util/clock.h"
+
+#include "core/rule.h"
+
+#include <math.h>
+#include <time.h>
+
+static uint64_t read_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint64_t clock_now_ns(void)
+{
+    return read_ns(CLOCK_MONOTONIC);
+}
+
+double clock_unix_s(uint64_t monotonic_ns)
+{
+    uint64_t unix_ns = read_ns(CLOCK_REALTIME) - clock_now_ns() + monotonic_ns;
+    return floor((double)unix_ns / 1e6) / 1e3;
+}
+
+struct timeval clock_timeval(uint64_t duration_ns)
+{
+    uint64_t duration_us = duration_ns / 1000 + (duration_ns % 1000 != 0);
+    return (struct timeval){(time_t)(duration_us / 1000000), (suseconds_t)(duration_us % 1000000)};
+}

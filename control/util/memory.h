@@ -1,0 +1,13 @@
+/* Allocation for the `snag` program, which says so and exits when memory runs out. */
+#ifndef SNAG_CONTROL_UTIL_MEMORY_H
+#define SNAG_CONTROL_UTIL_MEMORY_H
+
+#include <stddef.h>
+
+/* Returns the result of an allocating call, unless it is NULL. */
+void *must(void *memory) __attribute__((returns_nonnull));
+
+/* `count` zeroed items, for free(). `count` may be 0. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+
+#endif
