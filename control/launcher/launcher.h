@@ -1,0 +1,58 @@
+/* Getting libsnag.so into a program: where the library is, the environment that loads it, and
+ * whether a given command would take it. Starting the program is up to the caller. */
+#ifndef SNAG_CONTROL_LAUNCHER_LAUNCHER_H
+#define SNAG_CONTROL_LAUNCHER_LAUNCHER_H
+
+#include <stdbool.h>
+
+/* The library of this binary, beside it or where `cmake --install` puts it, as an absolute path
+ * that LD_PRELOAD can hold, for free(). A path with a space, colon or dollar sign cannot be held,
+ * so a link in the user's socket folder stands for it. On failure, says why and returns NULL. */
+char *launcher_find_library(void);
+
+/* The variables that attach a program to the daemon at `socket_path`, as "NAME=value" strings
+ * ending in NULL. Other preloads are kept, after `library`; a preloaded sanitizer stays first, and
+ * a program built with ASan is told to accept the order. For launcher_free. */
+char **launcher_variables(const char *library, const char *socket_path);
+
+/* This process's environment, with those variables and then `extra` ("NAME=value" strings ending
+ * in NULL, or NULL for none) put over it. For execve, and then launcher_free. */
+char **launcher_environment(const char *library, const char *socket_path, const char *const *extra);
+
+void launcher_free(char **strings);
+
+enum verdict {
+    VERDICT_OK,
+    VERDICT_UNKNOWN, /* it cannot be examined, and may well work */
+    VERDICT_NOT_FOUND,
+    VERDICT_NOT_EXECUTABLE,
+    /* These would run, and ignore the library. */
+    VERDICT_STATIC,
+    VERDICT_GO,
+    VERDICT_MUSL,
+    VERDICT_SETUID, /* also setgid, and file capabilities */
+    VERDICT_ARCHITECTURE,
+};
+
+#define DOCTOR_MAX_CHAIN 12
+
+struct diagnosis {
+    enum verdict verdict;
+    /* The command's file, then each that it hands over to by `#!` or `env`. The verdict is about
+     * the last. */
+    char *chain[DOCTOR_MAX_CHAIN];
+    unsigned chain_length;
+    char *reason; /* a sentence that names the file */
+    char *advice; /* what to do instead, or NULL */
+};
+
+/* Examines `command` (an argv, found as by execvp) without running it. For diagnosis_free. */
+struct diagnosis doctor_examine(char *const *command);
+
+void diagnosis_free(struct diagnosis *diagnosis);
+
+/* 0 if `command` is worth starting. Otherwise says why not, and returns the status to exit with:
+ * 127 if it is not found, 126 if it cannot be executed, and 1 if it would ignore the library. */
+int doctor_admit(char *const *command);
+
+#endif
