@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SNAG_BUILD", ROOT / "build")).resolve()
 TSAN_BUILD = Path(os.environ.get("SNAG_TSAN_BUILD", ROOT / "build-tsan")).resolve()
 
-SNAG = BUILD / "snag"
+SNAG = Path(os.environ.get("SNAG_BINARY", BUILD / "snag"))
 LIBSNAG = BUILD / "libsnag.so"
 PYTHON = sys.executable
 NODE = os.environ.get("SNAG_NODE", "node")
