@@ -32,6 +32,7 @@ enum verdict {
     VERDICT_MUSL,
     VERDICT_SETUID, /* also setgid, and file capabilities */
     VERDICT_ARCHITECTURE,
+    VERDICT_ENVIRONMENT, /* `env` takes the library out of LD_PRELOAD */
 };
 
 #define DOCTOR_MAX_CHAIN 12

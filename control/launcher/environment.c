@@ -1,0 +1,113 @@
+#include "control/launcher/launcher.h"
+
+#include "control/util/memory.h"
+#include "control/util/text.h"
+#include "core/attach.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* ASan refuses to start unless it is the first library, in case another replaces malloc. The shim
+ * does not. Preloading ASan instead would put its leak check into every child of the host. */
+#define ASAN_ANY_ORDER "verify_asan_link_order=0"
+
+static const char *inherited(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+static bool is_sanitizer(const char *name)
+{
+    return fnmatch("lib*san.so*", name, 0) == 0 || fnmatch("libclang_rt.*", name, 0) == 0;
+}
+
+/* Two copies of the shim, as when one `snag run` starts another, would apply each fault twice. */
+static bool is_other_library(const char *name)
+{
+    return !is_sanitizer(name) && fnmatch("libsnag*.so", name, 0) != 0;
+}
+
+static void write_inherited_preloads(FILE *list, bool (*wanted)(const char *name))
+{
+    char *preloads = must(strdup(inherited("LD_PRELOAD")));
+    char *rest = NULL;
+    for (char *path = strtok_r(preloads, " :", &rest); path; path = strtok_r(NULL, " :", &rest))
+        if (wanted(basename(path)))
+            (void)fprintf(list, "%s:", path);
+    free(preloads);
+}
+
+static char *preload_variable(const char *library)
+{
+    char *variable = NULL;
+    size_t length = 0;
+    FILE *list = must(open_memstream(&variable, &length));
+    (void)fputs("LD_PRELOAD=", list);
+    write_inherited_preloads(list, is_sanitizer);
+    (void)fprintf(list, "%s:", library);
+    write_inherited_preloads(list, is_other_library);
+    (void)fclose(list);
+    variable[length - 1] = '\0';
+    return variable;
+}
+
+static char *asan_variable(void)
+{
+    const char *options = inherited("ASAN_OPTIONS");
+    if (strstr(options, ASAN_ANY_ORDER))
+        return text_printf("ASAN_OPTIONS=%s", options);
+    return text_printf("ASAN_OPTIONS=" ASAN_ANY_ORDER "%s%s", *options ? ":" : "", options);
+}
+
+char **launcher_variables(const char *library, const char *socket_path)
+{
+    char *variables[] = {preload_variable(library), text_printf(ENV_SOCKET "=%s", socket_path),
+                         asan_variable(), NULL};
+    return memcpy(allocate(1, sizeof variables), variables, sizeof variables);
+}
+
+static size_t count_strings(const char *const *strings)
+{
+    size_t count = 0;
+    while (strings && strings[count])
+        count++;
+    return count;
+}
+
+/* `environment` has room for all of `variables`. */
+static void put_over(char **environment, const char *const *variables)
+{
+    for (; variables && *variables; variables++) {
+        size_t prefix_length = strcspn(*variables, "=") + 1;
+        char **slot = environment;
+        while (*slot && strncmp(*slot, *variables, prefix_length) != 0)
+            slot++;
+        free(*slot);
+        *slot = must(strdup(*variables));
+    }
+}
+
+char **launcher_environment(const char *library, const char *socket_path, const char *const *extra)
+{
+    char **variables = launcher_variables(library, socket_path);
+    const char *const *own = (const char *const *)environ;
+    const char *const *added = (const char *const *)variables;
+    size_t room = count_strings(own) + count_strings(added) + count_strings(extra) + 1;
+    char **environment = allocate(room, sizeof *environment);
+    put_over(environment, own);
+    put_over(environment, added);
+    put_over(environment, extra);
+    launcher_free(variables);
+    return environment;
+}
+
+void launcher_free(char **strings)
+{
+    for (char **string = strings; string && *string; string++)
+        free(*string);
+    free(strings);
+}
