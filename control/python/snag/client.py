@@ -69,7 +69,7 @@ class Client:
         binary: str | os.PathLike[str] | None = None,
         timeout_s: float = 30,
     ) -> None:
-        self.socket = os.fspath(socket or os.environ.get("SNAG_SOCKET", ""))
+        self.socket = os.fspath(socket) if socket else os.environ.get("SNAG_SOCKET", "")
         if not self.socket:
             raise SnagError("no daemon is named: pass its socket, or set SNAG_SOCKET")
         self._binary = binary

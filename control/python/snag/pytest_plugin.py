@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import pytest
 
 from .daemon import Daemon
-
-_DAEMON = pytest.StashKey[Daemon]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,15 +15,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture
 def snag(request: pytest.FixtureRequest) -> Iterator[Daemon]:
-    """A snag daemon for this test alone, with no rules."""
+    """A snag daemon for this test alone, with no rules. A failure's report gives its seed."""
     with Daemon(seed=request.config.getoption("--snag-seed")) as daemon:
-        request.node.stash[_DAEMON] = daemon
+        request.node.add_report_section("setup", "snag", f"--snag-seed={daemon.state()['seed']}")
         yield daemon
-
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
-    """Adds the daemon's log, which holds its seed, to the report of a failed test."""
-    report = (yield).get_result()
-    if report.when == "call" and report.failed and _DAEMON in item.stash:
-        report.sections.append(("snag daemon", item.stash[_DAEMON].log()))
