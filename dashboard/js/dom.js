@@ -1,0 +1,70 @@
+// Building and updating elements. Strings only ever become text nodes, never markup.
+
+export const byId = (id) => document.getElementById(id);
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
+    else if (value !== undefined) element.setAttribute(name, value);
+  }
+  element.append(...children.filter(Boolean));
+  return element;
+}
+
+/** An element. An attribute such as `onclick` takes a function; empty children are left out. */
+export function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+export function button(text, onclick, attributes = {}) {
+  return html("button", { type: "button", onclick, ...attributes }, text);
+}
+
+/** Leaves equal text alone, which keeps the user's selection in it. */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** Shows `message` in `errorElement` and marks `input` as its cause. "" clears both. */
+export function setError(input, errorElement, message) {
+  errorElement.textContent = message;
+  input.setAttribute("aria-invalid", String(message !== ""));
+  if (message) input.focus();
+}
+
+/**
+ * Keeps one child of `parent` for each item, so that focus and selection outlive an update.
+ * `create(item)` returns `{element, update?(item)}`. If the focused child goes, `refuge` is focused.
+ */
+export class KeyedList {
+  #views = new Map();
+
+  constructor(parent, keyOf, create, refuge) {
+    Object.assign(this, { parent, keyOf, create, refuge });
+  }
+
+  show(items) {
+    const keys = new Set(items.map(this.keyOf));
+    for (const [key, view] of this.#views) {
+      if (keys.has(key)) continue;
+      if (view.element.contains(document.activeElement)) {
+        this.refuge?.focus({ preventScroll: true });
+      }
+      view.element.remove();
+      this.#views.delete(key);
+    }
+    let next = this.parent.firstElementChild;
+    for (const item of items) {
+      const key = this.keyOf(item);
+      if (!this.#views.has(key)) this.#views.set(key, this.create(item));
+      const view = this.#views.get(key);
+      view.update?.(item);
+      if (view.element === next) next = next.nextElementSibling;
+      else this.parent.insertBefore(view.element, next);
+    }
+  }
+}
