@@ -20,6 +20,7 @@ struct event_base;
 struct daemon_event {
     struct event raw;
     const char *rule; /* the rule's id, or NULL */
+    uint64_t sequence; /* from 1 */
 };
 
 /* One printable line, with no newline, for free(). */

@@ -1,0 +1,64 @@
+/* Reading the board's slots. Hosts may write anything there at any moment, so every index is
+ * bounded, and what leaves here is a terminated copy. */
+#ifndef SNAG_CONTROL_DAEMON_CENSUS_H
+#define SNAG_CONTROL_DAEMON_CENSUS_H
+
+#include "core/board.h"
+
+/* Counts since the daemon started. */
+struct totals {
+    uint64_t connections;
+    uint64_t untracked;
+    uint64_t requests;
+    uint64_t faults;
+    uint64_t effects[EFFECTS];
+    uint64_t bytes[DIRECTIONS];
+    uint64_t events_dropped;
+};
+
+struct census_process {
+    int32_t pid;
+    char name[32];
+};
+
+struct census_connection {
+    uint64_t id;
+    uint32_t process_index;
+    uint64_t opened_ns;
+    uint64_t bytes[DIRECTIONS];
+    struct endpoints ends;
+    unsigned active_count;
+    uint16_t active[STACK_MAX]; /* distinct rule counters */
+    char unix_path[80];
+};
+
+/* How far a counter has come since `before`: never negative, and fit for a JSON integer. */
+static inline int64_t counted_since(uint64_t now, uint64_t before)
+{
+    return now > before ? (int64_t)least(now - before, INT64_MAX) : 0;
+}
+
+/* Frees the slots of hosts that have died, zombies too. Returns how many hosts are left. */
+unsigned census_reap(struct board *board);
+
+struct totals census_totals(const struct board *board);
+
+uint32_t census_process_slots(const struct board *board);
+uint32_t census_connection_slots(const struct board *board);
+
+/* False if the slot is free. */
+bool census_process(const struct board *board, uint32_t index, struct census_process *process);
+bool census_connection(const struct board *board, uint32_t index,
+                       struct census_connection *connection);
+
+/* The number of open connections. If `active` is given, adds to each of its BOARD_RULES items the
+ * connections that are under that counter's rule. */
+uint32_t census_open(const struct board *board, uint32_t *active);
+
+/* Marks a connection to be reset at the next generation. False if it is not open. */
+bool census_request_cut(struct board *board, uint64_t id);
+
+/* Brings what a host wrote into range. */
+void census_clean_endpoints(struct endpoints *ends);
+
+#endif

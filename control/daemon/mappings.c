@@ -1,0 +1,110 @@
+#include "control/daemon/mappings.h"
+
+#include "control/daemon/failure.h"
+#include "control/util/clock.h"
+#include "core/attach.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Seals after mapping, since F_SEAL_FUTURE_WRITE spares only the mappings that exist. */
+static void *create(const char *name, size_t size, int seals, int *fd)
+{
+    *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (*fd < 0 || ftruncate(*fd, (off_t)size) != 0)
+        return NULL;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (fcntl(*fd, F_ADD_SEALS, seals | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+        munmap(memory, size);
+        return NULL;
+    }
+    return memory;
+}
+
+bool mappings_open(struct shared_memory *memory, struct daemon_error *error)
+{
+    *memory = (struct shared_memory){.bulletin_fd = -1, .board_fd = -1};
+    memory->bulletin = create("snag-bulletin", sizeof(struct bulletin), F_SEAL_FUTURE_WRITE,
+                              &memory->bulletin_fd);
+    if (memory->bulletin)
+        memory->board = create("snag-board", sizeof(struct board), 0, &memory->board_fd);
+    if (!memory->board)
+        return daemon_fail(error, DAEMON_FAILED, "cannot make shared memory: %m");
+    memory->bulletin->layout_version = LAYOUT_VERSION;
+    atomic_store(&memory->bulletin->heartbeat_ns, clock_now_ns());
+    return true;
+}
+
+void mappings_retire(struct shared_memory *memory)
+{
+    atomic_store(&memory->bulletin->heartbeat_ns, 0);
+    struct ruleset *last = mappings_draft(memory);
+    *last = *mappings_published(memory);
+    last->size_bytes = sizeof *last;
+    last->rule_count = 0;
+    last->enabled = last->trace = false;
+    mappings_publish(memory);
+}
+
+void mappings_close(struct shared_memory *memory)
+{
+    if (memory->bulletin)
+        munmap(memory->bulletin, sizeof *memory->bulletin);
+    if (memory->board)
+        munmap(memory->board, sizeof *memory->board);
+    if (memory->bulletin_fd >= 0)
+        close(memory->bulletin_fd);
+    if (memory->board_fd >= 0)
+        close(memory->board_fd);
+}
+
+uint32_t mappings_next_generation(const struct shared_memory *memory)
+{
+    /* Hosts use UINT32_MAX and 0 for "no daemon". Skipping both keeps the halves alternating. */
+    uint32_t next = atomic_load(&memory->bulletin->generation) + 1;
+    return next == UINT32_MAX ? 1 : next;
+}
+
+struct ruleset *mappings_draft(const struct shared_memory *memory)
+{
+    return (struct ruleset *)memory->bulletin->sets[mappings_next_generation(memory) % 2];
+}
+
+void mappings_publish(struct shared_memory *memory)
+{
+    uint32_t generation = mappings_next_generation(memory);
+    mappings_draft(memory)->generation = generation;
+    atomic_store(&memory->bulletin->generation, generation);
+    syscall(SYS_futex, &memory->bulletin->generation, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+const struct ruleset *mappings_published(const struct shared_memory *memory)
+{
+    const struct bulletin *bulletin = memory->bulletin;
+    return (const struct ruleset *)bulletin->sets[atomic_load(&bulletin->generation) % 2];
+}
+
+bool mappings_send(const struct shared_memory *memory, int socket_fd)
+{
+    int fds[] = {memory->bulletin_fd, memory->board_fd};
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {0};
+    struct iovec part = {ATTACH_REPLY, strlen(ATTACH_REPLY)};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof fds);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(header), fds, sizeof fds);
+    return sendmsg(socket_fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+}

@@ -1,0 +1,35 @@
+/* The daemon's side of the bulletin and the board. Pages are touched only as they are needed. */
+#ifndef SNAG_CONTROL_DAEMON_MAPPINGS_H
+#define SNAG_CONTROL_DAEMON_MAPPINGS_H
+
+#include "control/daemon/daemon.h"
+
+struct shared_memory {
+    struct bulletin *bulletin;
+    struct board *board;
+    int bulletin_fd;
+    int board_fd;
+};
+
+/* Call mappings_close even after a failure. */
+bool mappings_open(struct shared_memory *memory, struct daemon_error *error);
+
+/* Stops the heartbeat, and publishes an empty, disabled set. The board stays readable. */
+void mappings_retire(struct shared_memory *memory);
+void mappings_close(struct shared_memory *memory);
+
+/* The generation that mappings_publish will store. */
+uint32_t mappings_next_generation(const struct shared_memory *memory);
+
+/* The half that no host reads: RULESET_MAX_BYTES in which to build the next set. */
+struct ruleset *mappings_draft(const struct shared_memory *memory);
+
+/* Puts the draft in force, and wakes the hosts. */
+void mappings_publish(struct shared_memory *memory);
+
+const struct ruleset *mappings_published(const struct shared_memory *memory);
+
+/* Answers a host's ATTACH_REQUEST. */
+bool mappings_send(const struct shared_memory *memory, int socket_fd);
+
+#endif

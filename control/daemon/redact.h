@@ -1,0 +1,14 @@
+/* Removing secrets from what events say of a request. Events hold no bodies and no headers but
+ * Host, which leaves the target. */
+#ifndef SNAG_CONTROL_DAEMON_REDACT_H
+#define SNAG_CONTROL_DAEMON_REDACT_H
+
+#include <stddef.h>
+
+#define REDACT_MAX_BYTES 256
+
+/* Replaces a URL's user and password, and each value whose name suggests a secret, with REDACTED.
+ * `target` is a string in a buffer of `size` bytes, at most REDACT_MAX_BYTES, and is cut to fit. */
+void redact_target(char *target, size_t size);
+
+#endif
