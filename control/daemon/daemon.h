@@ -11,6 +11,7 @@
 #include <jansson.h>
 
 #define DAEMON_DEFAULT_DASHBOARD "127.0.0.1:7624"
+#define DAEMON_BODY_MAX_BYTES (32 << 20) /* of a request to the API */
 
 struct daemon;
 struct event_base;

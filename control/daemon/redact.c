@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MASK "REDACTED"
-
 static bool holds_any(const char *name, const char *const *words, bool at_end_of_word)
 {
     for (; *words; words++) {
@@ -101,7 +99,7 @@ void redact_target(char *target, size_t size)
         kept = greatest(kept, 1);
         put(&output, at, kept);
         if (hidden)
-            put(&output, MASK, strlen(MASK));
+            put(&output, REDACTED, strlen(REDACTED));
         at += kept + hidden;
         if (ends_name)
             name = at;

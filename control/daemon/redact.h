@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#define REDACTED "REDACTED"
 #define REDACT_MAX_BYTES 256
 
 /* Replaces a URL's user and password, and each value whose name suggests a secret, with REDACTED.

@@ -2,9 +2,10 @@
 
 #include "control/util/memory.h"
 
+#include <errno.h>
 #include <locale.h>
-#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -32,7 +33,7 @@ static bool is_harmless(wchar_t code)
 
 char *text_printable(const char *text)
 {
-    static locale_t utf8;
+    static _Atomic locale_t utf8;
     if (!utf8)
         utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t previous = uselocale(utf8);
@@ -53,4 +54,11 @@ char *text_printable(const char *text)
     }
     uselocale(previous);
     return printable;
+}
+
+bool text_to_number(const char *text, uint64_t *number)
+{
+    errno = 0;
+    *number = strtoull(text, NULL, 10);
+    return *text && !text[strspn(text, "0123456789")] && errno == 0;
 }

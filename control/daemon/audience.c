@@ -1,0 +1,231 @@
+#include "control/daemon/audience.h"
+
+#include "control/daemon/call.h"
+#include "control/daemon/census.h"
+#include "control/daemon/render.h"
+#include "control/util/clock.h"
+#include "control/util/memory.h"
+#include "control/util/text.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EVENT_SPACING_NS (NS_PER_S / AUDIENCE_EVENTS_PER_S)
+#define KEEP_ALIVE_NS (15 * NS_PER_S)
+#define STALL_TIMEOUT_S 60
+#define UNREAD_INPUT_MAX_BYTES 4096
+
+struct subscriber {
+    struct evhttp_request *request; /* NULL when the place is free */
+    bool ticks;
+    uint64_t dropped; /* since it was last told */
+    uint64_t last_sent_ns;
+};
+
+struct audience {
+    struct subscriber subscribers[AUDIENCE_MAX];
+    /* Each type has an allowance of its own, so that a flood of faults hides no skipped one. */
+    uint64_t spent_until_ns[EVENT_TYPES];
+    uint64_t sampled_out; /* since drops were last reported */
+    uint64_t lost;
+    uint64_t message_count;
+    char *backlog[AUDIENCE_BACKLOG];
+};
+
+#define FOR_SUBSCRIBERS(name, audience)                                                            \
+    for (__auto_type name = (audience)->subscribers;                                               \
+         (name) < (audience)->subscribers + AUDIENCE_MAX; (name)++)                                \
+        if ((name)->request)
+
+struct audience *audience_open(void)
+{
+    return allocate(1, sizeof(struct audience));
+}
+
+static struct bufferevent *stream_of(const struct subscriber *subscriber)
+{
+    return evhttp_connection_get_bufferevent(evhttp_request_get_connection(subscriber->request));
+}
+
+static char *format_message(const json_t *value)
+{
+    char *line = render_line(value);
+    char *message = text_printf("event: %s\ndata: %s\n\n",
+                                json_string_value(json_object_get(value, "type")), line);
+    free(line);
+    return message;
+}
+
+/* False if the subscriber is too far behind. */
+static bool offer(struct subscriber *subscriber, const char *message)
+{
+    if (evbuffer_get_length(bufferevent_get_output(stream_of(subscriber))) >=
+        AUDIENCE_UNSENT_MAX_BYTES)
+        return false;
+    struct evbuffer *chunk = evhttp_request_get_output_buffer(subscriber->request);
+    evbuffer_add(chunk, message, strlen(message));
+    evhttp_send_reply_chunk(subscriber->request, chunk);
+    subscriber->last_sent_ns = clock_now_ns();
+    return true;
+}
+
+static void on_hang_up(struct evhttp_connection *connection, void *context)
+{
+    (void)connection;
+    struct subscriber *subscriber = context;
+    /* libevent leaves an unfinished request to us, and ending it is what frees it. */
+    if (!evhttp_request_get_connection(subscriber->request))
+        evhttp_send_reply_end(subscriber->request);
+    subscriber->request = NULL;
+}
+
+static void follow(struct subscriber *subscriber)
+{
+    evhttp_connection_set_closecb(evhttp_request_get_connection(subscriber->request), on_hang_up,
+                                  subscriber);
+    /* It is read only to see it close, so its silence is no fault, and its words are not kept. */
+    struct bufferevent *stream = stream_of(subscriber);
+    bufferevent_set_timeouts(stream, NULL, &(struct timeval){.tv_sec = STALL_TIMEOUT_S});
+    bufferevent_setwatermark(stream, EV_READ, 0, UNREAD_INPUT_MAX_BYTES);
+    bufferevent_enable(stream, EV_READ);
+}
+
+static bool offer_json(struct subscriber *subscriber, const json_t *value)
+{
+    char *message = format_message(value);
+    bool taken = offer(subscriber, message);
+    free(message);
+    return taken;
+}
+
+static void start_stream(const struct audience *audience, struct subscriber *subscriber,
+                         const struct subscription *subscription)
+{
+    reply_header(subscriber->request, "Content-Type", "text/event-stream");
+    evhttp_send_reply_start(subscriber->request, STATUS_OK, NULL);
+    for (uint64_t i = counted_since(audience->message_count, subscription->backlog);
+         i < audience->message_count; i++)
+        offer(subscriber, audience->backlog[i % AUDIENCE_BACKLOG]);
+    if (subscription->first_tick)
+        offer_json(subscriber, subscription->first_tick);
+}
+
+/* Gives the subscribers their share of the events that nobody got. */
+static void share_out_drops(struct audience *audience)
+{
+    FOR_SUBSCRIBERS(subscriber, audience)
+        subscriber->dropped += audience->sampled_out;
+    audience->sampled_out = 0;
+}
+
+void audience_join(struct audience *audience, struct evhttp_request *request,
+                   const struct subscription *subscription)
+{
+    struct subscriber newcomer = {.request = request,
+                                  .ticks = subscription->first_tick != NULL,
+                                  .last_sent_ns = clock_now_ns()};
+    if (!subscription->follow) {
+        start_stream(audience, &newcomer, subscription);
+        evhttp_send_reply_end(request);
+        return;
+    }
+    share_out_drops(audience);
+    for (struct subscriber *place = audience->subscribers;
+         place < audience->subscribers + AUDIENCE_MAX; place++) {
+        if (place->request)
+            continue;
+        *place = newcomer;
+        start_stream(audience, place, subscription);
+        follow(place);
+        return;
+    }
+    reply_error(request, STATUS_TOO_MANY, "%d subscribers follow the events, which is the limit",
+                AUDIENCE_MAX);
+}
+
+static bool take_allowance(uint64_t *spent_until_ns)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (*spent_until_ns >= now_ns + AUDIENCE_BURST_EVENTS * EVENT_SPACING_NS)
+        return false;
+    *spent_until_ns = greatest(*spent_until_ns, now_ns) + EVENT_SPACING_NS;
+    return true;
+}
+
+void audience_send_event(struct audience *audience, const struct daemon_event *event)
+{
+    if (!take_allowance(&audience->spent_until_ns[event->raw.type])) {
+        audience->sampled_out++;
+        return;
+    }
+    json_t *value = daemon_event_json(event);
+    char **message = &audience->backlog[audience->message_count++ % AUDIENCE_BACKLOG];
+    free(*message);
+    *message = format_message(value);
+    json_decref(value);
+    FOR_SUBSCRIBERS(subscriber, audience)
+        subscriber->dropped += !offer(subscriber, *message);
+}
+
+void audience_report_drops(struct audience *audience, uint64_t lost)
+{
+    audience->sampled_out += counted_since(lost, audience->lost);
+    audience->lost = lost;
+    share_out_drops(audience);
+    uint64_t now_ns = clock_now_ns();
+    FOR_SUBSCRIBERS(subscriber, audience) {
+        if (subscriber->dropped) {
+            json_t *value =
+                json_pack("{ss so}", "type", "dropped", "count", render_count(subscriber->dropped));
+            if (offer_json(subscriber, value))
+                subscriber->dropped = 0;
+            json_decref(value);
+        } else if (now_ns >= subscriber->last_sent_ns + KEEP_ALIVE_NS) {
+            offer(subscriber, ":\n\n");
+        }
+    }
+}
+
+bool audience_wants_ticks(const struct audience *audience)
+{
+    bool wanted = false;
+    FOR_SUBSCRIBERS(subscriber, audience)
+        wanted |= subscriber->ticks;
+    return wanted;
+}
+
+void audience_send_tick(struct audience *audience, const json_t *tick)
+{
+    char *message = format_message(tick);
+    FOR_SUBSCRIBERS(subscriber, audience)
+        if (subscriber->ticks)
+            offer(subscriber, message);
+    free(message);
+}
+
+/* The loop will not turn again, so the last bytes are handed to the kernel here. */
+static void end_stream(struct subscriber *subscriber)
+{
+    struct bufferevent *stream = stream_of(subscriber);
+    evhttp_connection_set_closecb(evhttp_request_get_connection(subscriber->request), NULL, NULL);
+    bufferevent_incref(stream);
+    evhttp_send_reply_end(subscriber->request);
+    struct evbuffer *unsent = bufferevent_get_output(stream);
+    evbuffer_unfreeze(unsent, 1);
+    evbuffer_write(unsent, bufferevent_getfd(stream));
+    bufferevent_decref(stream);
+}
+
+void audience_close(struct audience *audience)
+{
+    if (!audience)
+        return;
+    FOR_SUBSCRIBERS(subscriber, audience)
+        end_stream(subscriber);
+    for (size_t i = 0; i < AUDIENCE_BACKLOG; i++)
+        free(audience->backlog[i]);
+    free(audience);
+}

@@ -1,0 +1,312 @@
+/* Starting and stopping a daemon, and what it does by the clock. */
+#include "control/daemon/daemon.h"
+
+#include "control/daemon/failure.h"
+#include "control/daemon/parts.h"
+#include "control/daemon/render.h"
+#include "control/daemon/router.h"
+#include "control/daemon/socket_path.h"
+#include "control/util/clock.h"
+#include "control/util/memory.h"
+#include "control/util/text.h"
+
+#include <event2/event.h>
+#include <event2/util.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The ring holds 80 ms of events at 100,000 a second. */
+#define DRAIN_BUSY_NS (5 * NS_PER_MS)
+#define DRAIN_QUIET_NS (20 * NS_PER_MS)
+#define CHORES_PER_S 4
+#define TICK_AFTER_CHANGE_NS (30 * NS_PER_MS)
+
+static void schedule(struct event *timer, uint64_t wait_ns)
+{
+    struct timeval wait = clock_timeval(wait_ns);
+    evtimer_add(timer, &wait);
+}
+
+static void deliver(const struct daemon_event *event, void *context)
+{
+    struct daemon *daemon = context;
+    if (daemon->on_event)
+        daemon->on_event(event, daemon->context);
+    bool is_trace = event->raw.type == EVENT_OPENED || event->raw.type == EVENT_REQUEST ||
+                    event->raw.type == EVENT_CLOSED;
+    if (!is_trace)
+        audience_send_event(daemon->audience, event);
+}
+
+static void on_drain_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    struct daemon *daemon = context;
+    unsigned count = feed_drain(&daemon->feed, true);
+    uint64_t wait_ns = count ? DRAIN_BUSY_NS : DRAIN_QUIET_NS;
+    schedule(daemon->drain_timer, count >= BOARD_EVENTS / 2 ? 0 : wait_ns);
+}
+
+json_t *daemon_state(const struct daemon *daemon)
+{
+    const struct rulebook *book = &daemon->book;
+    int64_t spike_ms = counted_since(book->spike_until_ns, clock_now_ns()) / (int64_t)NS_PER_MS;
+    return must(json_pack("{sb sb sf ss so ss si so sf}", "enabled", book->enabled, "spike",
+                          spike_ms > 0, "spike_remaining_s", (double)spike_ms / 1e3, "seed",
+                          book->seed, "rules_version", render_count(book->version), "version",
+                          SNAG_VERSION, "pid", getpid(), "socket", render_text(daemon->socket_path),
+                          "started", daemon->started_unix_s));
+}
+
+json_t *daemon_tick(struct daemon *daemon, json_t *sample)
+{
+    return must(json_pack("{ss so so so}", "type", "tick", "state", daemon_state(daemon), "stats",
+                          daemon_stats(daemon), "sample", sample));
+}
+
+static void send_tick(struct daemon *daemon, bool with_sample)
+{
+    if (!audience_wants_ticks(daemon->audience))
+        return;
+    json_t *tick =
+        daemon_tick(daemon, with_sample ? stats_last_sample(&daemon->stats) : json_null());
+    audience_send_tick(daemon->audience, tick);
+    json_decref(tick);
+}
+
+static void on_tick_timer(evutil_socket_t fd, short what, void *daemon)
+{
+    (void)fd;
+    (void)what;
+    send_tick(daemon, false);
+}
+
+void daemon_announce_change(struct daemon *daemon)
+{
+    if (!evtimer_pending(daemon->tick_timer, NULL))
+        schedule(daemon->tick_timer, TICK_AFTER_CHANGE_NS);
+}
+
+static void report_drops(struct daemon *daemon)
+{
+    audience_report_drops(daemon->audience, atomic_load(&daemon->memory.board->events_dropped) +
+                                                daemon->feed.reader.lost);
+}
+
+static void on_chores_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    struct daemon *daemon = context;
+    report_drops(daemon);
+    if (++daemon->chores_done % CHORES_PER_S)
+        return;
+    census_reap(daemon->memory.board);
+    stats_take_sample(&daemon->stats, clock_now_ns());
+    send_tick(daemon, true);
+}
+
+static void start_timers(struct daemon *daemon, struct event_base *base)
+{
+    daemon->drain_timer = must(evtimer_new(base, on_drain_timer, daemon));
+    daemon->tick_timer = must(evtimer_new(base, on_tick_timer, daemon));
+    daemon->chores_timer = must(event_new(base, -1, EV_PERSIST, on_chores_timer, daemon));
+    schedule(daemon->drain_timer, DRAIN_QUIET_NS);
+    schedule(daemon->chores_timer, NS_PER_S / CHORES_PER_S);
+}
+
+bool daemon_replace_rules(struct daemon *daemon, const json_t *document, struct daemon_error *error)
+{
+    daemon_drain_events(daemon);
+    struct batch batch = {0};
+    batch.document = rules_canonical_document(document, &batch.error);
+    bool done = batch.document && batch_compile(&batch) && rulebook_replace(&daemon->book, &batch);
+    batch_release(&batch);
+    daemon_announce_change(daemon);
+    return done || daemon_fail(error, DAEMON_BAD_RULES, "%s", batch.error.text);
+}
+
+static bool load_rules(struct daemon *daemon, const struct daemon_options *options,
+                       struct daemon_error *error)
+{
+    char random_seed[sizeof "4294967295"];
+    (void)snprintf(random_seed, sizeof random_seed, "%" PRIu32, arc4random());
+    rulebook_open(&daemon->book, &daemon->memory, options, random_seed);
+    if (options->document && !daemon_replace_rules(daemon, options->document, error))
+        return false;
+    if (!options->seed)
+        return true;
+
+    json_t *given = json_string(options->seed);
+    struct rules_error problem = {.text = "the seed is not UTF-8 text"};
+    char *seed = given ? rulebook_read_seed(given, &problem) : NULL;
+    json_decref(given);
+    if (!seed)
+        return daemon_fail(error, DAEMON_BAD_OPTION, "%s", problem.text);
+    rulebook_set_state(&daemon->book, true, 0, seed);
+    free(seed);
+    return true;
+}
+
+static bool serve_socket(struct daemon *daemon, struct event_base *base, const char *path,
+                         struct daemon_error *error)
+{
+    int fd = socket_path_listen(path, error);
+    if (fd < 0)
+        return false;
+    char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+    daemon->socket_path = folder ? text_printf("%s/%s", folder, path) : must(strdup(path));
+    free(folder);
+    lstat(path, &daemon->socket_file);
+    daemon->local = listener_open(base, fd, router_serve_local, daemon);
+    return true;
+}
+
+/* Somebody may have removed the file, and another daemon taken its name. */
+static void remove_socket(const struct daemon *daemon)
+{
+    struct stat now;
+    if (daemon->socket_path && lstat(daemon->socket_path, &now) == 0 &&
+        now.st_dev == daemon->socket_file.st_dev && now.st_ino == daemon->socket_file.st_ino)
+        unlink(daemon->socket_path);
+}
+
+static char *random_token(void)
+{
+    uint64_t bits[2];
+    arc4random_buf(bits, sizeof bits);
+    return text_printf("%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+}
+
+static bool serve_dashboard(struct daemon *daemon, struct event_base *base,
+                            const struct daemon_options *options, struct daemon_error *error)
+{
+    if (options->token && !guard_token_is_valid(options->token))
+        return daemon_fail(error, DAEMON_BAD_OPTION,
+                           "a token takes 1 to %d ASCII letters, digits and signs, with no space",
+                           TOKEN_MAX_BYTES);
+    if (!options->dashboard)
+        return true;
+    struct port port;
+    bool opened = port_open(&port, options->dashboard, options->dashboard_may_move, error);
+    if (opened) {
+        char *token = options->token ? must(strdup(options->token)) : random_token();
+        char *encoded = must(evhttp_uriencode(token, -1, 0));
+        guard_set_token(&daemon->guard, token);
+        daemon->guard.loopback_name = port.is_loopback ? must(strdup(port.name)) : NULL;
+        daemon->dashboard_url = text_printf("http://%s/?token=%s", port.authority, encoded);
+        daemon->remote = listener_open(base, port.fd, router_serve_remote, daemon);
+        free(encoded);
+        free(token);
+    }
+    free(port.name);
+    free(port.authority);
+    return opened;
+}
+
+static bool start_threads(struct daemon *daemon, struct event_base *base,
+                          struct daemon_error *error)
+{
+    daemon->jobs = jobs_open(base);
+    daemon->heartbeat = daemon->jobs ? heartbeat_start(daemon->memory.bulletin) : NULL;
+    return daemon->heartbeat || daemon_fail(error, DAEMON_FAILED, "cannot start the daemon: %m");
+}
+
+struct daemon *daemon_open(struct event_base *base, const struct daemon_options *options,
+                           struct daemon_error *error)
+{
+    struct daemon *daemon = allocate(1, sizeof *daemon);
+    daemon->on_event = options->on_event;
+    daemon->context = options->context;
+    daemon->started_unix_s = clock_unix_s(clock_now_ns());
+    daemon->feed.book = daemon->stats.book = &daemon->book;
+    daemon->feed.deliver = deliver;
+    daemon->feed.context = daemon;
+    daemon->stats.reader = &daemon->feed.reader;
+    daemon->audience = audience_open();
+    start_timers(daemon, base);
+
+    if (mappings_open(&daemon->memory, error) && load_rules(daemon, options, error) &&
+        start_threads(daemon, base, error) &&
+        serve_socket(daemon, base, options->socket_path, error) &&
+        serve_dashboard(daemon, base, options, error))
+        return daemon;
+    daemon_close(daemon);
+    return NULL;
+}
+
+void daemon_close(struct daemon *daemon)
+{
+    if (!daemon)
+        return;
+    remove_socket(daemon);
+    heartbeat_stop(daemon->heartbeat);
+    if (daemon->book.memory) {
+        mappings_retire(&daemon->memory);
+        feed_drain(&daemon->feed, false);
+        report_drops(daemon);
+    }
+    jobs_close(daemon->jobs);
+    audience_close(daemon->audience);
+    listener_close(daemon->remote);
+    listener_close(daemon->local);
+    event_free(daemon->drain_timer);
+    event_free(daemon->chores_timer);
+    event_free(daemon->tick_timer);
+    rulebook_close(&daemon->book);
+    mappings_close(&daemon->memory);
+    free(daemon->guard.loopback_name);
+    free(daemon->dashboard_url);
+    free(daemon->socket_path);
+    free(daemon);
+}
+
+const char *daemon_socket_path(const struct daemon *daemon)
+{
+    return daemon->socket_path;
+}
+
+const char *daemon_dashboard_url(const struct daemon *daemon)
+{
+    return daemon->dashboard_url;
+}
+
+const char *daemon_seed(const struct daemon *daemon)
+{
+    return daemon->book.seed;
+}
+
+void daemon_drain_events(struct daemon *daemon)
+{
+    feed_drain(&daemon->feed, true);
+}
+
+static json_t *fresh_stats(struct daemon *daemon, enum stats_span span)
+{
+    daemon_drain_events(daemon);
+    census_reap(daemon->memory.board);
+    return stats_json(&daemon->stats, span);
+}
+
+json_t *daemon_stats(struct daemon *daemon)
+{
+    return fresh_stats(daemon, SINCE_RESET);
+}
+
+json_t *daemon_lifetime_stats(struct daemon *daemon)
+{
+    return fresh_stats(daemon, SINCE_START);
+}
+
+unsigned daemon_live_processes(struct daemon *daemon)
+{
+    return census_reap(daemon->memory.board);
+}
+
+bool daemon_ever_attached(const struct daemon *daemon)
+{
+    return census_process_slots(daemon->memory.board) > 0;
+}

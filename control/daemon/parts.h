@@ -1,0 +1,49 @@
+/* What a daemon is made of, for its own files. */
+#ifndef SNAG_CONTROL_DAEMON_PARTS_H
+#define SNAG_CONTROL_DAEMON_PARTS_H
+
+#include "control/daemon/audience.h"
+#include "control/daemon/feed.h"
+#include "control/daemon/guard.h"
+#include "control/daemon/listener.h"
+#include "control/daemon/stats.h"
+#include "control/daemon/thread.h"
+
+#include <sys/stat.h>
+
+struct daemon {
+    struct shared_memory memory;
+    struct heartbeat *heartbeat;
+    struct rulebook book;
+    struct feed feed;
+    struct stats stats;
+    struct audience *audience;
+    struct jobs *jobs;
+
+    char *socket_path;
+    struct stat socket_file; /* as it was made */
+    struct listener *local;
+    char *dashboard_url;
+    struct guard guard;
+    struct listener *remote;
+
+    struct event *drain_timer;
+    struct event *chores_timer;
+    struct event *tick_timer;
+    uint64_t chores_done;
+    double started_unix_s;
+
+    void (*on_event)(const struct daemon_event *event, void *context);
+    void *context;
+};
+
+/* As GET /v1/state. A new reference. */
+json_t *daemon_state(const struct daemon *daemon);
+
+/* The event `tick`. Takes over the reference to `sample`, and returns a new one. */
+json_t *daemon_tick(struct daemon *daemon, json_t *sample);
+
+/* Has a tick sent soon. Changes that come close together share one. */
+void daemon_announce_change(struct daemon *daemon);
+
+#endif

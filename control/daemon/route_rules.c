@@ -1,0 +1,277 @@
+/* The routes of the rules, and of the tables that describe them. */
+#include "control/daemon/render.h"
+#include "control/daemon/routes.h"
+#include "control/util/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_CHAOS_PROBABILITY "10%"
+
+static void reply_bad_rule(struct evhttp_request *request, const struct rules_error *error)
+{
+    json_t *answer = json_pack("{so}", "error", render_text(error->text));
+    if (*error->rule)
+        json_object_set_new(answer, "rule", render_text(error->rule));
+    if (*error->key)
+        json_object_set_new(answer, "key", render_text(error->key));
+    if (error->step)
+        json_object_set_new(answer, "step", json_integer(error->step));
+    reply_json(request, STATUS_BAD_REQUEST, answer);
+}
+
+static struct entry *find_or_refuse(const struct call *call)
+{
+    struct entry *entry = rulebook_find(&call->daemon->book, call->id);
+    if (!entry)
+        reply_error(call->request, STATUS_NOT_FOUND, "no rule '%.*s'", RULES_ID_MAX_BYTES,
+                    call->id);
+    return entry;
+}
+
+static json_t *as_words(const json_t *rule)
+{
+    char *words = rules_to_words(rule);
+    char *command = rules_to_command(rule);
+    json_t *object =
+        json_pack("{ss ss ss}", "id", source_id(rule), "words", words, "command", command);
+    free(words);
+    free(command);
+    return object;
+}
+
+/* Answers with the document, or with its one rule. Takes over the reference. */
+static void reply_in_format(const struct call *call, json_t *document, bool whole)
+{
+    const char *format = evhttp_find_header(&call->query, "format");
+    json_t *rules = json_object_get(document, "rules");
+    bool words = format && strcmp(format, "words") == 0;
+    if (!format || words || strcmp(format, "json") == 0) {
+        for (size_t i = 0; words && i < json_array_size(rules); i++)
+            json_array_set_new(rules, i, as_words(json_array_get(rules, i)));
+        reply_json(call->request, STATUS_OK,
+                   json_incref(whole ? document : json_array_get(rules, 0)));
+    } else if (strcmp(format, "ini") == 0) {
+        char *text = rules_to_ini(document);
+        reply_text(call->request, text);
+        free(text);
+    } else {
+        reply_error(call->request, STATUS_BAD_REQUEST,
+                    "format takes json, words or ini, not '%.64s'", format);
+    }
+    json_decref(document);
+}
+
+void route_list_rules(struct call *call)
+{
+    reply_in_format(call, rulebook_document(&call->daemon->book), true);
+}
+
+void route_read_rule(struct call *call)
+{
+    const struct entry *entry = find_or_refuse(call);
+    if (entry)
+        reply_in_format(call, json_pack("{s[O]}", "rules", entry->source), false);
+}
+
+/* Rules on their way from a request into the rulebook. Other changes may land while they are being
+ * compiled, so all that depends on the rulebook is decided afterwards. */
+struct change {
+    enum change_kind { REPLACE_ALL, PUT_ONE, ADD_NAMED, ADD_UNNAMED } kind;
+    struct daemon *daemon;
+    struct evhttp_request *request;
+    struct batch batch;
+    bool compiled;
+};
+
+static void submit(struct change *change);
+
+static json_t *only_rule(const struct change *change)
+{
+    return json_array_get(json_object_get(change->batch.document, "rules"), 0);
+}
+
+/* Gives the change's rule the first free `rule-N`, ahead of its other keys. */
+static void name_rule(struct change *change)
+{
+    char id[sizeof "rule-4294967295"];
+    json_t *taken = json_object();
+    const struct rulebook *book = &change->daemon->book;
+    for (size_t i = 0; i < book->count; i++)
+        json_object_set_new(taken, source_id(book->entries[i].source), json_true());
+    for (unsigned number = 1; number == 1 || json_object_get(taken, id); number++)
+        (void)snprintf(id, sizeof id, "rule-%u", number);
+    json_decref(taken);
+
+    json_t *named = json_pack("{ss}", "id", id);
+    json_object_update_missing(named, only_rule(change));
+    batch_release(&change->batch);
+    change->batch = (struct batch){.document = json_pack("{s[o]}", "rules", named)};
+}
+
+/* False if the change has gone round again. */
+static bool apply(struct change *change) // NOLINT(misc-no-recursion): only after a job
+{
+    struct rulebook *book = &change->daemon->book;
+    const char *id = source_id(only_rule(change));
+    bool exists = change->kind != REPLACE_ALL && rulebook_find(book, id);
+    if (exists && change->kind == ADD_UNNAMED) {
+        submit(change); /* the id, which is compiled in, was taken in the meantime */
+        return false;
+    }
+    daemon_drain_events(change->daemon);
+    if (exists && change->kind == ADD_NAMED)
+        reply_error(change->request, STATUS_CONFLICT, "rule '%s' exists; PUT replaces it", id);
+    else if (!(change->kind == REPLACE_ALL ? rulebook_replace : rulebook_put)(book, &change->batch))
+        reply_bad_rule(change->request, &change->batch.error);
+    else if (change->kind == REPLACE_ALL)
+        reply_json(change->request, STATUS_OK, rulebook_document(book));
+    else
+        reply_json(change->request, exists ? STATUS_OK : STATUS_CREATED,
+                   json_incref(only_rule(change)));
+    daemon_announce_change(change->daemon);
+    return true;
+}
+
+static void compile(void *context)
+{
+    struct change *change = context;
+    change->compiled = batch_compile(&change->batch);
+}
+
+static void finish(void *context, bool abandoned) // NOLINT(misc-no-recursion)
+{
+    struct change *change = context;
+    if (abandoned)
+        reply_error(change->request, STATUS_TOO_MANY,
+                    "%d changes are waiting for a name server, or the daemon is stopping",
+                    JOBS_MAX);
+    else if (!change->compiled)
+        reply_bad_rule(change->request, &change->batch.error);
+    else if (!apply(change))
+        return;
+    batch_release(&change->batch);
+    free(change);
+}
+
+static void submit(struct change *change) // NOLINT(misc-no-recursion)
+{
+    if (change->kind == ADD_UNNAMED)
+        name_rule(change);
+    if (!batch_may_resolve(&change->batch)) {
+        compile(change);
+        finish(change, false);
+    } else if (!jobs_start(change->daemon->jobs, compile, finish, change)) {
+        finish(change, true);
+    }
+}
+
+/* Takes over `document`, which is NULL if it could not be read, with `error` saying why. */
+static void begin(const struct call *call, enum change_kind kind, json_t *document,
+                  const struct rules_error *error)
+{
+    if (!document) {
+        reply_bad_rule(call->request, error);
+        return;
+    }
+    struct change *change = allocate(1, sizeof *change);
+    *change = (struct change){.kind = kind,
+                              .daemon = call->daemon,
+                              .request = call->request,
+                              .batch.document = document};
+    submit(change);
+}
+
+void route_replace_rules(struct call *call)
+{
+    struct rules_error error = {0};
+    begin(call, REPLACE_ALL, rules_canonical_document(call->body, &error), &error);
+}
+
+static json_t *document_of(json_t *rule)
+{
+    return rule ? must(json_pack("{s[o]}", "rules", rule)) : NULL;
+}
+
+void route_put_rule(struct call *call)
+{
+    struct rules_error error = {0};
+    begin(call, PUT_ONE, document_of(rules_canonical_rule(call->id, call->body, &error)), &error);
+}
+
+void route_add_rule(struct call *call)
+{
+    struct rules_error error = {0};
+    json_t *rule = rules_canonical_rule(NULL, call->body, &error);
+    begin(call, source_id(rule) ? ADD_NAMED : ADD_UNNAMED, document_of(rule), &error);
+}
+
+static bool is_adjustment(const struct call *call)
+{
+    size_t known = (json_object_get(call->body, "enabled") != NULL) +
+                   (json_object_get(call->body, "probability") != NULL);
+    return (json_is_object(call->body) && json_object_size(call->body) == known) ||
+           reply_error(call->request, STATUS_BAD_REQUEST,
+                       "PATCH takes an object of 'enabled' and 'probability' alone; PUT replaces "
+                       "the whole rule");
+}
+
+void route_adjust_rule(struct call *call)
+{
+    struct entry *entry = find_or_refuse(call);
+    if (!entry || !is_adjustment(call))
+        return;
+    struct rules_error error = {0};
+    json_t *merged = must(json_copy(entry->source));
+    json_object_update(merged, call->body);
+    json_t *source = rules_canonical_rule(NULL, merged, &error);
+    json_decref(merged);
+    if (!source) {
+        reply_bad_rule(call->request, &error);
+        return;
+    }
+    rulebook_adjust(&call->daemon->book, entry, source);
+    reply_json(call->request, STATUS_OK, json_incref(source));
+}
+
+void route_remove_rule(struct call *call)
+{
+    struct entry *entry = find_or_refuse(call);
+    if (!entry)
+        return;
+    rulebook_remove(&call->daemon->book, entry);
+    reply_done(call->request);
+}
+
+void route_clear_rules(struct call *call)
+{
+    daemon_drain_events(call->daemon); /* while the document's `redact_headers` still hold */
+    rulebook_clear(&call->daemon->book);
+    reply_done(call->request);
+}
+
+void route_keys(struct call *call)
+{
+    reply_json(call->request, STATUS_OK, rules_keys_json());
+}
+
+void route_chaos(struct call *call)
+{
+    const char *text = evhttp_find_header(&call->query, "probability");
+    struct rules_error error = {0};
+    double probability = 0;
+    json_t *rule = NULL;
+    if (rules_parse_probability("probability", text ? text : DEFAULT_CHAOS_PROBABILITY,
+                                &probability, &error))
+        rule = rules_chaos(probability, evhttp_find_header(&call->query, "match"),
+                           evhttp_find_header(&call->query, "faults"), &error);
+    if (rule)
+        reply_json(call->request, STATUS_OK, rule);
+    else
+        reply_bad_rule(call->request, &error);
+}
+
+void route_capabilities(struct call *call)
+{
+    reply_json(call->request, STATUS_OK, rules_capabilities());
+}

@@ -1,0 +1,139 @@
+/* The routes that show what hosts are doing: stats, history, events and connections. */
+#include "control/daemon/render.h"
+#include "control/daemon/routes.h"
+#include "control/util/clock.h"
+#include "control/util/memory.h"
+#include "control/util/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#define PAGE_DEFAULT 100
+#define PAGE_MAX 10000
+
+void route_read_stats(struct call *call)
+{
+    reply_json(call->request, STATUS_OK, daemon_stats(call->daemon));
+}
+
+void route_reset_stats(struct call *call)
+{
+    stats_reset(&call->daemon->stats);
+    reply_done(call->request);
+}
+
+void route_history(struct call *call)
+{
+    reply_json(call->request, STATUS_OK, stats_history(&call->daemon->stats));
+}
+
+void route_events(struct call *call)
+{
+    struct subscription subscription = {.follow = true};
+    bool ticks = false;
+    if (!call_number(call, "backlog", 0, AUDIENCE_BACKLOG, &subscription.backlog) ||
+        !call_choice(call, "follow", "no", "yes", &subscription.follow) ||
+        !call_choice(call, "ticks", "no", "yes", &ticks))
+        return;
+    daemon_drain_events(call->daemon);
+    subscription.first_tick = ticks ? daemon_tick(call->daemon, json_null()) : NULL;
+    audience_join(call->daemon->audience, call->request, &subscription);
+    json_decref(subscription.first_tick);
+}
+
+/* The id of the rule that has the counter, or NULL if that rule has gone. */
+static const char *rule_of(const struct rulebook *book, uint16_t counter)
+{
+    return book->tenants[counter].in_force ? book->tenants[counter].id : NULL;
+}
+
+static bool is_faulted(const struct rulebook *book, const struct census_connection *connection)
+{
+    for (unsigned i = 0; i < connection->active_count; i++)
+        if (rule_of(book, connection->active[i]))
+            return true;
+    return false;
+}
+
+static json_t *render_connection(const struct rulebook *book,
+                                 const struct census_connection *connection, uint64_t now_ns)
+{
+    struct census_process process;
+    census_process(book->memory->board, connection->process_index, &process);
+    json_t *rules = json_array();
+    for (unsigned i = 0; i < connection->active_count; i++)
+        if (rule_of(book, connection->active[i]))
+            json_array_append_new(rules, json_string(rule_of(book, connection->active[i])));
+    int64_t age_ms = counted_since(now_ns, connection->opened_ns) / (int64_t)NS_PER_MS;
+
+    json_t *object = json_pack(
+        "{so si so sn sn sn so so sf so}", "id", render_count(connection->id), "pid", process.pid,
+        "process", render_text(process.name), "side", "peer", "port", "unix",
+        connection->ends.is_unix ? render_text(connection->unix_path) : json_null(), "bytes",
+        render_bytes(connection->bytes), "age_s", (double)age_ms / 1e3, "rules", rules);
+    render_endpoints(object, &connection->ends);
+    return object;
+}
+
+static int compare_ids(const void *one, const void *other)
+{
+    uint64_t first = ((const struct census_connection *)one)->id;
+    uint64_t second = ((const struct census_connection *)other)->id;
+    return (first > second) - (first < second);
+}
+
+/* The open connections, oldest first, for free(). */
+static struct census_connection *collect(const struct rulebook *book, bool faulted_only,
+                                         size_t *count)
+{
+    struct board *board = book->memory->board;
+    census_reap(board);
+    uint32_t slots = census_connection_slots(board);
+    struct census_connection *connections = allocate(slots, sizeof *connections);
+    *count = 0;
+    for (uint32_t i = 0; i < slots; i++)
+        if (census_connection(board, i, &connections[*count]) &&
+            (!faulted_only || is_faulted(book, &connections[*count])))
+            ++*count;
+    qsort(connections, *count, sizeof *connections, compare_ids);
+    return connections;
+}
+
+void route_list_connections(struct call *call)
+{
+    unsigned limit = PAGE_DEFAULT;
+    unsigned offset = 0;
+    bool newest_first = false;
+    bool faulted_only = false;
+    if (!call_number(call, "limit", 1, PAGE_MAX, &limit) ||
+        !call_number(call, "offset", 0, INT_MAX, &offset) ||
+        !call_choice(call, "order", "oldest", "newest", &newest_first) ||
+        !call_choice(call, "faulted", "no", "yes", &faulted_only))
+        return;
+
+    const struct rulebook *book = &call->daemon->book;
+    size_t count = 0;
+    struct census_connection *connections = collect(book, faulted_only, &count);
+    uint64_t now_ns = clock_now_ns();
+    json_t *page = json_array();
+    for (size_t i = offset; i < least(count, (uint64_t)offset + limit); i++)
+        json_array_append_new(
+            page, render_connection(book, &connections[newest_first ? count - 1 - i : i], now_ns));
+    free(connections);
+    reply_json(call->request, STATUS_OK,
+               json_pack("{so so so so}", "total", render_count(count), "offset",
+                         render_count(offset), "limit", render_count(limit), "connections", page));
+}
+
+void route_cut_connection(struct call *call)
+{
+    struct board *board = call->daemon->memory.board;
+    uint64_t id = 0;
+    census_reap(board);
+    if (!text_to_number(call->id, &id) || !census_request_cut(board, id)) {
+        reply_error(call->request, STATUS_NOT_FOUND, "no open connection '%.64s'", call->id);
+        return;
+    }
+    rulebook_publish(&call->daemon->book);
+    reply_done(call->request);
+}

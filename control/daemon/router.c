@@ -1,0 +1,155 @@
+#include "control/daemon/router.h"
+
+#include "control/daemon/routes.h"
+#include "control/dashboard/assets.h"
+#include "control/util/memory.h"
+#include "core/attach.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum method { GET, PUT, POST, PATCH, DELETE, METHODS };
+
+static const struct {
+    const char *name;
+    enum evhttp_cmd_type command;
+    bool has_body;
+} methods[METHODS] = {
+    [GET] = {"GET", EVHTTP_REQ_GET, false},          [PUT] = {"PUT", EVHTTP_REQ_PUT, true},
+    [POST] = {"POST", EVHTTP_REQ_POST, true},        [PATCH] = {"PATCH", EVHTTP_REQ_PATCH, true},
+    [DELETE] = {"DELETE", EVHTTP_REQ_DELETE, false},
+};
+
+struct route {
+    const char *path;       /* one that ends with a slash is followed by an id */
+    const char *parameters; /* of its GET, as call_read_query takes them */
+    void (*handlers[METHODS])(struct call *call);
+};
+
+/* clang-format off */
+static const struct route routes[] = {
+    {"/v1/rules", "format ", {[GET] = route_list_rules, [PUT] = route_replace_rules,
+                              [POST] = route_add_rule, [DELETE] = route_clear_rules}},
+    {"/v1/rules/", "format ", {[GET] = route_read_rule, [PUT] = route_put_rule,
+                               [PATCH] = route_adjust_rule, [DELETE] = route_remove_rule}},
+    {"/v1/state", "", {[GET] = route_read_state, [PATCH] = route_change_state}},
+    {"/v1/stats", "", {[GET] = route_read_stats, [DELETE] = route_reset_stats}},
+    {"/v1/history", "", {[GET] = route_history}},
+    {"/v1/connections", "limit offset order faulted ", {[GET] = route_list_connections}},
+    {"/v1/connections/", "", {[DELETE] = route_cut_connection}},
+    {"/v1/events", "backlog ticks follow ", {[GET] = route_events}},
+    {"/v1/keys", "", {[GET] = route_keys}},
+    {"/v1/chaos", "probability match faults ", {[GET] = route_chaos}},
+    {"/v1/capabilities", "", {[GET] = route_capabilities}},
+    {"/metrics", "", {[GET] = route_metrics}},
+};
+/* clang-format on */
+
+static const char *path_of(struct evhttp_request *request)
+{
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    return path ? path : "";
+}
+
+static const struct route *find_route(const char *path)
+{
+    for (const struct route *route = routes; route < routes + sizeof routes / sizeof *routes;
+         route++) {
+        size_t length = strlen(route->path);
+        bool takes_id = route->path[length - 1] == '/';
+        if (strncmp(path, route->path, length) == 0 && takes_id == (path[length] != '\0'))
+            return route;
+    }
+    return NULL;
+}
+
+static void refuse_method(struct evhttp_request *request, const struct route *route)
+{
+    char allowed[sizeof "GET, PUT, POST, PATCH, DELETE"] = "";
+    char *end = allowed;
+    for (int method = 0; method < METHODS; method++)
+        if (route->handlers[method])
+            end = stpcpy(stpcpy(end, *allowed ? ", " : ""), methods[method].name);
+    reply_header(request, "Allow", allowed);
+    reply_error(request, STATUS_BAD_METHOD, "%.64s takes %s", path_of(request), allowed);
+}
+
+static void run(struct daemon *daemon, struct evhttp_request *request, const struct route *route,
+                enum method method)
+{
+    size_t id_size = 0;
+    char *id = must(evhttp_uridecode(path_of(request) + strlen(route->path), 0, &id_size));
+    struct call call = {.daemon = daemon, .request = request, .id = id};
+    if (strlen(id) != id_size)
+        reply_error(request, STATUS_BAD_REQUEST, "an id cannot hold a NUL");
+    else if (call_read_query(&call, method == GET ? route->parameters : "") &&
+             (!methods[method].has_body || call_read_body(&call)))
+        route->handlers[method](&call);
+    if (method != GET)
+        daemon_announce_change(daemon);
+    evhttp_clear_headers(&call.query);
+    json_decref(call.body);
+    free(id);
+}
+
+static void serve_api(struct daemon *daemon, struct evhttp_request *request)
+{
+    const struct route *route = find_route(path_of(request));
+    if (!route) {
+        reply_error(request, STATUS_NOT_FOUND, "no route %.64s; try /v1/rules or /v1/stats",
+                    path_of(request));
+        return;
+    }
+    for (int method = 0; method < METHODS; method++) {
+        if (methods[method].command == evhttp_request_get_command(request) &&
+            route->handlers[method]) {
+            run(daemon, request, route, method);
+            return;
+        }
+    }
+    refuse_method(request, route);
+}
+
+/* libevent cannot send descriptors, so the answer goes around it, and the connection ends. */
+static void attach_host(struct daemon *daemon, struct evhttp_request *request)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    mappings_send(&daemon->memory,
+                  bufferevent_getfd(evhttp_connection_get_bufferevent(connection)));
+    evhttp_connection_free(connection);
+}
+
+void router_serve_local(struct evhttp_request *request, void *context)
+{
+    if (strcmp(path_of(request), ATTACH_PATH) == 0)
+        attach_host(context, request);
+    else
+        serve_api(context, request);
+}
+
+static void add_browser_headers(struct evhttp_request *request)
+{
+    reply_header(request, "Content-Security-Policy", DASHBOARD_CONTENT_SECURITY_POLICY);
+    reply_header(request, "Cross-Origin-Resource-Policy", "same-origin");
+    reply_header(request, "X-Content-Type-Options", "nosniff");
+    reply_header(request, "Referrer-Policy", "no-referrer"); /* the page's URL holds the token */
+    reply_header(request, "Cache-Control", "no-store");
+}
+
+void router_serve_remote(struct evhttp_request *request, void *context)
+{
+    struct daemon *daemon = context;
+    add_browser_headers(request);
+    if (!guard_host(&daemon->guard, request))
+        return;
+    const struct dashboard_asset *asset = dashboard_asset_find(path_of(request));
+    if (asset && (evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+        evbuffer_add_reference(evhttp_request_get_output_buffer(request), asset->bytes, asset->size,
+                               NULL, NULL);
+        reply_send(request, STATUS_OK, asset->content_type);
+    } else if (guard_origin(request) && guard_token(&daemon->guard, request)) {
+        serve_api(daemon, request);
+    }
+}
