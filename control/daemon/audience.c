@@ -117,7 +117,7 @@ static void start_stream(const struct audience *audience, struct subscriber *sub
 static void share_out_drops(struct audience *audience)
 {
     FOR_SUBSCRIBERS(subscriber, audience)
-        subscriber->dropped += audience->sampled_out;
+    subscriber->dropped += audience->sampled_out;
     audience->sampled_out = 0;
 }
 
@@ -167,7 +167,7 @@ void audience_send_event(struct audience *audience, const struct daemon_event *e
     *message = format_message(value);
     json_decref(value);
     FOR_SUBSCRIBERS(subscriber, audience)
-        subscriber->dropped += !offer(subscriber, *message);
+    subscriber->dropped += !offer(subscriber, *message);
 }
 
 void audience_report_drops(struct audience *audience, uint64_t lost)
@@ -176,7 +176,8 @@ void audience_report_drops(struct audience *audience, uint64_t lost)
     audience->lost = lost;
     share_out_drops(audience);
     uint64_t now_ns = clock_now_ns();
-    FOR_SUBSCRIBERS(subscriber, audience) {
+    FOR_SUBSCRIBERS(subscriber, audience)
+    {
         if (subscriber->dropped) {
             json_t *value =
                 json_pack("{ss so}", "type", "dropped", "count", render_count(subscriber->dropped));
@@ -193,7 +194,7 @@ bool audience_wants_ticks(const struct audience *audience)
 {
     bool wanted = false;
     FOR_SUBSCRIBERS(subscriber, audience)
-        wanted |= subscriber->ticks;
+    wanted |= subscriber->ticks;
     return wanted;
 }
 
@@ -201,8 +202,8 @@ void audience_send_tick(struct audience *audience, const json_t *tick)
 {
     char *message = format_message(tick);
     FOR_SUBSCRIBERS(subscriber, audience)
-        if (subscriber->ticks)
-            offer(subscriber, message);
+    if (subscriber->ticks)
+        offer(subscriber, message);
     free(message);
 }
 
@@ -224,7 +225,7 @@ void audience_close(struct audience *audience)
     if (!audience)
         return;
     FOR_SUBSCRIBERS(subscriber, audience)
-        end_stream(subscriber);
+    end_stream(subscriber);
     for (size_t i = 0; i < AUDIENCE_BACKLOG; i++)
         free(audience->backlog[i]);
     free(audience);

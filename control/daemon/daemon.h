@@ -20,7 +20,7 @@ struct event_base;
  * bytes from the wire, so show it through one of the two functions below. */
 struct daemon_event {
     struct event raw;
-    const char *rule; /* the rule's id, or NULL */
+    const char *rule;  /* the rule's id, or NULL */
     uint64_t sequence; /* from 1 */
 };
 

@@ -32,8 +32,8 @@ static void *create(const char *name, size_t size, int seals, int *fd)
 bool mappings_open(struct shared_memory *memory, struct daemon_error *error)
 {
     *memory = (struct shared_memory){.bulletin_fd = -1, .board_fd = -1};
-    memory->bulletin = create("snag-bulletin", sizeof(struct bulletin), F_SEAL_FUTURE_WRITE,
-                              &memory->bulletin_fd);
+    memory->bulletin =
+        create("snag-bulletin", sizeof(struct bulletin), F_SEAL_FUTURE_WRITE, &memory->bulletin_fd);
     if (memory->bulletin)
         memory->board = create("snag-board", sizeof(struct board), 0, &memory->board_fd);
     if (!memory->board)

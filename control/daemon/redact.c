@@ -22,10 +22,10 @@ static bool holds_any(const char *name, const char *const *words, bool at_end_of
 static bool suggests_secret(const char *start, size_t length)
 {
     static const char *const anywhere[] = {
-        "token",  "secret",    "pass",   "pwd",    "credential", "sess",    "signature",
-        "cookie", "authoriz",  "bearer", "jwt",    "csrf",       "xsrf",    "authentic",
-        "saml",   "assertion", "apikey", "ticket", "accesskey",  "private", "hmac",
-        "keyid",  "verifier",  NULL};
+        "token",     "secret",    "pass",     "pwd",       "credential", "sess",
+        "signature", "cookie",    "authoriz", "bearer",    "jwt",        "csrf",
+        "xsrf",      "authentic", "saml",     "assertion", "apikey",     "ticket",
+        "accesskey", "private",   "hmac",     "keyid",     "verifier",   NULL};
     /* Too short to look for inside words: `keyword`, `author` and `design` are harmless. */
     static const char *const endings[] = {"key", "auth", "sig", "code", "sid",
                                           "otp", "pin",  "pw",  NULL};

@@ -89,9 +89,9 @@ json_t *daemon_event_json(const struct daemon_event *event)
         [EVENT_CUT] = "cut",       [EVENT_OPENED] = "opened",   [EVENT_REQUEST] = "request",
         [EVENT_CLOSED] = "closed",
     };
-    json_t *object = must(json_pack("{ss so sf}", "type", types[event->raw.type], "sequence",
-                                    render_count(event->sequence), "time",
-                                    clock_unix_s(event->raw.time_ns)));
+    json_t *object =
+        must(json_pack("{ss so sf}", "type", types[event->raw.type], "sequence",
+                       render_count(event->sequence), "time", clock_unix_s(event->raw.time_ns)));
     add_text(object, "rule", event->rule);
     if (event->raw.type == EVENT_FAULT || event->raw.type == EVENT_SKIPPED)
         add_firing(object, event);

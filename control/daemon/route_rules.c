@@ -175,10 +175,8 @@ static void begin(const struct call *call, enum change_kind kind, json_t *docume
         return;
     }
     struct change *change = allocate(1, sizeof *change);
-    *change = (struct change){.kind = kind,
-                              .daemon = call->daemon,
-                              .request = call->request,
-                              .batch.document = document};
+    *change = (struct change){
+        .kind = kind, .daemon = call->daemon, .request = call->request, .batch.document = document};
     submit(change);
 }
 

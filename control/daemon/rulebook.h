@@ -30,7 +30,7 @@ struct rulebook {
     struct shared_memory *memory;
     struct entry *entries;
     size_t count;
-    json_t *extras; /* the document's members other than `seed` and `rules` */
+    json_t *extras;  /* the document's members other than `seed` and `rules` */
     bool hides_host; /* `redact_headers` names Host */
 
     char *seed;

@@ -140,9 +140,9 @@ void stats_take_sample(struct stats *stats, uint64_t now_ns)
 static json_t *render_sample(const struct stats *stats, uint64_t number)
 {
     const struct sample *sample = &stats->samples[number % HISTORY_SAMPLES];
-    json_t *object = json_pack("{sf so so}", "time", sample->unix_s, "open",
-                               render_count(sample->open), "connections",
-                               render_count(sample->counts.connections));
+    json_t *object =
+        json_pack("{sf so so}", "time", sample->unix_s, "open", render_count(sample->open),
+                  "connections", render_count(sample->counts.connections));
     add_traffic(object, &sample->counts);
     return object;
 }
