@@ -16,7 +16,7 @@
 #include "core/unit.h"
 
 enum part {
-    PART_OTHER,    /* outside any final message, such as a 1xx response or what is not HTTP */
+    PART_OTHER,    /* no rule fired for it: an untouched message, a 1xx, or what is not HTTP */
     PART_HEAD,     /* a piece of a head */
     PART_HEAD_END, /* the piece that ends a head */
     PART_BODY,     /* body bytes, and everything after a 101 or a successful CONNECT */
@@ -24,8 +24,8 @@ enum part {
 };
 
 struct http_sink {
-    /* `size` is never 0, and `data` is valid during the call. `unit` is NULL if no rule fired, and
-     * for PART_OTHER. Feeding one direction may emit on the other: an invented answer. */
+    /* `size` is never 0, and `data` is valid during the call. `unit` is NULL for PART_OTHER and
+     * for nothing else. Feeding one direction may emit on the other: an invented answer. */
     void (*emit)(void *context, enum direction direction, struct unit *unit, enum part part,
                  const void *data, size_t size);
     /* The stream ends after what was emitted: called at most once per direction, from http_finish

@@ -1,0 +1,17 @@
+/* `body` without `status`: the new body goes out at once, and the real one is dropped. */
+#include "core/http/effects/effects.h"
+
+static uint64_t predict(struct stage *stage)
+{
+    return stage->firing->step->body.count;
+}
+
+static void write_body(struct stage *stage, struct text text)
+{
+    (void)text;
+    stage->changed = true;
+    stage_pass(stage, text_of(stage->firing->rules->set, stage->firing->step->body));
+    stage_finish(stage);
+}
+
+const struct stage_kind body_stage = {EFFECT_BODY, predict, write_body, NULL};
