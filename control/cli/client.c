@@ -73,8 +73,8 @@ static int connect_to_daemon(const struct client *client)
     char *path = client_find_socket(client);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (!memccpy(address.sun_path, path, '\0', sizeof address.sun_path))
-        exit(usage_error("a socket's path holds at most %zu bytes: %s",
-                         sizeof address.sun_path - 1, path));
+        exit(usage_error("a socket's path holds at most %zu bytes: %s", sizeof address.sun_path - 1,
+                         path));
     free(path);
 
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -96,6 +96,12 @@ static int connect_to_daemon(const struct client *client)
 static void send_request(int fd, const char *method, const char *route, const json_t *body)
 {
     char *content = must(body ? json_dumps(body, JSON_COMPACT) : strdup(""));
+    if (strlen(content) > DAEMON_BODY_MAX_BYTES) {
+        message("the rules come to %zu bytes of JSON, and a daemon takes %zu at once; start it "
+                "with -c instead",
+                strlen(content), (size_t)DAEMON_BODY_MAX_BYTES);
+        exit(EXIT_USAGE);
+    }
     char *request = text_printf("%s %s HTTP/1.0\r\nHost: snag\r\nContent-Length: %zu\r\n\r\n%s",
                                 method, route, strlen(content), content);
     size_t size = strlen(request);

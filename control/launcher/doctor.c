@@ -177,8 +177,8 @@ static void examine_file(struct examination *examination, const char *path)
     else if (file.format == FORMAT_UNREADABLE)
         conclude(examination, VERDICT_UNKNOWN, "%s cannot be read; it may well work", path);
     else if (file.format == FORMAT_OTHER)
-        conclude(examination, VERDICT_NOT_EXECUTABLE,
-                 "%s is not a Linux program, or is damaged", path);
+        conclude(examination, VERDICT_NOT_EXECUTABLE, "%s is not a Linux program, or is damaged",
+                 path);
     else if (file.format == FORMAT_FOREIGN_ELF)
         conclude(examination, VERDICT_ARCHITECTURE,
                  "%s is built for another architecture (%s) than libsnag.so (%s)", path,

@@ -15,9 +15,9 @@ static const struct {
     unsigned code;
     const char *name;
 } machines[] = {
-    {EM_386, "x86"},      {EM_X86_64, "x86-64"}, {EM_ARM, "ARM"},       {EM_AARCH64, "ARM"},
-    {EM_RISCV, "RISC-V"}, {EM_PPC, "PowerPC"},   {EM_PPC64, "PowerPC"}, {EM_S390, "s390"},
-    {EM_MIPS, "MIPS"},
+    {EM_386, "x86"},       {EM_X86_64, "x86-64"}, {EM_ARM, "ARM"},
+    {EM_AARCH64, "ARM"},   {EM_RISCV, "RISC-V"},  {EM_PPC, "PowerPC"},
+    {EM_PPC64, "PowerPC"}, {EM_S390, "s390"},     {EM_MIPS, "MIPS"},
 };
 
 static bool read_at(int fd, void *buffer, size_t size, uint64_t offset)

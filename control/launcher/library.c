@@ -11,7 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The loader splits LD_PRELOAD at spaces and colons, expands $LIB and the like, and has no quoting. */
+/* The loader splits LD_PRELOAD at spaces and colons, expands $LIB and the like, and has no quoting.
+ */
 #define LOADER_SPECIALS " :$"
 
 static char *library_in(const char *folder, const char *relative_folder)

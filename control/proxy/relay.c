@@ -196,9 +196,7 @@ static int serve(struct relay *relay, const char *listen_at)
 
 int relay_serve(const char *listen_at, const char *forward_to)
 {
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
     prctl(PR_SET_NAME, "snag-proxy");
-    (void)signal(SIGHUP, SIG_IGN); /* it makes the parent reload the rules */
     (void)signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
 

@@ -6,7 +6,7 @@
 /* 0 if both are HOST:PORT and resolve. Otherwise says why, and returns the status to exit with. */
 int relay_check(const char *listen_at, const char *forward_to);
 
-/* Relays until SIGTERM or SIGINT, or until the parent dies. Returns the status to exit with. */
+/* Relays until SIGTERM or SIGINT. Returns the status to exit with. */
 int relay_serve(const char *listen_at, const char *forward_to);
 
 #endif

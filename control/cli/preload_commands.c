@@ -1,0 +1,184 @@
+/* The commands that help with preloading by hand. */
+#include "control/cli/commands.h"
+
+#include "control/cli/client.h"
+#include "control/cli/output.h"
+#include "control/launcher/launcher.h"
+#include "control/util/memory.h"
+#include "control/util/message.h"
+#include "control/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
+
+static const char *const verdict_names[] = {
+    [VERDICT_OK] = "ok",
+    [VERDICT_UNKNOWN] = "unknown",
+    [VERDICT_NOT_FOUND] = "not-found",
+    [VERDICT_NOT_EXECUTABLE] = "not-executable",
+    [VERDICT_STATIC] = "static",
+    [VERDICT_GO] = "go",
+    [VERDICT_MUSL] = "musl",
+    [VERDICT_SETUID] = "setuid",
+    [VERDICT_ARCHITECTURE] = "architecture",
+    [VERDICT_ENVIRONMENT] = "environment",
+};
+
+/* Hosts change their working directory. Takes over `path`. */
+static char *make_absolute(char *path)
+{
+    char *folder = *path == '/' ? NULL : get_current_dir_name();
+    if (!folder)
+        return path;
+    char *absolute = text_printf("%s/%s", folder, path);
+    free(folder);
+    free(path);
+    return absolute;
+}
+
+/* Quotes only where it must, so that `env $(snag env)` works too. */
+static void print_assignment(const char *variable)
+{
+    if (!variable[strspn(variable, SHELL_SAFE)]) {
+        puts(variable);
+        return;
+    }
+    const char *value = strchr(variable, '=') + 1;
+    printf("%.*s'", (int)(value - variable), variable);
+    for (; *value; value++)
+        printf(*value == '\'' ? "'\\''" : "%c", *value);
+    puts("'");
+}
+
+static int print_variables_as_json(char *const *variables)
+{
+    json_t *object = must(json_object());
+    int failed = 0;
+    for (; *variables && !failed; variables++) {
+        size_t name_length = strcspn(*variables, "=");
+        failed = json_object_setn_new(object, *variables, name_length,
+                                      json_string(*variables + name_length + 1));
+        if (failed)
+            message("JSON cannot hold %s, which is not UTF-8", *variables);
+    }
+    if (!failed)
+        output_json(object);
+    json_decref(object);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int env_command(int argc, char **argv)
+{
+    struct client client = {0};
+    bool export = false;
+    const struct option_spec options[] = {
+        {"export", NULL, "put 'export' before each, for a shell's eval", .flag = &export},
+        client_json_option(&client),
+        client_socket_option(&client),
+        {0},
+    };
+    const struct syntax syntax = {
+        .name = "env",
+        .description =
+            "Prints the variables that put a program under a daemon, which need not be running\n"
+            "yet. Libraries that are already in LD_PRELOAD are kept.\n",
+        .examples = "env $(snag env) redis-server\n"
+                    "eval \"$(snag env --export)\"\n",
+        .options = options,
+    };
+    options_parse(&syntax, argc, argv);
+    if (export && client.json)
+        return usage_error("--export does not go with --json");
+
+    char *library = launcher_find_library();
+    if (!library)
+        return EXIT_FAILURE;
+    char *socket_path = make_absolute(client_find_socket(&client));
+    char **variables = launcher_variables(library, socket_path);
+    int status = client.json ? print_variables_as_json(variables) : EXIT_SUCCESS;
+    for (char **variable = variables; *variable && !client.json; variable++) {
+        printf("%s", export ? "export " : "");
+        print_assignment(*variable);
+    }
+    launcher_free(variables);
+    free(socket_path);
+    free(library);
+    return status;
+}
+
+static json_t *printable_json(const char *text)
+{
+    if (!text)
+        return json_null();
+    char *printable = text_printable(text);
+    json_t *string = json_string(printable);
+    free(printable);
+    return string;
+}
+
+static json_t *describe(const struct diagnosis *diagnosis)
+{
+    json_t *chain = json_array();
+    for (unsigned i = 0; i < diagnosis->chain_length; i++)
+        json_array_append_new(chain, printable_json(diagnosis->chain[i]));
+    json_t *preloadable = diagnosis->verdict == VERDICT_UNKNOWN
+                              ? json_null()
+                              : json_boolean(diagnosis->verdict == VERDICT_OK);
+    return must(json_pack("{so ss so so so}", "preloadable", preloadable, "verdict",
+                          verdict_names[diagnosis->verdict], "chain", chain, "reason",
+                          printable_json(diagnosis->reason), "advice",
+                          printable_json(diagnosis->advice)));
+}
+
+static void print_diagnosis(const json_t *report)
+{
+    const json_t *chain = json_object_get(report, "chain");
+    for (size_t i = 1; i < json_array_size(chain); i++)
+        printf("%s starts %s\n", json_string_value(json_array_get(chain, i - 1)),
+               json_string_value(json_array_get(chain, i)));
+    const json_t *preloadable = json_object_get(report, "preloadable");
+    const char *verdict = json_is_true(preloadable) ? "can be preloaded" : "cannot be preloaded";
+    printf("%s: %s\n", json_is_null(preloadable) ? "cannot tell" : verdict,
+           json_string_value(json_object_get(report, "reason")));
+    const char *advice = json_string_value(json_object_get(report, "advice"));
+    if (advice)
+        puts(advice);
+}
+
+int doctor_command(int argc, char **argv)
+{
+    struct client client = {0};
+    const struct option_spec options[] = {
+        client_json_option(&client),
+        client_socket_option(&client),
+        {0},
+    };
+    const struct syntax syntax = {
+        .name = "doctor",
+        .operands = "CMD...",
+        .description =
+            "Says whether CMD can be preloaded, without running it. Follows #! lines and env.\n"
+            "Static, Go, musl, setuid and foreign programs cannot be, and the exit status is 1.\n",
+        .examples = "snag doctor nginx\n"
+                    "snag doctor --json ./server\n",
+        .min_operands = 1,
+        .max_operands = OPERANDS_ANY,
+        .runs_command = true,
+        .options = options,
+    };
+    struct diagnosis diagnosis = doctor_examine(options_parse(&syntax, argc, argv));
+    json_t *report = describe(&diagnosis);
+    if (client.json)
+        output_json(report);
+    else
+        print_diagnosis(report);
+    char *library = launcher_find_library();
+    int status = library && diagnosis.verdict <= VERDICT_UNKNOWN ? EXIT_SUCCESS : EXIT_FAILURE;
+    free(library);
+    json_decref(report);
+    diagnosis_free(&diagnosis);
+    return status;
+}

@@ -1,0 +1,21 @@
+/* The options that give a daemon its first rules: -c, --rule and --chaos. */
+#ifndef SNAG_CONTROL_CLI_RULE_OPTIONS_H
+#define SNAG_CONTROL_CLI_RULE_OPTIONS_H
+
+#include "control/cli/options.h"
+
+#include <jansson.h>
+
+struct rule_options {
+    const char *file;
+    struct option_list words;
+    const char *chaos;
+    const char *match;
+    const char *faults;
+};
+
+/* The file's rules, then each --rule, then chaos, as a new canonical document. The file is read
+ * afresh. On failure, says why and returns NULL. */
+json_t *rule_options_read(const struct rule_options *options);
+
+#endif

@@ -1,0 +1,234 @@
+/* The commands that start a daemon. */
+#include "control/cli/commands.h"
+
+#include "control/cli/client.h"
+#include "control/cli/service.h"
+#include "control/launcher/launcher.h"
+#include "control/proxy/relay.h"
+#include "control/rules/rules.h"
+#include "control/util/message.h"
+#include "core/attach.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct serve_options {
+    struct service_options service;
+    const char *dashboard;
+    const char *queue_limit;
+    const char *queue_total;
+    const char *drain;
+    bool attach;
+};
+
+static uint64_t positive(const char *name, const char *text,
+                         bool (*parse)(const char *, const char *, uint64_t *,
+                                       struct rules_error *))
+{
+    uint64_t value = 0;
+    struct rules_error error;
+    if (text && !parse(name, text, &value, &error))
+        exit(usage_error("%s", error.text));
+    if (text && !value)
+        exit(usage_error("%s must be more than 0", name));
+    return value;
+}
+
+static void settle_daemon_options(struct serve_options *options)
+{
+    struct daemon_options *daemon = &options->service.daemon;
+    const struct rule_options *rules = &options->service.rules;
+    if ((rules->match || rules->faults) && !rules->chaos)
+        exit(usage_error("--%s narrows --chaos, which is not given",
+                         rules->match ? "match" : "faults"));
+    if (daemon->socket_path && !*daemon->socket_path)
+        exit(usage_error("--socket needs a value: PATH"));
+    daemon->dashboard_may_move = !options->dashboard;
+    daemon->dashboard = options->dashboard ? options->dashboard : DAEMON_DEFAULT_DASHBOARD;
+    if (strcmp(daemon->dashboard, "off") == 0)
+        daemon->dashboard = NULL;
+    daemon->queue_limit_bytes = positive("--queue-limit", options->queue_limit, rules_parse_size);
+    daemon->queue_total_bytes = positive("--queue-total", options->queue_total, rules_parse_size);
+    daemon->drain_ns = positive("--drain", options->drain, rules_parse_duration);
+}
+
+/* With --attach there is no daemon of ours for these options to act on. */
+static void refuse_with_attach(const struct option_spec *spec)
+{
+    for (; spec->name; spec++) {
+        bool given = (spec->flag && *spec->flag) || (spec->value && *spec->value) ||
+                     (spec->list && spec->list->count);
+        if (given && strcmp(spec->name, "socket") != 0 && strcmp(spec->name, "quiet") != 0)
+            exit(usage_error("--%s does not go with --attach, which joins a daemon as it is; "
+                             "change that with 'snag add' or 'snag load'",
+                             spec->name));
+    }
+}
+
+/* Parses a command's own options together with those that all three share. */
+static char **parse(struct syntax syntax, struct serve_options *options, int argc, char **argv)
+{
+    struct service_options *service = &options->service;
+    struct rule_options *rules = &service->rules;
+    const struct option_spec shared[] = {
+        {"config", "FILE", "read rules from an INI or JSON file", 'c', .value = &rules->file},
+        {"rule", "WORDS", "add a rule, such as 'port=5432 delay=200ms'; may repeat",
+         .list = &rules->words},
+        {"chaos", "P", "add a random HTTP fault to this share of requests, such as 10%",
+         .value = &rules->chaos},
+        {"match", "WORDS", "narrow --chaos, such as 'exclude_path=/health'",
+         .value = &rules->match},
+        {"faults", "KINDS", "keep only these effects of --chaos, such as delay,status",
+         .value = &rules->faults},
+        {"seed", "S", "repeat the random choices of an earlier run",
+         .value = &service->daemon.seed},
+        {"strict", NULL, "fail if a rule never fired or a fault was skipped",
+         .flag = &service->strict},
+        {"quiet", NULL, "print only warnings and errors", 'q', .flag = &service->quiet},
+        {"socket", "PATH", "the control socket (default: $SNAG_SOCKET, or the user's own)",
+         .value = &service->daemon.socket_path},
+        {"dashboard", "HOST:PORT",
+         "or 'off' (default: " DAEMON_DEFAULT_DASHBOARD ", or a free port)",
+         .value = &options->dashboard},
+        {"token", "T", "the dashboard's token (default: random)", .value = &service->daemon.token},
+        {"queue-limit", "SIZE", "the most bytes held back per connection (default: 32MiB)",
+         .value = &options->queue_limit},
+        {"queue-total", "SIZE", "the most bytes held back per process (default: 1GiB)",
+         .value = &options->queue_total},
+        {"drain", "DURATION", "how long an ending process waits for held bytes (default: 10s)",
+         .value = &options->drain},
+        {0},
+    };
+    syntax.more_options = shared;
+    char **operands = options_parse(&syntax, argc, argv);
+    if (options->attach)
+        refuse_with_attach(shared);
+    settle_daemon_options(options);
+    return operands;
+}
+
+static struct option_spec attach_option(struct serve_options *options)
+{
+    return (struct option_spec){"attach", NULL, "join a running daemon instead of starting one",
+                                .flag = &options->attach};
+}
+
+/* Becomes the command, preloaded for a daemon that is known to answer. */
+static int join_daemon(const struct service_options *options)
+{
+    char *found = client_find_socket(&(struct client){.socket = options->daemon.socket_path});
+    json_decref(client_call(&(struct client){.socket = found}, "GET", "/v1/state", NULL));
+    char *socket_path = realpath(found, NULL);
+    char *library = launcher_find_library();
+    int status = EXIT_FAILURE;
+    if (library) {
+        struct launch launch = options->launch;
+        char **environment =
+            launcher_environment(library, socket_path ? socket_path : found, options->variables);
+        launch.environment = environment;
+        status = family_exec(&launch);
+        launcher_free(environment);
+    }
+    free(library);
+    free(socket_path);
+    free(found);
+    return status;
+}
+
+/* Goes ahead unless the command's own checks gave a `refusal`, and frees the options. */
+static int start(struct serve_options *options, int refusal)
+{
+    int status = refusal;
+    if (!refusal)
+        status = options->attach ? join_daemon(&options->service) : service_run(&options->service);
+    free(options->service.rules.words.items);
+    return status;
+}
+
+int run_command(int argc, char **argv)
+{
+    struct serve_options options = {0};
+    bool force = false;
+    const struct option_spec own[] = {
+        attach_option(&options),
+        {"force", NULL, "start CMD even if it cannot be preloaded; what it starts may be",
+         .flag = &force},
+        {"no-wait", NULL, "end with CMD, even if it leaves processes behind",
+         .flag = &options.service.no_wait},
+        {0},
+    };
+    const struct syntax syntax = {
+        .name = "run",
+        .operands = "-- CMD...",
+        .description =
+            "Runs CMD with libsnag.so preloaded, serves the control socket and the dashboard, and\n"
+            "logs faults as they fire. CMD keeps the terminal and gets the signals. snag stays\n"
+            "until all that CMD started has ended, and exits as CMD did.\n",
+        .examples = "snag run --rule 'delay=300ms' -- python3 -m http.server -b 127.0.0.1 8000\n"
+                    "snag run -c faults.ini --seed 7 --strict -- ./integration-tests\n"
+                    "snag run --chaos 10% --match 'exclude_path=/health' -- node server.js\n",
+        .min_operands = 1,
+        .max_operands = OPERANDS_ANY,
+        .runs_command = true,
+        .options = own,
+    };
+    char **command = parse(syntax, &options, argc, argv);
+    options.service.launch = (struct launch){.program = command[0], .argv = command};
+    return start(&options, force ? EXIT_SUCCESS : doctor_admit(command));
+}
+
+int daemon_command(int argc, char **argv)
+{
+    const struct syntax syntax = {
+        .name = "daemon",
+        .description =
+            "Serves the control socket and the dashboard, in the foreground, for programs that\n"
+            "are started with the variables of 'snag env' or by 'snag run --attach'. SIGHUP\n"
+            "reloads the rules file. SIGTERM or Ctrl-C lifts all faults and ends the daemon.\n",
+        .examples = "snag daemon -c faults.ini &\n"
+                    "snag run --attach -- redis-server\n",
+    };
+    struct serve_options options = {0};
+    parse(syntax, &options, argc, argv);
+    return start(&options, EXIT_SUCCESS);
+}
+
+int proxy_command(int argc, char **argv)
+{
+    struct serve_options options = {0};
+    const char *listen_at = NULL;
+    const char *forward_to = NULL;
+    const struct option_spec own[] = {
+        {"listen", "HOST:PORT", "where clients connect; port 0 takes a free one",
+         .value = &listen_at},
+        {"to", "HOST:PORT", "the real server", .value = &forward_to},
+        attach_option(&options),
+        {0},
+    };
+    const struct syntax syntax = {
+        .name = "proxy",
+        .operands = "--listen HOST:PORT --to HOST:PORT",
+        .description =
+            "Relays TCP connections under the rules, for programs that cannot be preloaded. Rules\n"
+            "see the relay as the server, so 'port' is the listening port. SIGHUP reloads the\n"
+            "rules file.\n",
+        .examples = "snag proxy --listen 127.0.0.1:9000 --to 127.0.0.1:8080 --rule 'delay=300ms'\n",
+        .options = own,
+    };
+    parse(syntax, &options, argc, argv);
+    if (!listen_at || !forward_to)
+        return start(&options, usage_error("--%s is missing", listen_at ? "to" : "listen"));
+
+    char *relay[] = {"snag", "_relay", (char *)listen_at, (char *)forward_to, NULL};
+    options.service.launch =
+        (struct launch){.program = "/proc/self/exe", .argv = relay, .is_ours = true};
+    options.service.variables = (const char *[]){ENV_SIDE "=server", NULL};
+    return start(&options, relay_check(listen_at, forward_to));
+}
+
+int relay_command(int argc, char **argv)
+{
+    if (argc != 3)
+        return usage_error("'%s' is for 'snag proxy' alone", argv[0]);
+    return relay_serve(argv[1], argv[2]);
+}

@@ -1,0 +1,296 @@
+#include "control/cli/service.h"
+
+#include "control/cli/fault_log.h"
+#include "control/cli/log.h"
+#include "control/cli/outcome.h"
+#include "control/daemon/socket_path.h"
+#include "control/launcher/launcher.h"
+#include "control/util/memory.h"
+#include "control/util/message.h"
+#include "core/attach.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TICKS_BEFORE_ATTACH_WARNING 2
+
+static const struct timeval tick_interval = {.tv_sec = 1};
+
+struct service {
+    const struct service_options *options;
+    struct event_base *base;
+    struct daemon *daemon;
+    json_t *document; /* the rules from the options, as last read */
+    struct fault_log log;
+    struct family family;
+    bool had_terminal;
+    bool moved_socket;
+    bool saw_skipped_fault;
+    bool warned_unattached;
+    bool told_of_orphans;
+    unsigned ticks;
+};
+
+static bool has_command(const struct service *service)
+{
+    return service->options->launch.program != NULL;
+}
+
+static void on_event(const struct daemon_event *event, void *context)
+{
+    struct service *service = context;
+    service->saw_skipped_fault |= event->raw.type == EVENT_SKIPPED;
+    fault_log_event(&service->log, event);
+}
+
+/* Takes over `socket_path`, which is NULL if `error` is already filled in. */
+static void open_at(struct service *service, char *socket_path, struct daemon_error *error)
+{
+    struct daemon_options options = service->options->daemon;
+    options.socket_path = socket_path;
+    options.document = service->document;
+    options.on_event = on_event;
+    options.context = service;
+    if (socket_path)
+        service->daemon = daemon_open(service->base, &options, error);
+    free(socket_path);
+}
+
+static int open_daemon(struct service *service)
+{
+    const char *named = service->options->daemon.socket_path;
+    const char *preferred = named ? named : getenv(ENV_SOCKET);
+    struct daemon_error error;
+    open_at(service,
+            preferred && *preferred ? must(strdup(preferred)) : socket_path_default(&error),
+            &error);
+    if (!service->daemon && error.kind == DAEMON_SOCKET_IN_USE && !named && has_command(service)) {
+        open_at(service, socket_path_private(&error), &error);
+        service->moved_socket = true;
+    }
+    if (service->daemon)
+        return EXIT_SUCCESS;
+    message("%s", error.text);
+    bool is_usage = error.kind == DAEMON_BAD_OPTION || error.kind == DAEMON_BAD_RULES;
+    return is_usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static void announce(const struct service *service)
+{
+    const char *socket_path = daemon_socket_path(service->daemon);
+    const char *dashboard_url = daemon_dashboard_url(service->daemon);
+    if (service->moved_socket)
+        message("another daemon has the usual socket; steer this one with --socket %s",
+                socket_path);
+    if (service->options->quiet)
+        return;
+    size_t count = json_array_size(json_object_get(service->document, "rules"));
+    message("%zu rule%s, seed %s", count, count == 1 ? "" : "s", daemon_seed(service->daemon));
+    if (!service->moved_socket)
+        message("socket %s", socket_path);
+    if (dashboard_url)
+        message("dashboard %s", dashboard_url);
+}
+
+static void reload(struct service *service)
+{
+    const char *file = service->options->rules.file;
+    struct stat status;
+    if (!file) {
+        message("nothing to reload: there is no -c FILE");
+        return;
+    }
+    /* A pipe has been read to its end, and would now give no rules, or block. */
+    if (strcmp(file, "-") == 0 || (stat(file, &status) == 0 && !S_ISREG(status.st_mode))) {
+        message("cannot reload %s: it is not a regular file", file);
+        return;
+    }
+    json_t *document = rule_options_read(&service->options->rules);
+    if (document && service->options->daemon.seed)
+        json_object_del(document, "seed");
+    struct daemon_error error;
+    if (!document || !daemon_replace_rules(service->daemon, document, &error)) {
+        if (document)
+            message("%s", error.text);
+        message("not reloaded; the rules stay as they were");
+        json_decref(document);
+        return;
+    }
+    json_decref(service->document);
+    service->document = document;
+    size_t count = json_array_size(json_object_get(document, "rules"));
+    message("reloaded %s: %zu rule%s", file, count, count == 1 ? "" : "s");
+}
+
+/* Each of these three is true if the service goes on. */
+static bool handle_children(struct service *service)
+{
+    if (!family_reap(&service->family))
+        return false;
+    return service->family.command_pid || !service->options->no_wait;
+}
+
+static bool handle_hangup(struct service *service, const struct signalfd_siginfo *received)
+{
+    bool terminal_is_gone = service->had_terminal && !isatty(STDERR_FILENO);
+    if (!terminal_is_gone) {
+        reload(service);
+        return true;
+    }
+    struct signalfd_siginfo stop = *received;
+    stop.ssi_signo = SIGTERM;
+    stop.ssi_code = SI_USER;
+    return has_command(service) && family_signal(&service->family, &stop);
+}
+
+static bool handle_signal(struct service *service, const struct signalfd_siginfo *received)
+{
+    int number = (int)received->ssi_signo;
+    bool is_all_ours = !has_command(service) || service->options->launch.is_ours;
+    if (number == SIGHUP && is_all_ours)
+        return handle_hangup(service, received);
+    if (!has_command(service))
+        return number != SIGINT && number != SIGTERM && number != SIGQUIT;
+    if (number == SIGCHLD)
+        return handle_children(service);
+    return family_signal(&service->family, received);
+}
+
+static void on_signal(evutil_socket_t fd, short what, void *context)
+{
+    (void)what;
+    struct service *service = context;
+    struct signalfd_siginfo received;
+    if (read(fd, &received, sizeof received) == sizeof received &&
+        !handle_signal(service, &received))
+        event_base_loopbreak(service->base);
+}
+
+static void warn_if_unattached(struct service *service)
+{
+    if (service->warned_unattached || daemon_ever_attached(service->daemon))
+        return;
+    service->warned_unattached = true;
+    message("no process has attached, so no rule can act: %s did not load libsnag.so, or cannot "
+            "reach the socket; see 'snag doctor' and 'snag proxy'",
+            service->options->launch.argv[0]);
+}
+
+static void tell_of_orphans(struct service *service)
+{
+    if (service->family.command_pid || service->told_of_orphans || service->options->quiet)
+        return;
+    service->told_of_orphans = true;
+    char *orphans = family_describe_children();
+    message("%s has ended; staying for %s", service->options->launch.argv[0], orphans);
+    free(orphans);
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    struct service *service = context;
+    fault_log_tick(&service->log);
+    if (!has_command(service))
+        return;
+    if (++service->ticks == TICKS_BEFORE_ATTACH_WARNING)
+        warn_if_unattached(service);
+    tell_of_orphans(service);
+}
+
+static void serve(struct service *service, int signal_fd)
+{
+    struct event *signals =
+        must(event_new(service->base, signal_fd, EV_READ | EV_PERSIST, on_signal, service));
+    struct event *tick = must(event_new(service->base, -1, EV_PERSIST, on_tick, service));
+    event_add(signals, NULL);
+    event_add(tick, &tick_interval);
+    event_base_dispatch(service->base);
+    event_free(tick);
+    event_free(signals);
+}
+
+static bool start_command(struct service *service, const char *library)
+{
+    struct launch launch = service->options->launch;
+    char **environment = launcher_environment(library, daemon_socket_path(service->daemon),
+                                              service->options->variables);
+    launch.environment = environment;
+    log_flush();
+    bool started = family_start(&service->family, &launch);
+    launcher_free(environment);
+    return started;
+}
+
+/* The last word on the rules. A failure of the command's own comes before that of --strict. */
+static int conclude(struct service *service)
+{
+    json_t *stats = daemon_lifetime_stats(service->daemon);
+    fault_log_tick(&service->log);
+    if (has_command(service))
+        warn_if_unattached(service);
+    bool all_well = outcome_report(stats, service->document) && !service->saw_skipped_fault;
+    json_decref(stats);
+    if (all_well || !service->options->strict)
+        return EXIT_SUCCESS;
+    message("--strict: a rule never fired, or a fault was skipped");
+    return EXIT_FAILURE;
+}
+
+static int open_and_serve(struct service *service, const char *library, int signal_fd)
+{
+    int status = open_daemon(service);
+    if (status)
+        return status;
+    announce(service);
+    if (has_command(service) && !start_command(service, library))
+        return EXIT_FAILURE;
+    serve(service, signal_fd);
+    return conclude(service);
+}
+
+static int serve_with_log(struct service *service, const char *library)
+{
+    int signal_fd = family_take_signals();
+    service->base = signal_fd < 0 ? NULL : event_base_new();
+    if (!service->base) {
+        message("cannot start the event loop: %m");
+        return EXIT_FAILURE;
+    }
+    log_start();
+    int status = open_and_serve(service, library, signal_fd);
+    daemon_close(service->daemon);
+    log_stop();
+    event_base_free(service->base);
+    close(signal_fd);
+    return status;
+}
+
+int service_run(const struct service_options *options)
+{
+    struct service service = {
+        .options = options,
+        .document = rule_options_read(&options->rules),
+        .log = {.coloured = fault_log_wants_colour(STDERR_FILENO), .quiet = options->quiet},
+        .had_terminal = isatty(STDERR_FILENO),
+    };
+    if (!service.document)
+        return EXIT_USAGE;
+    char *library = has_command(&service) ? launcher_find_library() : NULL;
+    int status =
+        has_command(&service) && !library ? EXIT_FAILURE : serve_with_log(&service, library);
+    free(library);
+    json_decref(service.document);
+    json_decref(service.family.stopped);
+
+    /* Stopping a server is the usual way to end a run, and must not hide --strict's verdict. */
+    int wait_status = service.family.wait_status;
+    bool was_stopped =
+        WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == service.family.stop_signal;
+    return wait_status && !(status && was_stopped) ? family_mirror_status(wait_status) : status;
+}

@@ -1,0 +1,27 @@
+/* A daemon in the foreground, for `run`, `daemon` and `proxy`: it announces itself, logs faults,
+ * and lives until it is told to stop or, if it has a command, until that has ended. */
+#ifndef SNAG_CONTROL_CLI_SERVICE_H
+#define SNAG_CONTROL_CLI_SERVICE_H
+
+#include "control/cli/family.h"
+#include "control/cli/rule_options.h"
+#include "control/daemon/daemon.h"
+
+struct service_options {
+    /* With no `socket_path`: SNAG_SOCKET or the default, or, for a command, a private one if that
+     * is in use. */
+    struct daemon_options daemon;
+    struct rule_options rules;
+    bool quiet;
+    bool strict;
+    bool no_wait; /* for what the command leaves behind */
+
+    /* What to preload, or no `program` for the daemon alone. The service sets `environment`. */
+    struct launch launch;
+    const char *const *variables; /* more for that environment, as launcher_environment takes */
+};
+
+/* Returns the status to exit with, unless a signal ended the command: then it ends us too. */
+int service_run(const struct service_options *options);
+
+#endif
