@@ -16,7 +16,8 @@
  * `case_time`, and the array of texts `oracle`.
  *
  * A function that fails returns NULL or false, and fills `error`. JSON results are new references,
- * and text results are for free(). No argument is changed or kept. Use from one thread. */
+ * and text results are for free(). No argument is changed or kept. Threads may call these at once,
+ * on different documents. */
 #ifndef SNAG_CONTROL_RULES_RULES_H
 #define SNAG_CONTROL_RULES_RULES_H
 

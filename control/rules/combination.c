@@ -1,0 +1,224 @@
+/* Refuses keys that are each valid, but cannot act together. Defaults are already dropped. */
+#include "control/rules/draft.h"
+#include "control/rules/error.h"
+
+#include <string.h>
+
+struct check {
+    const struct draft *draft;
+    const struct fields *fields; /* of the rule, or of the step in question */
+};
+
+static bool has(const struct fields *fields, enum key_id key)
+{
+    return fields->values[key] != NULL;
+}
+
+static bool is(const struct fields *fields, enum key_id key, const char *text)
+{
+    const char *value = json_string_value(fields->values[key]);
+    return value && !strcmp(value, text);
+}
+
+/* True, unless `wrong`: then refuses with the key's name and the reason. */
+static bool unless(const struct check *check, bool wrong, enum key_id key, const char *reason)
+{
+    if (!wrong || key == KEYS || !has(check->fields, key))
+        return true;
+    struct rules_error *error = check->draft->error;
+    error_at_key(error, rules_keys[key].name);
+    error->line = check->fields->lines[key];
+    return REFUSE(error, "%s %s", rules_keys[key].name, reason);
+}
+
+/* The first key present that has one of those effects, or KEYS. */
+static enum key_id key_with(const struct fields *step, uint32_t effects)
+{
+    enum key_id key = 0;
+    while (key < KEYS && !(has(step, key) && (rules_keys[key].effects & effects)))
+        key++;
+    return key;
+}
+
+static bool has_effect(const struct fields *step, uint32_t effects)
+{
+    return key_with(step, effects) != KEYS;
+}
+
+static bool is_http(const struct draft *draft)
+{
+    bool http = false;
+    for (enum key_id key = 0; key < KEYS; key++)
+        http |= rules_keys[key].http && has(&draft->rule, key);
+    for (size_t i = 0; i < draft->step_count; i++)
+        http |= has_effect(&draft->steps[i], HTTP_EFFECTS);
+    return http;
+}
+
+static struct items items_of(const struct fields *fields, enum key_id key)
+{
+    struct items items;
+    value_items(&rules_keys[key], fields->values[key], &items, &(struct rules_error){0});
+    return items;
+}
+
+static uint64_t number_of(const struct fields *fields, enum key_id key)
+{
+    struct items items = items_of(fields, key);
+    uint64_t number = items.count ? items.item->number : 0;
+    items_free(&items);
+    return number;
+}
+
+static bool lists(const struct items *items, const char *text)
+{
+    for (size_t i = 0; i < items->count; i++)
+        if (!strcmp(items->item[i].canonical.data, text))
+            return true;
+    return false;
+}
+
+static bool excludes_every_path(const struct fields *rule)
+{
+    struct items paths = items_of(rule, KEY_PATH);
+    struct items excluded = items_of(rule, KEY_EXCLUDE_PATH);
+    bool all = paths.count > 0;
+    for (size_t i = 0; i < paths.count; i++)
+        all &= lists(&excluded, paths.item[i].canonical.data);
+    all |= lists(&excluded, "*") || lists(&excluded, "/*");
+    items_free(&paths);
+    items_free(&excluded);
+    return all;
+}
+
+static bool rule_can_match(const struct check *check)
+{
+    const struct fields *rule = check->fields;
+    const char *no_address =
+        "never holds on a Unix socket; make one rule for unix, and one for TCP";
+    return unless(check, has(rule, KEY_UNIX), KEY_PORT, no_address) &&
+           unless(check, has(rule, KEY_UNIX), KEY_PEER, no_address) &&
+           unless(check, excludes_every_path(rule), KEY_EXCLUDE_PATH,
+                  "leaves no path to match; narrow it") &&
+           unless(check, !has(rule, KEY_DURATION), KEY_EVERY,
+                  "needs a duration to stay open for, as in every=60s duration=30s") &&
+           unless(check, number_of(rule, KEY_DURATION) >= number_of(rule, KEY_EVERY), KEY_EVERY,
+                  "must be longer than duration, or the window would never close");
+}
+
+static bool modifiers_have_effects(const struct check *check)
+{
+    const struct fields *step = check->fields;
+    return unless(check, !has(step, KEY_BANDWIDTH), KEY_SHARED,
+                  "needs a rate to share, such as bandwidth=1MB/s") &&
+           unless(check, !has(step, KEY_CUT), KEY_CUT_AFTER, "needs a cut, such as cut=reset") &&
+           unless(check, !has(step, KEY_MUTATE_JSON), KEY_MUTATE_KINDS,
+                  "needs a chance, such as mutate_json=30%") &&
+           unless(check, !has_effect(step, BYTE_EFFECTS), KEY_AFTER,
+                  "only puts off byte effects such as delay or cut; to put off a rule, use start "
+                  "or skip") &&
+           unless(check, !has_effect(step, BYTE_EFFECTS | HTTP_EFFECTS), KEY_STREAM,
+                  "needs an effect on bytes or HTTP in its step, such as delay=1s") &&
+           unless(check, has(step, KEY_PASS), key_with(step, ~0U),
+                  "is an effect, and pass is a step with none; put 'then' between them");
+}
+
+static bool connect_can_act(const struct check *check, bool http)
+{
+    const struct fields *rule = &check->draft->rule;
+    const struct fields *step = check->fields;
+    return unless(check, http || has(rule, KEY_CONTAINS), key_with(step, CONNECT_EFFECTS),
+                  "acts before anything is sent, so not with HTTP keys or contains; match by port "
+                  "or peer, or use cut or delay") &&
+           unless(check, is(rule, KEY_SIDE, "server"), KEY_REDIRECT,
+                  "changes what a client dials; use side=client") &&
+           unless(check, has(rule, KEY_UNIX), KEY_REDIRECT,
+                  "works on TCP only; match by port or peer in place of unix") &&
+           unless(check, has(step, KEY_CONNECT),
+                  key_with(step, BYTE_EFFECTS | BIT(EFFECT_REDIRECT)),
+                  "cannot act on a connection that connect fails; put 'then' between them, or "
+                  "make the failure late with connect_delay");
+}
+
+static bool only_bodiless(const struct fields *step, enum key_id key)
+{
+    struct items statuses = items_of(step, key);
+    bool bodiless = statuses.count > 0;
+    for (size_t i = 0; i < statuses.count; i++)
+        bodiless &= statuses.item[i].number == 204 || statuses.item[i].number == 304;
+    items_free(&statuses);
+    return bodiless;
+}
+
+static bool mixes_any_with_names(const struct fields *step)
+{
+    struct items names = items_of(step, KEY_HEADER_HAVOC);
+    bool mixes = names.count > 1 && lists(&names, "any");
+    items_free(&names);
+    return mixes;
+}
+
+static bool http_can_act(const struct check *check)
+{
+    const struct fields *step = check->fields;
+    const uint32_t answers = BIT(EFFECT_STATUS) | BIT(EFFECT_RATE_LIMIT);
+    const uint32_t body_edits = BIT(EFFECT_BODY) | BIT(EFFECT_REPLACE) | BIT(EFFECT_MUTATE_JSON) |
+                                BIT(EFFECT_MANGLE) | BIT(EFFECT_TRUNCATE) | BIT(EFFECT_RECHUNK);
+    bool waits = has(&check->draft->rule, KEY_IF_STATUS);
+    bool bodiless = only_bodiless(step, KEY_STATUS) || only_bodiless(step, KEY_SET_STATUS);
+    return unless(check, has(step, KEY_STATUS), KEY_SET_STATUS,
+                  "changes a real response, and status answers without one; keep one of them") &&
+           unless(check, waits, key_with(step, answers),
+                  "answers before there is a real status for if_status to see; use set_status") &&
+           unless(check, waits, KEY_STREAM,
+                  "must be down, since the request has gone by the time if_status holds") &&
+           unless(check, is(step, KEY_STREAM, "up"),
+                  key_with(step, answers | BIT(EFFECT_SET_STATUS)),
+                  "is about the response, so stream=up does not suit it; use a second rule for "
+                  "the request") &&
+           unless(check, bodiless && !has(step, KEY_STREAM) && !is(step, KEY_BODY, ""),
+                  key_with(step, body_edits),
+                  "cannot act, since a 204 or 304 has no body; use another status") &&
+           unless(check, mixes_any_with_names(step), KEY_HEADER_HAVOC,
+                  "takes either any or a list of names");
+}
+
+static bool step_can_act(const struct check *check, bool http)
+{
+    const struct fields *step = check->fields;
+    const uint32_t paced = BIT(EFFECT_BANDWIDTH) | BIT(EFFECT_DRIP) | BIT(EFFECT_CORRUPT);
+    if (!modifiers_have_effects(check))
+        return false;
+    if (!has(step, KEY_PASS) && !has_effect(step, ~0U)) {
+        check->draft->error->line = step->line;
+        return REFUSE(check->draft->error,
+                      "the step has no effect; add one such as delay=200ms, or write pass");
+    }
+    return connect_can_act(check, http) && http_can_act(check) &&
+           unless(check, has(step, KEY_CUT) && !has(step, KEY_CUT_AFTER), key_with(step, paced),
+                  "has no bytes to act on, since the cut comes first; add cut_after");
+}
+
+bool draft_can_act(const struct draft *draft)
+{
+    struct rules_error *error = draft->error;
+    unsigned line = error->line;
+    error_at_key(error, NULL);
+    error->step = 0;
+    if (!rule_can_match(&(struct check){draft, &draft->rule}))
+        return false;
+    if (!draft->step_count) {
+        error->line = draft->rule.line;
+        return REFUSE(error, "the rule has no effect; add one such as delay=200ms, cut=reset or "
+                             "status=503, or write pass");
+    }
+    bool http = is_http(draft);
+    for (size_t i = 0; i < draft->step_count; i++) {
+        error->step = (unsigned)i + 1;
+        if (!step_can_act(&(struct check){draft, &draft->steps[i]}, http))
+            return false;
+    }
+    error->step = 0;
+    error->line = line;
+    return true;
+}
