@@ -1,0 +1,59 @@
+#include "control/hunt/baseline.h"
+
+#include "control/util/memory.h"
+#include "control/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RUNS_EACH ((size_t)2)
+
+struct subject baseline_subject(const struct subject *candidate, const char *command)
+{
+    struct subject baseline = *candidate;
+    json_incref(baseline.oracles);
+    if (candidate->server) {
+        baseline.server = must(json_string_nocheck(command));
+        json_incref(baseline.command);
+        return baseline;
+    }
+    /* The candidate has no shell above it, which would turn a crash into an exit status. */
+    bool is_simple = !strpbrk(command, ";&|(\n") && command[strcspn(command, "= ")] != '=';
+    char *script = text_printf("%s%s", is_simple ? "exec " : "", command);
+    baseline.command = trial_shell_arguments(script);
+    free(script);
+    return baseline;
+}
+
+static const char *classify(struct outcome *const candidate[], struct outcome *const baseline[])
+{
+    for (size_t i = 1; i < RUNS_EACH; i++)
+        if (!failure_equal(candidate[i]->failure, candidate[0]->failure) ||
+            !failure_equal(baseline[i]->failure, baseline[0]->failure))
+            return "nondeterminism";
+    struct failure now = candidate[0]->failure;
+    struct failure before = baseline[0]->failure;
+    if (failure_equal(now, before))
+        return failure_is_real(now) ? "pre-existing" : "equivalent";
+    return failure_is_real(before) ? "platform-difference" : "candidate-regression";
+}
+
+struct comparison baseline_compare(const struct lab *candidate, const struct subject *baseline,
+                                   const json_t *plan)
+{
+    struct trial trials[2 * RUNS_EACH];
+    struct outcome *outcomes[2 * RUNS_EACH];
+    for (size_t i = 0; i < 2 * RUNS_EACH; i++) {
+        trials[i] = lab_trial(candidate, plan);
+        if (i >= RUNS_EACH)
+            trials[i].subject = baseline;
+    }
+    size_t done = pool_run(candidate->pool, trials, 2 * RUNS_EACH, outcomes, NULL, NULL);
+    struct comparison comparison = {0};
+    if (done == 2 * RUNS_EACH)
+        comparison = (struct comparison){classify(outcomes, outcomes + RUNS_EACH),
+                                         outcomes[RUNS_EACH]->failure};
+    for (size_t i = 0; i < done; i++)
+        free(outcomes[i]);
+    return comparison;
+}

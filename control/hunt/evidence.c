@@ -1,0 +1,112 @@
+#include "control/hunt/evidence.h"
+
+#include "control/daemon/daemon.h"
+#include "control/hunt/plan.h"
+#include "control/util/memory.h"
+#include "control/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TRAFFIC_EVENTS_MAX 500
+#define FAULT_EVENTS_MAX 500
+
+char *evidence_output(const struct outcome *outcome, struct scrubber *scrubber)
+{
+    char *scrubbed = scrub_text(scrubber, outcome->output);
+    char *rest = scrubbed;
+    char *result;
+    size_t size;
+    FILE *out = must(open_memstream(&result, &size));
+    if (outcome->output_was_cut) {
+        /* The cut may have left the end of a secret, or a header's value without its name. */
+        rest += strnlen(rest, SECRET_MAX_BYTES);
+        strsep(&rest, "\n");
+        fputs("[earlier output left out]\n", out);
+    }
+    while (rest && *rest) {
+        char *line = strsep(&rest, "\n");
+        size_t length = strlen(line);
+        if (length && line[length - 1] == '\r')
+            line[length - 1] = '\0';
+        while (line) {
+            char *printable = text_printable(strsep(&line, "\t"));
+            fprintf(out, "%s%c", printable, line ? '\t' : '\n');
+            free(printable);
+        }
+    }
+    fclose(out);
+    free(scrubbed);
+    return must(result);
+}
+
+/* Scrubs a field in place. One that is full may end in the first part of a secret. */
+static void scrub_field(struct scrubber *scrubber, char *field, size_t size)
+{
+    size_t length = strlen(field);
+    if (length == size - 1 && json_array_size(scrubber->secrets))
+        field[scrub_before_cut_secret(scrubber->secrets, field)] = '\0';
+    char *scrubbed = scrub_text(scrubber, field);
+    snprintf(field, size, "%s", scrubbed);
+    free(scrubbed);
+}
+
+static struct daemon_event event_of(const struct sighting *sighting, const json_t *plan,
+                                    struct scrubber *scrubber)
+{
+    struct daemon_event event = {.raw = sighting->event};
+    if (sighting->rule >= 0)
+        event.rule =
+            json_string_value(json_object_get(plan_rule(plan, (size_t)sighting->rule), "id"));
+    scrub_field(scrubber, event.raw.process, sizeof event.raw.process);
+    scrub_field(scrubber, event.raw.host, sizeof event.raw.host);
+    scrub_field(scrubber, event.raw.target, sizeof event.raw.target);
+    scrub_field(scrubber, event.raw.reason, sizeof event.raw.reason);
+    return event;
+}
+
+static bool is_traffic(const struct event *event)
+{
+    return event->type == EVENT_OPENED || event->type == EVENT_REQUEST ||
+           event->type == EVENT_CLOSED;
+}
+
+static char *event_json_line(const struct daemon_event *event)
+{
+    json_t *object = daemon_event_json(event);
+    char *line = must(json_dumps(object, JSON_COMPACT));
+    json_decref(object);
+    return line;
+}
+
+static char *list_events(const struct outcome *outcome, const json_t *plan,
+                         struct scrubber *scrubber, size_t traffic_max,
+                         char *(*line_of)(const struct daemon_event *))
+{
+    char *result;
+    size_t size;
+    FILE *out = must(open_memstream(&result, &size));
+    size_t faults = 0;
+    for (size_t i = 0; i < outcome->sighting_count; i++) {
+        const struct sighting *sighting = &outcome->sightings[i];
+        if (is_traffic(&sighting->event) ? outcome->sighting_count - i > traffic_max
+                                         : faults++ >= FAULT_EVENTS_MAX)
+            continue;
+        struct daemon_event event = event_of(sighting, plan, scrubber);
+        char *line = line_of(&event);
+        fprintf(out, "%s\n", line);
+        free(line);
+    }
+    fclose(out);
+    return must(result);
+}
+
+char *evidence_events(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber)
+{
+    return list_events(outcome, plan, scrubber, TRAFFIC_EVENTS_MAX, event_json_line);
+}
+
+char *evidence_faults(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber)
+{
+    return list_events(outcome, plan, scrubber, 0, daemon_event_text);
+}

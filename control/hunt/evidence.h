@@ -1,0 +1,17 @@
+/* What a run left behind, as scrubbed and printable text. Each result is for free(). */
+#ifndef SNAG_CONTROL_HUNT_EVIDENCE_H
+#define SNAG_CONTROL_HUNT_EVIDENCE_H
+
+#include "control/hunt/scrub.h"
+#include "control/hunt/trial.h"
+
+/* The tail of the output, in whole lines. */
+char *evidence_output(const struct outcome *outcome, struct scrubber *scrubber);
+
+/* A line of JSON for each event. Of a long run, the faults and the last of the others. */
+char *evidence_events(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber);
+
+/* A line of text for each fault that was applied or skipped. */
+char *evidence_faults(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber);
+
+#endif

@@ -1,0 +1,160 @@
+#include "control/hunt/finding_file.h"
+
+#include "control/rules/rules.h"
+#include "control/util/memory.h"
+#include "control/util/message.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <wordexp.h>
+
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+#define DEFAULT_CASE_TIME "30s"
+
+char *finding_file_quote(const char *word)
+{
+    if (*word && !word[strspn(word, PLAIN_CHARACTERS)])
+        return must(strdup(word));
+    char *quoted;
+    size_t size;
+    FILE *out = must(open_memstream(&quoted, &size));
+    fputc('\'', out);
+    for (; *word; word++)
+        if (*word == '\'')
+            fputs("'\\''", out);
+        else
+            fputc(*word, out);
+    fputc('\'', out);
+    fclose(out);
+    return must(quoted);
+}
+
+static json_t *command_line(const json_t *arguments)
+{
+    char *line;
+    size_t size;
+    FILE *out = must(open_memstream(&line, &size));
+    for (size_t i = 0; i < json_array_size(arguments); i++) {
+        char *word = finding_file_quote(json_string_value(json_array_get(arguments, i)));
+        fprintf(out, "%s%s", i ? " " : "", word);
+        free(word);
+    }
+    fclose(out);
+    json_t *result = must(json_string(line));
+    free(line);
+    return result;
+}
+
+static char *hide(void *scrubber, const char *text)
+{
+    return scrub_reversibly(scrubber, text);
+}
+
+/* A new reference. */
+static json_t *hidden(struct scrubber *scrubber, const json_t *value)
+{
+    json_t *copy = plan_copy(value);
+    scrub_strings(copy, hide, scrubber);
+    return copy;
+}
+
+json_t *finding_file_document(const struct finding *finding, const struct lab *lab,
+                              struct scrubber *scrubber)
+{
+    const struct subject *subject = lab->subject;
+    char *case_time = rules_format_duration(subject->case_time_ns);
+    json_t *seed = must(json_string(lab_trial(lab, finding->plan).seed));
+    json_t *arguments = hidden(scrubber, subject->command);
+    json_t *document = must(json_pack(
+        "{sososssssssoso*so*}", "seed", hidden(scrubber, seed), "command", command_line(arguments),
+        "expect", finding->outcome->failure.expect, "fingerprint", finding->fingerprint.text,
+        "case_time", case_time, "rules", hidden(scrubber, plan_rules(finding->plan)), "server",
+        subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
+        json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL));
+    json_decref(arguments);
+    json_decref(seed);
+    free(case_time);
+    return document;
+}
+
+struct expansion {
+    const json_t *secrets;
+    size_t missing;
+};
+
+static char *reveal(void *context, const char *text)
+{
+    struct expansion *expansion = context;
+    return scrub_expand(expansion->secrets, text, &expansion->missing);
+}
+
+static const char *text_of(const json_t *document, const char *key)
+{
+    return json_string_value(json_object_get(document, key));
+}
+
+/* NULL if the line is empty, or needs a shell. */
+static json_t *split_command(const char *line)
+{
+    wordexp_t words;
+    if (wordexp(line, &words, WRDE_NOCMD) != 0)
+        return NULL;
+    json_t *arguments = words.we_wordc ? must(json_array()) : NULL;
+    for (size_t i = 0; i < words.we_wordc; i++)
+        json_array_append_new(arguments, json_string_nocheck(words.we_wordv[i]));
+    wordfree(&words);
+    return arguments;
+}
+
+static bool read_subject(const char *path, struct finding_file *file)
+{
+    const char *command = text_of(file->plan, "command");
+    const char *expect = text_of(file->plan, "expect");
+    const char *case_time = text_of(file->plan, "case_time");
+    struct rules_error error;
+    if (!command || !expect)
+        message("%s is not a finding: it needs `command` and `expect` above its first section",
+                path);
+    else if (!failure_parse(expect, &file->failure))
+        message("%s: expect: '%s' is not a failure; write exit N, signal NAME, hang or oracle N, "
+                "or one of the first three after `server`",
+                path, expect);
+    else if (!rules_parse_duration("case_time", case_time ? case_time : DEFAULT_CASE_TIME,
+                                   &file->subject.case_time_ns, &error))
+        message("%s: %s", path, error.text);
+    else if (!(file->subject.command = split_command(command)))
+        message("%s: command: give one program and its arguments, with balanced quotes; for "
+                "anything more, write sh -c '...'",
+                path);
+    return file->subject.command != NULL;
+}
+
+bool finding_file_load(const char *path, const json_t *secrets, struct finding_file *file)
+{
+    struct rules_error error;
+    *file = (struct finding_file){.plan = rules_load_file(path, &error)};
+    if (!file->plan) {
+        message("%s", error.text);
+        return false;
+    }
+    if (!read_subject(path, file))
+        return false;
+
+    /* The command is split first, since what a placeholder stands for may hold quotes. */
+    struct expansion expansion = {.secrets = secrets};
+    if (!scrub_strings(file->subject.command, reveal, &expansion) ||
+        !scrub_strings(file->plan, reveal, &expansion)) {
+        message("%s needs secret number %zu: give the hunt's --secret options, in the same order",
+                path, expansion.missing);
+        return false;
+    }
+    file->subject.server = json_incref(json_object_get(file->plan, "server"));
+    file->subject.oracles = json_incref(json_object_get(file->plan, "oracle"));
+    return true;
+}
+
+void finding_file_free(struct finding_file *file)
+{
+    subject_free(&file->subject);
+    json_decref(file->plan);
+}

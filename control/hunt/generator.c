@@ -1,0 +1,238 @@
+#include "control/hunt/generator.h"
+
+#include "control/hunt/mutate.h"
+#include "control/hunt/novelty.h"
+#include "control/hunt/plan.h"
+#include "control/util/memory.h"
+#include "core/choice.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FRUITLESS_DRAWS_MAX 500
+
+struct queue {
+    json_t *plans;
+    size_t next;
+};
+
+struct generator {
+    struct generator_options options;
+    struct targets targets;
+    json_t *traits;
+    json_t *kept;
+    json_t *given; /* the hashes of plans, as keys */
+
+    struct queue openings;   /* the corpus, and each single fault on each first occurrence */
+    struct queue follow_ups; /* faults on what a kept case was the first to show */
+    struct queue repeats;    /* single faults on later occurrences */
+    size_t dealt;            /* to all shards, of the openings and repeats */
+    size_t turn;
+    uint64_t key;
+    uint64_t draws;
+};
+
+/* These take over the reference to the plan. */
+static void enqueue(struct queue *queue, json_t *plan)
+{
+    if (plan)
+        json_array_append_new(queue->plans, plan);
+}
+
+/* False if this plan was seen before. */
+static bool claim(struct generator *generator, const json_t *finished)
+{
+    char *key = plan_key(finished);
+    char hash[17];
+    snprintf(hash, sizeof hash, "%016llx", (unsigned long long)choice_hash(0, key, strlen(key)));
+    free(key);
+    bool fresh = !json_object_get(generator->given, hash);
+    json_object_set_new(generator->given, hash, json_true());
+    return fresh;
+}
+
+static void deal(struct generator *generator, struct queue *queue, json_t *plan)
+{
+    if (generator->dealt++ % generator->options.shards == generator->options.shard) {
+        enqueue(queue, plan);
+        return;
+    }
+    json_t *finished = plan_finish(plan);
+    if (finished)
+        claim(generator, finished);
+    json_decref(finished);
+    json_decref(plan);
+}
+
+/* The first three occurrences and the last, by `rank`. Mutations reach the others. */
+static bool ranked_skip(const struct target *target, size_t rank, uint64_t *skip)
+{
+    size_t count = target_occurrences(target);
+    if (rank >= count)
+        return false;
+    size_t places[] = {0, count - 1, 1, 2};
+    *skip = target->skips[places[rank]];
+    return true;
+}
+
+/* Every target gets its most telling fault before any gets its second. */
+static void deal_singles(struct generator *generator, struct queue *queue, size_t rank)
+{
+    const struct targets *targets = &generator->targets;
+    json_t *empty = plan_empty();
+    json_t *steps = must(json_array());
+    size_t depth = 0;
+    for (size_t i = 0; i < targets->count; i++) {
+        json_array_append_new(steps, catalog_steps(generator->options.catalog, &targets->items[i]));
+        depth = greatest(depth, json_array_size(json_array_get(steps, i)));
+    }
+    for (size_t place = 0; place < depth; place++)
+        for (size_t i = 0; i < targets->count; i++) {
+            const json_t *step = json_array_get(json_array_get(steps, i), place);
+            uint64_t skip;
+            if (step && ranked_skip(&targets->items[i], rank, &skip))
+                deal(generator, queue, mutate_add_fault(empty, &targets->items[i], skip, step));
+        }
+    json_decref(steps);
+    json_decref(empty);
+}
+
+struct generator *generator_open(const struct generator_options *options,
+                                 const struct outcome *clean)
+{
+    struct generator *generator = allocate(1, sizeof *generator);
+    *generator = (struct generator){
+        .options = *options,
+        .targets = targets_of(options->survey, clean),
+        .traits = must(json_object()),
+        .kept = must(json_pack("[o]", plan_empty())),
+        .given = must(json_object()),
+        .openings.plans = must(json_array()),
+        .follow_ups.plans = must(json_array()),
+        .repeats.plans = must(json_array()),
+        .key = choice_mix(choice_hash(0, options->seed, strlen(options->seed)), options->shard),
+    };
+    novelty_note(generator->traits, &generator->targets, clean->failure);
+    for (size_t i = 0; i < json_array_size(options->corpus); i++) {
+        const json_t *plan = json_array_get(options->corpus, i);
+        deal(generator, &generator->openings, plan_copy(plan));
+        json_array_append_new(generator->kept, plan_copy(plan));
+    }
+    for (size_t rank = 0; rank < 4; rank++)
+        deal_singles(generator, rank ? &generator->repeats : &generator->openings, rank);
+    return generator;
+}
+
+void generator_close(struct generator *generator)
+{
+    targets_free(&generator->targets);
+    json_decref(generator->traits);
+    json_decref(generator->kept);
+    json_decref(generator->given);
+    json_decref(generator->openings.plans);
+    json_decref(generator->follow_ups.plans);
+    json_decref(generator->repeats.plans);
+    free(generator);
+}
+
+static bool offer(struct generator *generator, const json_t *plan, json_t *round)
+{
+    json_t *finished = plan_rule_count(plan) ? plan_finish(plan) : NULL;
+    bool fresh = finished && claim(generator, finished);
+    if (fresh)
+        json_array_append(round, finished);
+    json_decref(finished);
+    return fresh;
+}
+
+static bool take_queued(struct generator *generator, struct queue *queue, json_t *round)
+{
+    while (queue->next < json_array_size(queue->plans))
+        if (offer(generator, json_array_get(queue->plans, queue->next++), round))
+            return true;
+    return false;
+}
+
+static bool take_mutation(struct generator *generator, json_t *round)
+{
+    bool taken = false;
+    for (int i = 0; i < FRUITLESS_DRAWS_MAX && generator->targets.count && !taken; i++) {
+        uint64_t key = choice_mix(generator->key, generator->draws++);
+        const json_t *parent =
+            json_array_get(generator->kept, choice_below(key, json_array_size(generator->kept)));
+        json_t *plan =
+            mutate_randomly(parent, &generator->targets, generator->options.catalog, key);
+        taken = offer(generator, plan, round);
+        json_decref(plan);
+    }
+    return taken;
+}
+
+/* Of four cases, two follow up, one is a later single fault, and one is a mutation. */
+static bool take_next(struct generator *generator, json_t *round)
+{
+    size_t turn = generator->turn++ % 4;
+    return (turn == 3 && take_mutation(generator, round)) ||
+           (turn == 1 && take_queued(generator, &generator->repeats, round)) ||
+           take_queued(generator, &generator->follow_ups, round) ||
+           take_queued(generator, &generator->repeats, round) || take_mutation(generator, round);
+}
+
+json_t *generator_round(struct generator *generator)
+{
+    json_t *round = must(json_array());
+    while (json_array_size(round) < ROUND_CASES &&
+           take_queued(generator, &generator->openings, round))
+        continue;
+    /* What the openings show is worth waiting for. */
+    if (json_array_size(round))
+        return round;
+    while (json_array_size(round) < ROUND_CASES && take_next(generator, round))
+        continue;
+    return round;
+}
+
+/* Aims at the first occurrence that no run had before: a fallback, or a retry. */
+static void follow_up(struct generator *generator, const json_t *plan, const struct target *target,
+                      size_t known_count)
+{
+    uint64_t skip = target->skips[least(known_count, OCCURRENCES_MAX - 1)];
+    json_t *steps = catalog_steps(generator->options.catalog, target);
+    enqueue(&generator->follow_ups, mutate_persist(plan, target));
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        enqueue(&generator->follow_ups,
+                mutate_add_fault(plan, target, skip, json_array_get(steps, i)));
+    json_decref(steps);
+}
+
+void generator_learn(struct generator *generator, const json_t *plan, const struct outcome *outcome)
+{
+    struct targets shown = targets_of(generator->options.survey, outcome);
+    if (novelty_note(generator->traits, &shown, outcome->failure))
+        json_array_append_new(generator->kept, plan_copy(plan));
+
+    /* More faults on top of a failing case would only find that failure again. */
+    for (size_t i = 0; i < shown.count && !failure_is_real(outcome->failure); i++) {
+        const struct target *target = &shown.items[i];
+        const struct target *known = targets_find(&generator->targets, target);
+        size_t known_count = known ? known->count : 0;
+        if (target->count > known_count && targets_merge(&generator->targets, target))
+            follow_up(generator, plan, target, known_count);
+    }
+    targets_free(&shown);
+}
+
+const struct targets *generator_targets(const struct generator *generator)
+{
+    return &generator->targets;
+}
+
+size_t generator_kept_count(const struct generator *generator)
+{
+    return json_array_size(generator->kept) - 1;
+}
+
+bool generator_has_work(const struct generator *generator)
+{
+    return generator->dealt > 0;
+}

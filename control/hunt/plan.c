@@ -1,0 +1,108 @@
+#include "control/hunt/plan.h"
+
+#include "control/rules/rules.h"
+#include "control/util/memory.h"
+
+#include <sha2.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *plan_empty(void)
+{
+    return rules_document_new();
+}
+
+json_t *plan_copy(const json_t *plan)
+{
+    return must(json_deep_copy(plan));
+}
+
+json_t *plan_rules(const json_t *plan)
+{
+    return json_object_get(plan, "rules");
+}
+
+json_t *plan_rule(const json_t *plan, size_t index)
+{
+    return json_array_get(plan_rules(plan), index);
+}
+
+json_t *plan_steps(const json_t *rule)
+{
+    return json_object_get(rule, "steps");
+}
+
+size_t plan_rule_count(const json_t *plan)
+{
+    return json_array_size(plan_rules(plan));
+}
+
+uint64_t plan_number(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+void plan_set_number(json_t *object, const char *key, uint64_t number)
+{
+    if (number)
+        json_object_set_new(object, key, json_integer((json_int_t)number));
+    else
+        json_object_del(object, key);
+}
+
+json_t *plan_finish(const json_t *plan)
+{
+    struct rules_error error;
+    return rules_canonical_document(plan, &error);
+}
+
+json_t *plan_match_of(const json_t *rule)
+{
+    json_t *match = must(json_object());
+    for (size_t i = 0; i < rules_key_count; i++) {
+        const json_t *value = json_object_get(rule, rules_keys[i].name);
+        if (value && rules_keys[i].group == GROUP_MATCH)
+            json_object_set_new(match, rules_keys[i].name, json_deep_copy(value));
+    }
+    return match;
+}
+
+char *plan_key(const json_t *value)
+{
+    return must(json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY));
+}
+
+char *plan_words(const json_t *plan)
+{
+    char *result;
+    size_t size;
+    FILE *out = must(open_memstream(&result, &size));
+    for (size_t i = 0; i < plan_rule_count(plan); i++) {
+        char *words = rules_to_words(plan_rule(plan, i));
+        fprintf(out, "%s%s", i ? "; " : "", words);
+        free(words);
+    }
+    fclose(out);
+    return must(result);
+}
+
+struct fingerprint plan_fingerprint(const json_t *plan, struct failure failure)
+{
+    json_t *identity = must(json_pack("{sss{}}", "expect", failure.expect, "targets"));
+    for (size_t i = 0; i < plan_rule_count(plan); i++) {
+        json_t *match = plan_match_of(plan_rule(plan, i));
+        char *key = plan_key(match);
+        json_object_set_new(json_object_get(identity, "targets"), key, json_true());
+        free(key);
+        json_decref(match);
+    }
+    char *key = plan_key(identity);
+    char digest[SHA256_DIGEST_STRING_LENGTH];
+    SHA256Data((const uint8_t *)key, strlen(key), digest);
+    free(key);
+    json_decref(identity);
+
+    struct fingerprint fingerprint = {""};
+    memcpy(fingerprint.text, digest, sizeof fingerprint.text - 1);
+    return fingerprint;
+}

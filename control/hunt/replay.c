@@ -1,0 +1,105 @@
+/* `snag replay`: one finding, run again. */
+#include "control/hunt/evidence.h"
+#include "control/hunt/finding_file.h"
+#include "control/hunt/hunt.h"
+#include "control/hunt/settings.h"
+#include "control/util/memory.h"
+#include "control/util/message.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { REPLAY_FIXED, REPLAY_FAILS_AGAIN, REPLAY_FAILS_DIFFERENTLY };
+
+static const char description[] =
+    "Runs the command that a finding names, under its faults, from the current folder. Exits with\n"
+    "1 if it fails again, 0 if it is fixed, and 2 if it fails differently or cannot be run.\n";
+
+static void show_run(const struct finding_file *file, const struct outcome *outcome,
+                     const json_t *secrets)
+{
+    struct scrubber scrubber = {.secrets = secrets, .keeps_paths = true};
+    char *output = evidence_output(outcome, &scrubber);
+    fputs(output, stderr);
+    free(output);
+    char *faults = evidence_faults(outcome, file->plan, &scrubber);
+    char *rest = NULL;
+    for (char *line = strtok_r(faults, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        message("%s", line);
+    free(faults);
+    for (size_t i = 0; i < plan_rule_count(file->plan); i++)
+        if (!outcome->fired[i])
+            message("rule %s took no effect in this run",
+                    json_string_value(json_object_get(plan_rule(file->plan, i), "id")));
+}
+
+static int judge(struct failure expected, struct failure seen, bool json)
+{
+    static const char *const results[] = {"fixed", "fails-again", "fails-differently"};
+    int status = REPLAY_FAILS_DIFFERENTLY;
+    if (failure_equal(seen, expected)) {
+        status = REPLAY_FAILS_AGAIN;
+        message("it fails again: %s", seen.expect);
+    } else if (failure_is_real(seen)) {
+        message("it fails differently: %s, where the finding has %s", seen.expect, expected.expect);
+    } else {
+        status = REPLAY_FIXED;
+        message("it is fixed: the run passed, where the finding has %s", expected.expect);
+    }
+    if (json)
+        printf("{\"result\": \"%s\", \"expect\": \"%s\", \"seen\": \"%s\"}\n", results[status],
+               expected.expect, seen.expect);
+    return status;
+}
+
+static int replay(const struct finding_file *file, const json_t *secrets, bool json)
+{
+    struct pool *pool = pool_open(&(struct pool_options){.workers = 1, .deadline_ns = NEVER});
+    if (!pool)
+        return EXIT_USAGE;
+    struct lab lab = {pool, &file->subject, "0"};
+    struct trial trial = lab_trial(&lab, file->plan);
+    struct outcome *outcome = pool_run_one(pool, &trial, 0);
+    int status = pool_state(pool) == POOL_INTERRUPTED ? 128 + SIGINT : EXIT_USAGE;
+    if (outcome) {
+        show_run(file, outcome, secrets);
+        status = judge(file->failure, outcome->failure, json);
+    }
+    free(outcome);
+    pool_close(pool);
+    return status;
+}
+
+int replay_command(int argc, char **argv)
+{
+    struct option_list values = {0};
+    const char *socket = NULL;
+    bool json = false;
+    const struct option_spec options[] = {
+        {"secret", "VALUE", "what {{secret-1}} stands for; repeat for the next", .list = &values},
+        {"json", NULL, "print the result to standard output", .flag = &json},
+        {"socket", "PATH", "not used: the run has a private socket", .value = &socket},
+        {0},
+    };
+    struct syntax syntax = {
+        .name = "replay",
+        .operands = "FINDING.ini",
+        .description = description,
+        .examples = "snag replay snag-findings/findings/FINGERPRINT.ini\n",
+        .min_operands = 1,
+        .max_operands = 1,
+        .options = options,
+    };
+    const char *path = options_parse(&syntax, argc, argv)[0];
+    json_t *secrets = settings_secrets(&values);
+    free(values.items);
+
+    struct finding_file file = {0};
+    int status = EXIT_USAGE;
+    if (secrets && finding_file_load(path, secrets, &file) && settings_admit(&file.subject))
+        status = replay(&file, secrets, json);
+    finding_file_free(&file);
+    json_decref(secrets);
+    return status;
+}

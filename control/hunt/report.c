@@ -1,0 +1,229 @@
+#include "control/hunt/report.h"
+
+#include "control/hunt/bundle.h"
+#include "control/hunt/evidence.h"
+#include "control/hunt/finding_file.h"
+#include "control/hunt/junit.h"
+#include "control/rules/rules.h"
+#include "control/util/memory.h"
+#include "control/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How much of the results goes into the bundle. */
+struct extent {
+    size_t findings;
+    size_t with_evidence;
+    bool targets;
+};
+
+struct writer {
+    const struct triage *triage;
+    struct scrubber scrubber;
+    json_t *files;
+    json_t *records;
+};
+
+static json_t *taken_text(char *text)
+{
+    json_t *string = must(json_string_nocheck(text));
+    free(text);
+    return string;
+}
+
+static json_t *pretty(const json_t *value)
+{
+    char *dumped = must(json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(9)));
+    json_t *text = taken_text(text_printf("%s\n", dumped));
+    free(dumped);
+    return text;
+}
+
+static char *scrub_one(void *scrubber, const char *text)
+{
+    return scrub_text(scrubber, text);
+}
+
+static json_t *scrubbed_words(struct writer *writer, const json_t *plan)
+{
+    json_t *copy = plan_copy(plan);
+    scrub_strings(copy, scrub_one, &writer->scrubber);
+    json_t *words = taken_text(plan_words(copy));
+    json_decref(copy);
+    return words;
+}
+
+static void add_file(struct writer *writer, json_t *record, const char *key, const char *suffix,
+                     char *text)
+{
+    const char *fingerprint = json_string_value(json_object_get(record, "fingerprint"));
+    char *name = text_printf("findings/%s.%s", fingerprint, suffix);
+    json_object_set_new(writer->files, name, taken_text(text));
+    json_object_set_new(record, key, taken_text(name));
+}
+
+static void add_finding(struct writer *writer, const struct finding *finding, bool with_evidence)
+{
+    json_t *document = finding_file_document(finding, writer->triage->lab, &writer->scrubber);
+    json_t *triggers = must(json_array());
+    for (size_t i = 0; i < json_array_size(finding->triggers); i++)
+        json_array_append_new(triggers,
+                              scrubbed_words(writer, json_array_get(finding->triggers, i)));
+    const struct comparison *comparison = &finding->comparison;
+    json_t *record = must(json_pack(
+        "{ss ss ss so sO sb sI sI so ss* ss*}", "fingerprint", finding->fingerprint.text, "status",
+        standing_name(finding->standing), "expect", finding->outcome->failure.expect, "words",
+        scrubbed_words(writer, finding->plan), "rules", plan_rules(document), "shrunk",
+        finding->shrunk, "case", (json_int_t)finding->first_case, "cases",
+        (json_int_t)finding->cases, "triggers", triggers, "class", comparison->class, "baseline",
+        comparison->class ? comparison->baseline.expect : NULL));
+
+    add_file(writer, record, "file", "ini", rules_to_ini(document));
+    if (with_evidence) {
+        add_file(writer, record, "events", "events.jsonl",
+                 evidence_events(finding->outcome, finding->plan, &writer->scrubber));
+        add_file(writer, record, "output", "output.txt",
+                 evidence_output(finding->outcome, &writer->scrubber));
+    }
+    json_array_append_new(writer->records, record);
+    json_decref(document);
+}
+
+static json_t *json_lines(const json_t *records)
+{
+    char *lines;
+    size_t size;
+    FILE *out = must(open_memstream(&lines, &size));
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        json_dumpf(json_array_get(records, i), out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+        fputc('\n', out);
+    }
+    fclose(out);
+    return taken_text(must(lines));
+}
+
+/* Only what makes a finding the one it is: no time, process id, output, seed or case number. */
+static void compute_digest(const struct triage *triage, struct scrubber scrubber, char *digest)
+{
+    json_t *identities = must(json_object());
+    for (size_t i = 0; i < triage->count; i++) {
+        const struct finding *finding = &triage->findings[i];
+        if (finding->standing > STANDING_UNCONFIRMED)
+            continue;
+        json_t *document = finding_file_document(finding, triage->lab, &scrubber);
+        json_object_set_new(identities, finding->fingerprint.text,
+                            json_pack("[Os?]", plan_rules(document), finding->comparison.class));
+        json_decref(document);
+    }
+    char *key = plan_key(identities);
+    SHA256Data((const uint8_t *)key, strlen(key), digest);
+    free(key);
+    json_decref(identities);
+}
+
+/* Looks through the finished files once more, and removes any secret that is still there. */
+static json_t *scan(struct writer *writer)
+{
+    struct scrubber *scrubber = &writer->scrubber;
+    size_t still_there = 0;
+    for (void *at = json_object_iter(writer->files); at;
+         at = json_object_iter_next(writer->files, at)) {
+        json_t *text = json_object_iter_value(at);
+        if (scrub_finds_secret(scrubber->secrets, json_string_value(text)))
+            scrub_strings(text, scrub_one, scrubber);
+        still_there += scrub_finds_secret(scrubber->secrets, json_string_value(text));
+    }
+    json_t *result = must(json_pack("{sb sI sI sI sI sI}", "clean", !still_there, "files_scanned",
+                                    (json_int_t)json_object_size(writer->files), "secrets_declared",
+                                    (json_int_t)json_array_size(scrubber->secrets),
+                                    "secrets_removed", (json_int_t)scrubber->secret_count,
+                                    "headers_removed", (json_int_t)scrubber->header_count,
+                                    "paths_replaced", (json_int_t)scrubber->path_count));
+    json_t *text = pretty(result);
+    json_decref(result);
+    return text;
+}
+
+static json_t *summarize(struct writer *writer, const json_t *facts, struct extent extent,
+                         const char *digest)
+{
+    const struct triage *triage = writer->triage;
+    json_t *summary = plan_copy(facts);
+    if (!extent.targets)
+        json_object_del(summary, "targets");
+    scrub_strings(summary, scrub_one, &writer->scrubber);
+    size_t listed = triage->count - triage_count(triage, STANDING_IGNORED);
+    json_object_update_new(
+        summary,
+        json_pack("{sI sI sI s{sI sI} ss}", "findings", (json_int_t)triage_failures(triage),
+                  "flaky", (json_int_t)triage_count(triage, STANDING_FLAKY), "ignored",
+                  (json_int_t)triage_count(triage, STANDING_IGNORED), "left_out", "findings",
+                  (json_int_t)(listed - extent.findings), "evidence",
+                  (json_int_t)(listed - extent.with_evidence), "digest", digest));
+    return summary;
+}
+
+static void fill_report(struct report *report, const struct triage *triage, const json_t *facts,
+                        const struct scrubber *scrubber, struct extent extent)
+{
+    struct writer writer = {triage, *scrubber, must(json_object()), must(json_array())};
+    for (enum standing standing = 0; standing < STANDING_IGNORED; standing++)
+        for (size_t i = 0; i < triage->count; i++) {
+            size_t place = json_array_size(writer.records);
+            if (triage->findings[i].standing == standing && place < extent.findings)
+                add_finding(&writer, &triage->findings[i], place < extent.with_evidence);
+        }
+    report->files = writer.files;
+    report->summary = summarize(&writer, facts, extent, report->digest);
+    json_object_set_new(writer.files, "findings.jsonl", json_lines(writer.records));
+    json_object_set_new(writer.files, "summary.json", pretty(report->summary));
+    json_object_set_new(writer.files, "junit.xml",
+                        taken_text(junit_document(report->summary, writer.records)));
+    json_object_set_new(writer.files, "scan.json", scan(&writer));
+    json_decref(writer.records);
+}
+
+static uint64_t size_bytes(const struct report *report)
+{
+    char *manifest = bundle_manifest(report->files, report->digest);
+    uint64_t total = strlen(manifest);
+    free(manifest);
+    for (void *at = json_object_iter(report->files); at;
+         at = json_object_iter_next(report->files, at))
+        total += json_string_length(json_object_iter_value(at));
+    return total;
+}
+
+/* False if there is nothing more to leave out. */
+static bool narrow(struct extent *extent)
+{
+    if (extent->with_evidence)
+        extent->with_evidence = extent->with_evidence * 3 / 4;
+    else if (extent->targets)
+        extent->targets = false;
+    else if (extent->findings)
+        extent->findings = extent->findings * 3 / 4;
+    else
+        return false;
+    return true;
+}
+
+struct report report_make(const struct triage *triage, const json_t *facts,
+                          const struct scrubber *scrubber, uint64_t limit_bytes)
+{
+    struct report report;
+    compute_digest(triage, *scrubber, report.digest);
+    size_t listed = triage->count - triage_count(triage, STANDING_IGNORED);
+    for (struct extent extent = {listed, listed, true};; report_free(&report)) {
+        fill_report(&report, triage, facts, scrubber, extent);
+        if (size_bytes(&report) <= limit_bytes || !narrow(&extent))
+            return report;
+    }
+}
+
+void report_free(struct report *report)
+{
+    json_decref(report->files);
+    json_decref(report->summary);
+}

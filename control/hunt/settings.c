@@ -1,0 +1,308 @@
+#include "control/hunt/settings.h"
+
+#include "control/hunt/finding_file.h"
+#include "control/hunt/plan.h"
+#include "control/hunt/pool.h"
+#include "control/hunt/report.h"
+#include "control/launcher/launcher.h"
+#include "control/util/clock.h"
+#include "control/util/memory.h"
+#include "control/util/message.h"
+#include "control/util/text.h"
+#include "core/choice.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_CASES 200
+#define CASES_MAX 1000000000
+#define SHARDS_MAX 10000
+#define RANDOM_SEED_BOUND 1000000000
+
+struct typed {
+    const char *seed, *cases, *time, *case_time, *workers, *shard;
+    const char *match, *faults, *server, *out_limit, *socket;
+    struct option_list corpus, oracles, secrets, ignored;
+    char **command;
+};
+
+static const char description[] =
+    "Runs CMD again and again under different faults, and shrinks each failure to the fewest\n"
+    "faults that cause it. CMD must pass without faults, and exit with 0 whenever it copes with\n"
+    "one. Exits with 1 if there are findings.\n";
+
+static const char examples[] =
+    "snag hunt -- ./integration-tests\n"
+    "snag hunt --cases 100 --case-time 5s --match 'path=/api/*' -- python3 client.py\n"
+    "snag hunt --server './server --port $((8000 + SNAG_WORKER))' --workers 4 -- ./workload\n"
+    "snag replay snag-findings/findings/FINGERPRINT.ini\n";
+
+static void read_words(struct settings *settings, struct typed *typed, int argc, char **argv)
+{
+    const struct option_spec options[] = {
+        {"seed", "S", "the same seed gives the same cases (default: random)",
+         .value = &typed->seed},
+        {"cases", "N", "stop after N cases (default: 200, or no limit with --time)",
+         .value = &typed->cases},
+        {"time", "DURATION", "stop after this long, and keep what was found",
+         .value = &typed->time},
+        {"case-time", "DURATION", "a run that takes longer is a hang (default: 30s)",
+         .value = &typed->case_time},
+        {"workers", "N", "run N cases at once, each with its SNAG_WORKER (default: 1)",
+         .value = &typed->workers},
+        {"shard", "K/N", "run the Kth of N parts of the hunt", .value = &typed->shard},
+        {"match", "WORDS", "aim only at traffic with these match keys", .value = &typed->match},
+        {"faults", "KINDS", "use only these kinds of fault, such as cut,status; or all",
+         .value = &typed->faults},
+        {"corpus", "FILE", "run this rules file as a case, and mutate it; may repeat", 'c',
+         .list = &typed->corpus},
+        {"server", "CMD", "start and preload this for each case; the last CMD is its workload",
+         .value = &typed->server},
+        {"oracle", "CMD", "a check that must pass after each case; may repeat",
+         .list = &typed->oracles},
+        {"baseline", "CMD", "class each finding by running it against this version too",
+         .value = &settings->baseline},
+        {"secret", "VALUE", "keep this out of the results; may repeat", .list = &typed->secrets},
+        {"ignore", "FINGERPRINT", "a finding that is accepted; may repeat",
+         .list = &typed->ignored},
+        {"out", "DIR", "where the results go (default: snag-findings)", .value = &settings->out},
+        {"out-limit", "SIZE", "the most that the results may take (default: 64MiB)",
+         .value = &typed->out_limit},
+        {"json", NULL, "print summary.json to standard output", .flag = &settings->json},
+        {"socket", "PATH", "not used: each case has a private socket", .value = &typed->socket},
+        {0},
+    };
+    struct syntax syntax = {
+        .name = "hunt",
+        .operands = "-- CMD...",
+        .description = description,
+        .examples = examples,
+        .min_operands = 1,
+        .max_operands = OPERANDS_ANY,
+        .runs_command = true,
+        .options = options,
+    };
+    typed->command = options_parse(&syntax, argc, argv);
+}
+
+static bool refuse(const char *text)
+{
+    usage_error("%s", text);
+    return false;
+}
+
+/* NULL after a usage error if the text could not stand in a finding. */
+static json_t *finding_text(const char *name, const char *text, bool may_be_empty)
+{
+    json_t *string = json_string(text);
+    if (!string)
+        usage_error("%s is not UTF-8, which a finding cannot hold; move it into a script", name);
+    else if (!may_be_empty && !text[strspn(text, " \t\n")])
+        usage_error("%s is empty", name);
+    else
+        return string;
+    json_decref(string);
+    return NULL;
+}
+
+static bool read_subject(struct settings *settings, const struct typed *typed)
+{
+    struct subject *subject = &settings->subject;
+    subject->command = must(json_array());
+    subject->oracles = must(json_array());
+    for (char **word = typed->command; *word; word++)
+        if (json_array_append_new(subject->command,
+                                  finding_text("CMD", *word, word != typed->command)) != 0)
+            return false;
+    for (size_t i = 0; i < typed->oracles.count; i++)
+        if (json_array_append_new(subject->oracles,
+                                  finding_text("--oracle", typed->oracles.items[i], false)) != 0)
+            return false;
+    if (settings->baseline && !*settings->baseline)
+        return refuse("--baseline is empty");
+    return !typed->server || (subject->server = finding_text("--server", typed->server, false));
+}
+
+static bool read_duration(const char *name, const char *text, uint64_t *duration_ns)
+{
+    struct rules_error error;
+    if (!rules_parse_duration(name, text, duration_ns, &error))
+        return refuse(error.text);
+    if (!*duration_ns)
+        usage_error("%s must be more than 0", name);
+    return *duration_ns != 0;
+}
+
+static bool read_shard(struct settings *settings, const char *text)
+{
+    const char *slash = strchr(text, '/');
+    if (!slash)
+        return refuse("--shard takes K/N, such as 1/4 for the first of four parts");
+    settings->shards = (unsigned)options_number("shard", slash + 1, 1, SHARDS_MAX);
+    char *number = must(strndup(text, (size_t)(slash - text)));
+    settings->shard = (unsigned)options_number("shard", number, 1, settings->shards) - 1;
+    free(number);
+    return true;
+}
+
+static bool read_limits(struct settings *settings, const struct typed *typed)
+{
+    settings->cases = typed->time ? NEVER : DEFAULT_CASES;
+    if (typed->cases)
+        settings->cases = options_number("cases", typed->cases, 1, CASES_MAX);
+    settings->workers =
+        typed->workers ? (unsigned)options_number("workers", typed->workers, 1, WORKERS_MAX) : 1;
+    struct rules_error error;
+    if (!rules_parse_size("--out-limit", typed->out_limit ? typed->out_limit : "64MiB",
+                          &settings->out_limit_bytes, &error))
+        return refuse(error.text);
+    if (settings->out_limit_bytes < REPORT_MIN_BYTES)
+        return refuse("--out-limit must be at least 64KiB");
+    settings->time_ns = NEVER;
+    return (!typed->time || read_duration("--time", typed->time, &settings->time_ns)) &&
+           read_duration("--case-time", typed->case_time ? typed->case_time : "30s",
+                         &settings->subject.case_time_ns) &&
+           read_shard(settings, typed->shard ? typed->shard : "1/1");
+}
+
+static bool read_faults(struct settings *settings, const struct typed *typed)
+{
+    settings->catalog.case_time_ns = settings->subject.case_time_ns;
+    char *problem = catalog_choose(&settings->catalog, typed->faults);
+    if (problem) {
+        refuse(problem);
+        free(problem);
+        return false;
+    }
+    struct rules_error error;
+    return filter_open(&settings->filter, typed->match, &error) || refuse(error.text);
+}
+
+static bool read_corpus(struct settings *settings, const struct option_list *paths)
+{
+    settings->corpus = must(json_array());
+    settings->headers = must(json_array());
+    for (size_t i = 0; i < paths->count; i++) {
+        struct rules_error error;
+        json_t *document = rules_load_file(paths->items[i], &error);
+        if (!document) {
+            message("%s", error.text);
+            return false;
+        }
+        json_array_extend(settings->headers, json_object_get(document, "redact_headers"));
+        json_array_append_new(settings->corpus,
+                              json_pack("{sOsO*}", "rules", plan_rules(document), "seed",
+                                        json_object_get(document, "seed")));
+        json_decref(document);
+    }
+    return true;
+}
+
+static bool read_ignored(struct settings *settings, const struct option_list *fingerprints)
+{
+    settings->ignored = must(json_object());
+    size_t length = sizeof(struct fingerprint) - 1;
+    for (size_t i = 0; i < fingerprints->count; i++) {
+        const char *text = fingerprints->items[i];
+        if (strlen(text) != length || strspn(text, "0123456789abcdef") != length) {
+            usage_error("--ignore: '%s' is not a fingerprint, which is %zu of 0-9 and a-f", text,
+                        length);
+            return false;
+        }
+        json_object_set_new(settings->ignored, text, json_true());
+    }
+    return true;
+}
+
+json_t *settings_secrets(const struct option_list *values)
+{
+    json_t *secrets = must(json_array());
+    for (size_t i = 0; i < values->count; i++) {
+        size_t length = strlen(values->items[i]);
+        if (length < SECRET_MIN_BYTES || length > SECRET_MAX_BYTES) {
+            usage_error("--secret number %zu has %zu bytes; it must have %d to %d", i + 1, length,
+                        SECRET_MIN_BYTES, SECRET_MAX_BYTES);
+            json_decref(secrets);
+            return NULL;
+        }
+        json_array_append_new(secrets, json_string_nocheck(values->items[i]));
+    }
+    return secrets;
+}
+
+static bool read_seed(struct settings *settings, const char *seed)
+{
+    uint64_t random = choice_mix(clock_now_ns(), (uint64_t)getpid());
+    settings->seed = seed ? must(strdup(seed))
+                          : text_printf("%u", (unsigned)choice_below(random, RANDOM_SEED_BOUND));
+    json_t *text = finding_text("--seed", settings->seed, false);
+    bool valid = text;
+    json_decref(text);
+    return valid;
+}
+
+/* Better now than after an hour's hunt. */
+static bool findings_will_load(const struct settings *settings)
+{
+    struct outcome *outcome = allocate(1, sizeof *outcome);
+    outcome->failure = failure_by_hang(false);
+    struct finding finding = {.fingerprint = {"0"}, .plan = plan_empty(), .outcome = outcome};
+    struct lab lab = {.subject = &settings->subject, .seed = settings->seed};
+    json_t *document =
+        finding_file_document(&finding, &lab, &(struct scrubber){.secrets = settings->secrets});
+    struct rules_error error;
+    json_t *loaded = rules_canonical_document(document, &error);
+    bool loads = loaded;
+    if (!loads)
+        usage_error("a finding could not hold this command line: %s", error.text);
+    json_decref(loaded);
+    json_decref(document);
+    json_decref(finding.plan);
+    free(outcome);
+    return loads;
+}
+
+bool settings_read(struct settings *settings, int argc, char **argv)
+{
+    struct typed typed = {0};
+    *settings = (struct settings){0};
+    read_words(settings, &typed, argc, argv);
+    if (!settings->out)
+        settings->out = "snag-findings";
+    bool valid = (*settings->out || refuse("--out is empty")) && read_limits(settings, &typed) &&
+                 read_subject(settings, &typed) && read_faults(settings, &typed) &&
+                 read_corpus(settings, &typed.corpus) && read_ignored(settings, &typed.ignored) &&
+                 (settings->secrets = settings_secrets(&typed.secrets)) &&
+                 read_seed(settings, typed.seed) && findings_will_load(settings);
+    free(typed.corpus.items);
+    free(typed.oracles.items);
+    free(typed.secrets.items);
+    free(typed.ignored.items);
+    return valid;
+}
+
+void settings_free(struct settings *settings)
+{
+    subject_free(&settings->subject);
+    filter_close(&settings->filter);
+    json_decref(settings->corpus);
+    json_decref(settings->headers);
+    json_decref(settings->secrets);
+    json_decref(settings->ignored);
+    free(settings->seed);
+}
+
+bool settings_admit(const struct subject *subject)
+{
+    /* A server is a shell's command line, so only running it tells. */
+    if (subject->server)
+        return true;
+    size_t count = json_array_size(subject->command);
+    char **vector = allocate(count + 1, sizeof *vector);
+    for (size_t i = 0; i < count; i++)
+        vector[i] = (char *)json_string_value(json_array_get(subject->command, i));
+    bool admitted = doctor_admit(vector) == 0;
+    free(vector);
+    return admitted;
+}

@@ -1,0 +1,179 @@
+#include "control/hunt/triage.h"
+
+#include "control/hunt/shrink.h"
+#include "control/util/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *standing_name(enum standing standing)
+{
+    static const char *const names[STANDINGS] = {"confirmed", "unconfirmed", "flaky", "ignored"};
+    return names[standing];
+}
+
+size_t triage_count(const struct triage *triage, enum standing standing)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < triage->count; i++)
+        count += triage->findings[i].standing == standing;
+    return count;
+}
+
+size_t triage_failures(const struct triage *triage)
+{
+    return triage_count(triage, STANDING_CONFIRMED) + triage_count(triage, STANDING_UNCONFIRMED);
+}
+
+static struct finding *find(const struct triage *triage, const json_t *plan, struct failure failure)
+{
+    struct fingerprint fingerprint = plan_fingerprint(plan, failure);
+    for (size_t i = 0; i < triage->count; i++)
+        if (strcmp(triage->findings[i].fingerprint.text, fingerprint.text) == 0)
+            return &triage->findings[i];
+    return NULL;
+}
+
+/* A flaky finding is not settled: its next case gets a chance to confirm it. */
+static struct finding *find_settled(const struct triage *triage, const json_t *plan,
+                                    struct failure failure)
+{
+    struct finding *finding = find(triage, plan, failure);
+    return finding && finding->standing != STANDING_FLAKY ? finding : NULL;
+}
+
+bool triage_needs_runs(const struct triage *triage, const json_t *plan,
+                       const struct outcome *outcome)
+{
+    json_t *fired = shrink_to_fired(plan, outcome);
+    bool needs =
+        failure_is_real(outcome->failure) && !find_settled(triage, fired, outcome->failure);
+    json_decref(fired);
+    return needs;
+}
+
+/* The rules of `plan` that aim at one of the targets of `model`. */
+static json_t *restrict_to(const json_t *plan, const json_t *model)
+{
+    json_t *part = plan_copy(plan);
+    for (size_t i = plan_rule_count(plan); i-- > 0;) {
+        json_t *match = plan_match_of(plan_rule(plan, i));
+        bool shared = false;
+        for (size_t j = 0; j < plan_rule_count(model); j++) {
+            json_t *other = plan_match_of(plan_rule(model, j));
+            shared |= json_equal(match, other);
+            json_decref(other);
+        }
+        if (!shared)
+            json_array_remove(plan_rules(part), i);
+        json_decref(match);
+    }
+    return part;
+}
+
+/* Many cases hold a known finding among other faults. One run shows it, and saves shrinking. */
+static struct finding *find_within(const struct triage *triage, const json_t *plan,
+                                   struct failure failure)
+{
+    struct finding *found = find_settled(triage, plan, failure);
+    for (size_t i = 0; !found && i < triage->count; i++) {
+        json_t *part = restrict_to(plan, triage->findings[i].plan);
+        if (find_settled(triage, part, failure) == &triage->findings[i]) {
+            struct outcome *outcome = lab_reproduce(triage->lab, part, failure, 1);
+            if (outcome || pool_state(triage->lab->pool) != POOL_RUNNING)
+                found = &triage->findings[i];
+            free(outcome);
+        }
+        json_decref(part);
+    }
+    return found;
+}
+
+static void count_case(struct finding *finding, const json_t *plan)
+{
+    finding->cases++;
+    if (json_array_size(finding->triggers) < TRIGGERS_MAX)
+        json_array_append_new(finding->triggers, plan_copy(plan));
+}
+
+static void confirm_and_shrink(const struct lab *lab, struct finding *finding)
+{
+    struct outcome *again = lab_reproduce(lab, finding->plan, finding->outcome->failure, 1);
+    bool confirmed = again;
+    free(again);
+    if (!confirmed) {
+        bool stopped = pool_state(lab->pool) != POOL_RUNNING;
+        finding->standing = stopped ? STANDING_UNCONFIRMED : STANDING_FLAKY;
+        return;
+    }
+    shrink(lab, &finding->plan, &finding->outcome);
+    finding->shrunk = pool_state(lab->pool) == POOL_RUNNING;
+    /* The first run passed with no fault, so a failure with none comes and goes. */
+    finding->standing = plan_rule_count(finding->plan) ? STANDING_CONFIRMED : STANDING_FLAKY;
+}
+
+static void finding_free(struct finding *finding)
+{
+    json_decref(finding->plan);
+    json_decref(finding->triggers);
+    free(finding->outcome);
+}
+
+/* Takes over `fresh`. Returns its place, or NULL if it was merged into another. */
+static struct finding *file_finding(struct triage *triage, struct finding *fresh,
+                                    const json_t *plan)
+{
+    struct finding *place = find(triage, fresh->plan, fresh->outcome->failure);
+    if (place && (place->standing != STANDING_FLAKY || fresh->standing != STANDING_CONFIRMED)) {
+        count_case(place, plan);
+        finding_free(fresh);
+        return NULL;
+    }
+    if (place) {
+        fresh->cases = place->cases;
+        finding_free(place);
+    } else {
+        triage->findings = must(reallocarray(triage->findings, triage->count + 1, sizeof *place));
+        place = &triage->findings[triage->count++];
+    }
+    *place = *fresh;
+    place->fingerprint = plan_fingerprint(place->plan, place->outcome->failure);
+    count_case(place, plan);
+    return place;
+}
+
+const struct finding *triage_case(struct triage *triage, uint64_t number, const json_t *plan,
+                                  struct outcome *outcome)
+{
+    json_t *fired = shrink_to_fired(plan, outcome);
+    struct finding *known = find_within(triage, fired, outcome->failure);
+    json_decref(fired);
+    if (known) {
+        count_case(known, plan);
+        free(outcome);
+        return NULL;
+    }
+
+    struct finding fresh = {
+        .plan = plan_copy(plan),
+        .outcome = outcome,
+        .first_case = number,
+        .triggers = must(json_array()),
+    };
+    confirm_and_shrink(triage->lab, &fresh);
+    struct finding *finding = file_finding(triage, &fresh, plan);
+    if (!finding)
+        return NULL;
+    if (json_object_get(triage->ignored, finding->fingerprint.text))
+        finding->standing = STANDING_IGNORED;
+    else if (triage->baseline)
+        finding->comparison = baseline_compare(triage->lab, triage->baseline, finding->plan);
+    return finding;
+}
+
+void triage_free(struct triage *triage)
+{
+    for (size_t i = 0; i < triage->count; i++)
+        finding_free(&triage->findings[i]);
+    free(triage->findings);
+}

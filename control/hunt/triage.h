@@ -1,0 +1,56 @@
+/* Turns failing cases into findings: confirms, shrinks, merges and classes them. */
+#ifndef SNAG_CONTROL_HUNT_TRIAGE_H
+#define SNAG_CONTROL_HUNT_TRIAGE_H
+
+#include "control/hunt/baseline.h"
+#include "control/hunt/plan.h"
+
+#define TRIGGERS_MAX 16
+
+enum standing {
+    STANDING_CONFIRMED,
+    STANDING_UNCONFIRMED, /* the hunt stopped before the rerun */
+    STANDING_FLAKY,
+    STANDING_IGNORED,
+    STANDINGS
+};
+
+struct finding {
+    struct fingerprint fingerprint;
+    enum standing standing;
+    json_t *plan;
+    struct outcome *outcome;
+    bool shrunk; /* all the way */
+    uint64_t first_case;
+    uint64_t cases;   /* that were merged into it, the first included */
+    json_t *triggers; /* the plans of the first of those */
+    struct comparison comparison;
+};
+
+struct triage {
+    const struct lab *lab;
+    const struct subject *baseline; /* or NULL */
+    const json_t *ignored;          /* fingerprints, as keys */
+    struct finding *findings;
+    size_t count;
+};
+
+/* Whether the case failed in a way that needs more runs. */
+bool triage_needs_runs(const struct triage *triage, const json_t *plan,
+                       const struct outcome *outcome);
+
+/* Takes over the outcome of a failed case. Returns its finding if that is new, and else NULL. The
+ * pointer holds until the next call. */
+const struct finding *triage_case(struct triage *triage, uint64_t number, const json_t *plan,
+                                  struct outcome *outcome);
+
+size_t triage_count(const struct triage *triage, enum standing standing);
+
+/* Those that make a hunt fail: the confirmed and the unconfirmed. */
+size_t triage_failures(const struct triage *triage);
+
+const char *standing_name(enum standing standing);
+
+void triage_free(struct triage *triage);
+
+#endif
