@@ -90,7 +90,7 @@ bool call_read_query(struct call *call, const char *known)
 }
 
 /* Jansson itself stops at 2,048 levels, which bounds this recursion. */
-static bool nests_within(json_t *value, unsigned levels) // NOLINT(misc-no-recursion)
+static bool nests_within(json_t *value, unsigned levels)
 {
     if (!json_is_array(value) && !json_is_object(value))
         return true;

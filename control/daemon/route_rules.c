@@ -110,7 +110,7 @@ static void name_rule(struct change *change)
 }
 
 /* False if the change has gone round again. */
-static bool apply(struct change *change) // NOLINT(misc-no-recursion): only after a job
+static bool apply(struct change *change)
 {
     struct rulebook *book = &change->daemon->book;
     const char *id = source_id(only_rule(change));
@@ -139,7 +139,7 @@ static void compile(void *context)
     change->compiled = batch_compile(&change->batch);
 }
 
-static void finish(void *context, bool abandoned) // NOLINT(misc-no-recursion)
+static void finish(void *context, bool abandoned)
 {
     struct change *change = context;
     if (abandoned)
@@ -154,7 +154,7 @@ static void finish(void *context, bool abandoned) // NOLINT(misc-no-recursion)
     free(change);
 }
 
-static void submit(struct change *change) // NOLINT(misc-no-recursion)
+static void submit(struct change *change)
 {
     if (change->kind == ADD_UNNAMED)
         name_rule(change);

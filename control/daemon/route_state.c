@@ -3,6 +3,7 @@
 #include "control/util/clock.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define DEFAULT_SPIKE_NS (30 * NS_PER_S)
 
@@ -43,9 +44,10 @@ static bool read_spike(const struct call *call, uint64_t *until_ns)
         return true;
     uint64_t duration_ns = json_is_true(value) ? DEFAULT_SPIKE_NS : 0;
     struct rules_error error = {.text = "spike takes true, false or a duration such as \"10s\""};
+    const char *text = json_string_value(value);
+    bool is_text = text && strlen(text) == json_string_length(value);
     if (!json_is_boolean(value) &&
-        !(json_is_string(value) &&
-          rules_parse_duration("spike", json_string_value(value), &duration_ns, &error)))
+        !(is_text && rules_parse_duration("spike", text, &duration_ns, &error)))
         return reply_error(call->request, STATUS_BAD_REQUEST, "%s", error.text);
     *until_ns = duration_ns ? clock_now_ns() + duration_ns : 0;
     return true;

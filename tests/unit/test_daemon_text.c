@@ -1,0 +1,123 @@
+/* Text on its way out of the daemon: without secrets, and safe to show. */
+#include "control/daemon/daemon.h"
+#include "control/daemon/redact.h"
+#include "control/util/text.h"
+#include "core/choice.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+static void assert_redacted(const char *target, const char *expected)
+{
+    char buffer[160] = "";
+    (void)snprintf(buffer, sizeof buffer, "%s", target);
+    redact_target(buffer, sizeof buffer);
+    assert_string_equal(buffer, expected);
+}
+
+static void secrets_are_removed(void **state)
+{
+    (void)state;
+    assert_redacted("/a?token=abc", "/a?token=REDACTED");
+    assert_redacted("/a?q=1&API_KEY=abc&page=2", "/a?q=1&API_KEY=REDACTED&page=2");
+    assert_redacted("/a?keyId=1&X-Amz-Signature=2", "/a?keyId=REDACTED&X-Amz-Signature=REDACTED");
+    assert_redacted("/a?pass%77ord=a=b/c;d", "/a?pass%77ord=REDACTED");
+    assert_redacted("/a?user[password]=x", "/a?user[password]=REDACTED");
+    assert_redacted("/a;jsessionid=abc/b?code=1", "/a;jsessionid=REDACTED/b?code=REDACTED");
+    assert_redacted("/a?next=%2Fin%3Ftoken%3Dabc", "/a?next=%2Fin%3Ftoken%3DREDACTED");
+    assert_redacted("/a?x=1;secret=abc", "/a?x=1;secret=REDACTED");
+    assert_redacted("http://ada:pw@example.org/a", "http://REDACTED@example.org/a");
+}
+
+static void harmless_targets_stay(void **state)
+{
+    (void)state;
+    const char *targets[] = {
+        "/",         "/token/5?x=1",           "/a?keyword=x&author=y&design=z",
+        "/a?token=", "/users/ada@example.org", "/100%"};
+    for (size_t i = 0; i < sizeof targets / sizeof *targets; i++)
+        assert_redacted(targets[i], targets[i]);
+}
+
+static void no_mix_of_pieces_lets_a_secret_through(void **state)
+{
+    (void)state;
+    const char *pieces[] = {"&", "=", "%", "%3D", "a", "key", "://", "@", "/", "?", "#", ";", "aB"};
+    for (uint64_t round = 0; round < 20000; round++) {
+        char target[160] = "/?";
+        char *end = target + strlen(target);
+        for (uint64_t i = choice_below(choice_mix(round, 100), 45); i--;)
+            end = stpcpy(end, pieces[choice_below(choice_mix(round, i), 13)]);
+        memcpy(end, "&token=hunter2", sizeof "&token=hunter2");
+        redact_target(target, sizeof target);
+        assert_non_null(memchr(target, '\0', sizeof target));
+        assert_null(strstr(target, "hunt"));
+    }
+}
+
+static void assert_printable(const char *text, const char *expected)
+{
+    char *printable = text_printable(text);
+    assert_string_equal(printable, expected);
+    free(printable);
+}
+
+static void only_printable_utf8_is_shown_as_it_is(void **state)
+{
+    (void)state;
+    assert_printable("caf\xc3\xa9 \xf0\x9f\x90\x9b", "caf\xc3\xa9 \xf0\x9f\x90\x9b");
+    assert_printable("\x1b[2J\r\n", "\\x1b[2J\\x0d\\x0a");
+    assert_printable("\xff \xc3", "\\xff \\xc3");
+    assert_printable("\xc2\x9b", "\\xc2\\x9b");
+    assert_printable("\xed\xa0\x80", "\\xed\\xa0\\x80");
+    assert_printable("\xe2\x80\xa8", "\\xe2\\x80\\xa8");
+}
+
+static void numbers_are_digits_alone(void **state)
+{
+    (void)state;
+    uint64_t number = 0;
+    assert_true(text_to_number("18446744073709551615", &number) && number == UINT64_MAX);
+    const char *refused[] = {"", "-1", "+1", " 1", "1 ", "0x1", "1.0", "18446744073709551616"};
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+        assert_false(text_to_number(refused[i], &number));
+}
+
+static void an_event_reads_as_one_line(void **state)
+{
+    (void)state;
+    struct daemon_event event = {
+        .rule = "outage",
+        .raw = {.type = EVENT_FAULT,
+                .pid = 42,
+                .connection = 17,
+                .effects = BIT(EFFECT_DELAY) | BIT(EFFECT_STATUS),
+                .ends = {.peer.bytes[15] = 1, .port = 80, .side = SIDE_CLIENT},
+                .process = "curl",
+                .method = "GET",
+                .target = "/a\nb"},
+    };
+    char *text = daemon_event_text(&event);
+    assert_string_equal(
+        text, "fault outage [delay status] GET /a\\x0ab on connection 17 to [::1]:80 in curl/42");
+    free(text);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(secrets_are_removed),
+        cmocka_unit_test(harmless_targets_stay),
+        cmocka_unit_test(no_mix_of_pieces_lets_a_secret_through),
+        cmocka_unit_test(only_printable_utf8_is_shown_as_it_is),
+        cmocka_unit_test(numbers_are_digits_alone),
+        cmocka_unit_test(an_event_reads_as_one_line),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
