@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import json
 import socket
@@ -30,7 +31,9 @@ def send(
     connection = _UnixConnection(socket_path, timeout_s)
     payload = None if body is None else json.dumps(body).encode()
     try:
-        connection.request(method, target, payload, {"Connection": "close"})
+        # The daemon refuses an oversized body without reading it, but its answer is there.
+        with contextlib.suppress(BrokenPipeError):
+            connection.request(method, target, payload, {"Connection": "close"})
         response = connection.getresponse()
     except (OSError, http.client.HTTPException) as error:
         connection.close()
