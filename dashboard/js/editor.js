@@ -35,7 +35,7 @@ function numberSteps() {
 }
 
 function addStep(step) {
-  const section = new Section(STEP, pairsOf(step).filter(([key]) => key.name !== "pass"));
+  const section = new Section(STEP, pairsOf(step));
   function remove() {
     stepSections.splice(stepSections.indexOf(section), 1);
     section.element.remove();
@@ -50,7 +50,7 @@ function addStep(step) {
 }
 
 function readRule() {
-  // Members that are not keys, such as a model's metadata, have no field and are kept.
+  // What has no field, such as `metadata`, is kept.
   const kept = Object.entries(original ?? {}).filter(([name]) => !keyNamed(name));
   const rule = Object.assign(Object.fromEntries(kept), ...ruleSections.map((part) => part.read()));
   rule.id = original?.id ?? (byId("editor-id").value.trim() || undefined);
@@ -74,8 +74,8 @@ function clearErrors() {
 function showError({ message, status, key, step }) {
   const steps = step ? stepSections.slice(step - 1, step) : stepSections;
   const named = fieldsOf([...ruleSections, ...steps]).filter((field) => field.key.name === key);
-  // Of a key that repeats, the message quotes the value at fault.
-  const field = named.find(({ input }) => message.includes(`'${input.value}'`)) ?? named[0];
+  // Of a key that repeats, the message gives the value at fault.
+  const field = named.find(({ input }) => message.includes(`${key}=${input.value}:`)) ?? named[0];
   if (field) field.showError(message);
   else if (status === 409 || key === "id") {
     setError(byId("editor-id"), byId("editor-id-error"), message);

@@ -1,16 +1,20 @@
 // The daemon's table of rule keys, in its order.
 
+// No field is offered for these: the daemon reads no files, and a step without effects is `pass`.
+const FIELDLESS = ["body_file", "metadata", "pass"];
+
 let table = new Map();
 
 export function setKeys(keys) {
-  table = new Map(keys.map((key) => [key.name, key]));
+  table = new Map(
+    keys.filter((key) => !FIELDLESS.includes(key.name)).map((key) => [key.name, key]),
+  );
 }
 
 export const keyNamed = (name) => table.get(name);
 
-/** Those that a page can use: the daemon reads no files. */
 export function keysOfGroup(group) {
-  return [...table.values()].filter((key) => key.group === group && key.type !== "file");
+  return [...table.values()].filter((key) => key.group === group);
 }
 
 /** The members of a canonical rule or step as [key, value], with a pair for each repetition. */

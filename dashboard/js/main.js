@@ -1,6 +1,6 @@
 // Connects the daemon's events to the parts of the page, and shows the state of that link.
 
-import { open, setToken } from "./api.js";
+import { ApiError, open, setToken } from "./api.js";
 import { showConnections } from "./connections.js";
 import { showState } from "./controls.js";
 import { byId, setText } from "./dom.js";
@@ -41,8 +41,10 @@ function onEvent(event) {
 }
 
 function onLost(error) {
+  if (error?.status === 401) return showLink("locked");
   if (error) console.warn(error);
-  showLink(error?.status === 401 ? "locked" : "disconnected");
+  setText(byId("refusal"), error instanceof ApiError ? `It said: ${error.message}` : "");
+  showLink("disconnected");
 }
 
 byId("token-form").addEventListener("submit", (event) => {

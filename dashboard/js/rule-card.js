@@ -37,9 +37,8 @@ function word([key, value]) {
 function describe(rule) {
   const pairs = pairsOf(rule).filter(([key]) => !KEYS_WITH_CONTROLS.includes(key.name));
   const steps = rule.steps.map((step) => {
-    const words = step.pass ? [html("span", { class: "word" }, "pass")] : [];
-    const { pass, ...keys } = step;
-    return html("span", { class: "step" }, ...words, ...pairsOf(keys).map(word));
+    const pass = step.pass && html("span", { class: "word" }, "pass");
+    return html("span", { class: "step" }, pass, ...pairsOf(step).map(word));
   });
   const joint = rule.repeat === "random" ? "or" : "then";
   const joined = steps.flatMap((step) => [html("span", { class: "muted" }, joint), step]).slice(1);
@@ -57,7 +56,7 @@ function statusOf(rule, counters, spike) {
 }
 
 function createSlider(id, adjust) {
-  const output = html("span", { class: "percent" });
+  const output = html("b", { class: "percent" });
   const input = html("input", { type: "range", "aria-label": `Probability of ${id}` });
   let held = false; // the user's value stands until the daemon has taken it
   const send = oneAtATime((probability) => attempt(() => adjust({ probability })));
@@ -80,7 +79,8 @@ function createSlider(id, adjust) {
     input.value = probability * 100;
     write(probability);
   }
-  return { element: html("div", { class: "slider" }, input, output), show };
+  const caption = html("span", {}, output, html("span", { class: "muted" }, " chance"));
+  return { element: html("div", { class: "slider" }, input, caption), show };
 }
 
 export function createRuleCard({ rule: { id } }) {
