@@ -123,8 +123,10 @@ static bool read_per_interval(const struct reading *reading, enum measure measur
                                                      : "expected COUNT/DURATION, such as 10/60s");
     *interval = '\0';
     interval = trim(interval + 1);
-    if (isalpha((unsigned char)*interval))
-        *--interval = '1'; /* 10/s is 10/1s */
+    char unit_alone[16]; /* 10/s is 10/1s */
+    if (isalpha((unsigned char)*interval) &&
+        snprintf(unit_alone, sizeof unit_alone, "1%s", interval) < (int)sizeof unit_alone)
+        interval = unit_alone;
     if (!read_amount(reading, measure, amount, bounds, &item->number) ||
         !read_amount(reading, MEASURE_DURATION, interval,
                      (uint64_t[]){shortest_ns, DURATION_MAX_NS}, &item->other))

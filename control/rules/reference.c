@@ -98,8 +98,10 @@ static void write_help(FILE *out, const struct rules_key *key)
 {
     const char *quote = strpbrk(key->example, " *^\"") ? "'" : "";
     char *choices = key->choices ? list_names(key->choices) : NULL;
-    char *text = text_printf("%s%s%s%s%s%s%s", key->help, choices ? "; takes " : "", choices ? choices : "",
- key->list ? "; a list" : "", key->repeats ? "; may repeat" : "", key->fallback ? "; default " : "", key->fallback ? key->fallback : "");
+    char *text =
+        text_printf("%s%s%s%s%s%s%s", key->help, choices ? "; takes " : "", choices ? choices : "",
+                    key->list ? "; a list" : "", key->repeats ? "; may repeat" : "",
+                    key->fallback ? "; default " : "", key->fallback ? key->fallback : "");
     int column = fprintf(out, "  %s=%s%s%s", key->name, quote, key->example, quote);
     for (char *rest = text; rest;) {
         const char *word = strsep(&rest, " ");

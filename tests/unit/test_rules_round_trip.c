@@ -24,9 +24,10 @@ static uint64_t below(uint64_t limit)
 /* What quoting, escaping and comments could trip on. */
 static json_t *awkward_text(const char *before, const char *after, bool binary)
 {
-    static const char *const pieces[] = {
-        "a",  " ",    "\"", "'",  "\\\\",   ";",      "#",  " ; ",  " # ", "=", ":", ",/", "[",
-        "]",  "then", "$(", "\\n", "\u00e9", "\u201c", "\\", "\t", "\r\n", "\xff", "\u202e", "\\x"};
+    static const char *const pieces[] = {"a",    " ",    "\"",     "'",      "\\\\",   ";",  "#",
+                                         " ; ",  " # ",  "=",      ":",      ",/",     "[",  "]",
+                                         "then", "$(",   "\\n",    "\u00e9", "\u201c", "\\", "\t",
+                                         "\r\n", "\xff", "\u202e", "\\x"};
     struct writer text;
     FILE *out = writer_open(&text);
     fputs(before, out);
@@ -109,8 +110,9 @@ static void printed_rules_read_back_the_same(void **state)
     (void)state;
     unsigned *uses = test_calloc(rules_key_count, sizeof *uses);
     for (int round = 0; round < ROUNDS; round++) {
-        json_t *typed = json_pack("{so s[o] s[o]}", "command", awkward_text("x", "", true), "oracle",
-                                  awkward_text("", "x", true), "rules", random_rule(uses));
+        json_t *typed =
+            json_pack("{so s[o] s[o]}", "command", awkward_text("x", "", true), "oracle",
+                      awkward_text("", "x", true), "rules", random_rule(uses));
         struct rules_error error;
         json_t *document = rules_canonical_document(typed, &error);
         assert_non_null(document);
