@@ -145,10 +145,7 @@ void draw_at_response(struct draw *draw, struct scope *scope, uint16_t status)
         if (!is_postponed(draw->postponed, rule) || !scope_admits(scope, rule) ||
             !status_matches(set, rule->match.if_statuses, status))
             continue;
-        struct firing *firing = unit_draw(&draw->unit, scope, rule, &draw->postponed->label);
-        if (firing &&
-            ((firing->step->effects & ANSWER_EFFECTS) || firing->step->directions == BIT(UP)))
-            firing_skipped(draw->unit, firing, "the request had gone when the status was known");
+        unit_draw(&draw->unit, scope, rule, &draw->postponed->label);
         if (rule->final)
             break;
     }
@@ -169,8 +166,7 @@ uint32_t effects_on(const struct firing *firing, enum direction direction)
     uint32_t effects = step->directions & BIT(direction) ? step->effects : 0;
     if (step->effects & ANSWER_EFFECTS)
         effects &= ~(ANSWER_EFFECTS | BIT(EFFECT_BODY)); /* that body is the answer's */
-    effects &= ~BIT(EFFECT_SET_STATUS);
-    return direction == DOWN ? effects | (step->effects & BIT(EFFECT_SET_STATUS)) : effects;
+    return direction == UP ? effects & ~BIT(EFFECT_SET_STATUS) : effects;
 }
 
 uint32_t unit_effects_on(const struct unit *unit, enum direction direction)

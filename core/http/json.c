@@ -95,12 +95,12 @@ static bool read_leaf(struct walk *walk, struct json_leaf *leaf)
     leaf->is_member = in_object(walk);
     walk->at += leaf->text.size;
     if (quoted)
-        leaf->type = JSON_STRING;
+        leaf->type = LEAF_STRING;
     else if (text_equals(leaf->text, TEXT("true")) || text_equals(leaf->text, TEXT("false")))
-        leaf->type = JSON_BOOLEAN;
+        leaf->type = LEAF_BOOLEAN;
     else
-        leaf->type = text_equals(leaf->text, TEXT("null")) ? JSON_NULL : JSON_NUMBER;
-    return leaf->type != JSON_NUMBER || is_number(leaf->text);
+        leaf->type = text_equals(leaf->text, TEXT("null")) ? LEAF_NULL : LEAF_NUMBER;
+    return leaf->type != LEAF_NUMBER || is_number(leaf->text);
 }
 
 static void add_member(struct walk *walk, struct text value)

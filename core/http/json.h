@@ -36,10 +36,10 @@ struct json_splitter {
 size_t json_split(struct json_splitter *splitter, struct text text);
 
 /* For the mutator itself: what to do to a leaf that was drawn. */
-enum json_type { JSON_STRING, JSON_NUMBER, JSON_BOOLEAN, JSON_NULL };
+enum leaf_type { LEAF_STRING, LEAF_NUMBER, LEAF_BOOLEAN, LEAF_NULL };
 
 struct json_leaf {
-    enum json_type type;
+    enum leaf_type type;
     struct text text; /* a string has its quotes */
     bool is_member;   /* of an object */
 };

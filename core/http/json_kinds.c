@@ -26,11 +26,11 @@ static struct json_change one_of(const struct json_leaf *leaf, const char *const
 
 static struct json_change classic(const struct json_leaf *leaf)
 {
-    if (leaf->type == JSON_NUMBER)
+    if (leaf->type == LEAF_NUMBER)
         return replacement(leaf, "-999");
-    if (leaf->type == JSON_BOOLEAN)
+    if (leaf->type == LEAF_BOOLEAN)
         return replacement(leaf, leaf->text.data[0] == 't' ? "false" : "true");
-    if (leaf->type == JSON_STRING && leaf->is_member)
+    if (leaf->type == LEAF_STRING && leaf->is_member)
         return (struct json_change){JSON_DROP, TEXT("")};
     return replacement(leaf, "null");
 }
@@ -38,9 +38,9 @@ static struct json_change classic(const struct json_leaf *leaf)
 static struct json_change other_type(const struct json_leaf *leaf, uint64_t bits)
 {
     static const char *const values[] = {
-        [JSON_STRING] = "\"snag\"", [JSON_NUMBER] = "42", [JSON_BOOLEAN] = "true", "[]", "{}"};
+        [LEAF_STRING] = "\"snag\"", [LEAF_NUMBER] = "42", [LEAF_BOOLEAN] = "true", "[]", "{}"};
     size_t count = sizeof values / sizeof *values;
-    if (leaf->type == JSON_NULL)
+    if (leaf->type == LEAF_NULL)
         return one_of(leaf, values, count, bits);
     return replacement(leaf, values[(leaf->type + 1 + choice_below(bits, count - 1)) % count]);
 }
@@ -56,9 +56,9 @@ static struct json_change edge(const struct json_leaf *leaf, uint64_t bits)
         "\"\\u202e\\u05e9\\u05dc\\u05d5\\u05dd \\u0633\\u0644\\u0627\\u0645\"",
         "\"\\ud83d\\udca5\\ud83d\\udc69\\u200d\\ud83d\\udcbb\"",
     };
-    if (leaf->type == JSON_NUMBER)
+    if (leaf->type == LEAF_NUMBER)
         return one_of(leaf, numbers, sizeof numbers / sizeof *numbers, bits);
-    if (leaf->type == JSON_STRING)
+    if (leaf->type == LEAF_STRING)
         return one_of(leaf, strings, sizeof strings / sizeof *strings, bits);
     return keep;
 }

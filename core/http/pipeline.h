@@ -15,9 +15,9 @@ struct stage_kind {
     enum effect effect;
     /* The size of the output, or NEVER if it depends on the content. May set stage->failure. */
     uint64_t (*predict)(struct stage *stage);
-    /* Also called once with no text, before the body. */
+    /* May get no text: see pipeline_write. */
     void (*write)(struct stage *stage, struct text text);
-    /* The body is complete. May be NULL. Whatever stays in `held` is then passed on. */
+    /* The body is complete, perhaps with no write. May be NULL. What stays held is passed on. */
     void (*finish)(struct stage *stage);
 };
 

@@ -6,12 +6,17 @@ static uint64_t predict(struct stage *stage)
     return stage->firing->step->body.count;
 }
 
-static void write_body(struct stage *stage, struct text text)
+static void send_body(struct stage *stage)
 {
-    (void)text;
     stage->changed = true;
     stage_pass(stage, text_of(stage->firing->rules->set, stage->firing->step->body));
     stage_finish(stage);
 }
 
-const struct stage_kind body_stage = {EFFECT_BODY, predict, write_body, NULL};
+static void write_body(struct stage *stage, struct text text)
+{
+    (void)text;
+    send_body(stage);
+}
+
+const struct stage_kind body_stage = {EFFECT_BODY, predict, write_body, send_body};

@@ -1,0 +1,40 @@
+/* One HTTP layer on the fake host, with all that it emits recorded. Aborts if the layer breaks its
+ * contract with the sink, or leaks. */
+#ifndef SNAG_TESTS_HTTP_RIG_H
+#define SNAG_TESTS_HTTP_RIG_H
+
+#include "core/http/http.h"
+#include "tests/unit/support/fake_host.h"
+
+#include <stdio.h>
+
+struct recording {
+    FILE *file;
+    char *data; /* terminated */
+    size_t size;
+    size_t faulted_body_bytes; /* emitted as PART_BODY */
+    size_t skipped_bytes;      /* that the layer let its owner move */
+    size_t emissions;
+    bool ended;
+};
+
+struct http_rig {
+    struct scope scope;
+    struct http *http;
+    struct recording out[DIRECTIONS];
+    bool skips; /* move opaque bytes past the layer, as the shim does */
+};
+
+/* A rule set, for free(), from the words of one rule per line. Exits if they are refused. */
+struct ruleset *rig_compile(const char *lines);
+
+void rig_open(struct http_rig *rig, const struct ruleset *set, uint64_t seed, enum side side,
+              bool midstream);
+void rig_close(struct http_rig *rig);
+
+void rig_feed(struct http_rig *rig, enum direction direction, const void *data, size_t size);
+
+/* Turns the master switch, which ends all firings when off. */
+void rig_switch(struct http_rig *rig, bool enabled);
+
+#endif
