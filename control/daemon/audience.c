@@ -19,14 +19,17 @@
 #define UNREAD_INPUT_MAX_BYTES 4096
 
 struct subscriber {
-    struct evhttp_request *request; /* NULL when the place is free */
+    struct subscriber *next;
+    struct audience *audience;
+    struct evhttp_request *request;
     bool ticks;
     uint64_t dropped; /* since it was last told */
     uint64_t last_sent_ns;
 };
 
 struct audience {
-    struct subscriber subscribers[AUDIENCE_MAX];
+    struct subscriber *first;
+    unsigned size;
     /* Each type has an allowance of its own, so that a flood of faults hides no skipped one. */
     uint64_t spent_until_ns[EVENT_TYPES];
     uint64_t sampled_out; /* since drops were last reported */
@@ -34,11 +37,6 @@ struct audience {
     uint64_t message_count;
     char *backlog[AUDIENCE_BACKLOG];
 };
-
-#define FOR_SUBSCRIBERS(name, audience)                                                            \
-    for (__auto_type name = (audience)->subscribers;                                               \
-         (name) < (audience)->subscribers + AUDIENCE_MAX; (name)++)                                \
-        if ((name)->request)
 
 struct audience *audience_open(void)
 {
@@ -72,6 +70,16 @@ static bool offer(struct subscriber *subscriber, const char *message)
     return true;
 }
 
+static void leave(struct subscriber *subscriber)
+{
+    struct subscriber **place = &subscriber->audience->first;
+    while (*place != subscriber)
+        place = &(*place)->next;
+    *place = subscriber->next;
+    subscriber->audience->size--;
+    free(subscriber);
+}
+
 static void on_hang_up(struct evhttp_connection *connection, void *context)
 {
     (void)connection;
@@ -79,7 +87,7 @@ static void on_hang_up(struct evhttp_connection *connection, void *context)
     /* libevent leaves an unfinished request to us, and ending it is what frees it. */
     if (!evhttp_request_get_connection(subscriber->request))
         evhttp_send_reply_end(subscriber->request);
-    subscriber->request = NULL;
+    leave(subscriber);
 }
 
 static void follow(struct subscriber *subscriber)
@@ -116,34 +124,35 @@ static void start_stream(const struct audience *audience, struct subscriber *sub
 /* Gives the subscribers their share of the events that nobody got. */
 static void share_out_drops(struct audience *audience)
 {
-    FOR_SUBSCRIBERS(subscriber, audience)
-    subscriber->dropped += audience->sampled_out;
+    for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
+        subscriber->dropped += audience->sampled_out;
     audience->sampled_out = 0;
 }
 
 void audience_join(struct audience *audience, struct evhttp_request *request,
                    const struct subscription *subscription)
 {
-    struct subscriber newcomer = {.request = request,
-                                  .ticks = subscription->first_tick != NULL,
-                                  .last_sent_ns = clock_now_ns()};
-    if (!subscription->follow) {
-        start_stream(audience, &newcomer, subscription);
-        evhttp_send_reply_end(request);
+    if (subscription->follow && audience->size == AUDIENCE_MAX) {
+        reply_error(request, STATUS_TOO_MANY,
+                    "%d subscribers follow the events, which is the limit", AUDIENCE_MAX);
         return;
     }
     share_out_drops(audience);
-    for (struct subscriber *place = audience->subscribers;
-         place < audience->subscribers + AUDIENCE_MAX; place++) {
-        if (place->request)
-            continue;
-        *place = newcomer;
-        start_stream(audience, place, subscription);
-        follow(place);
+    struct subscriber *subscriber = allocate(1, sizeof *subscriber);
+    *subscriber = (struct subscriber){.next = audience->first,
+                                      .audience = audience,
+                                      .request = request,
+                                      .ticks = subscription->first_tick != NULL,
+                                      .last_sent_ns = clock_now_ns()};
+    start_stream(audience, subscriber, subscription);
+    if (!subscription->follow) {
+        evhttp_send_reply_end(request);
+        free(subscriber);
         return;
     }
-    reply_error(request, STATUS_TOO_MANY, "%d subscribers follow the events, which is the limit",
-                AUDIENCE_MAX);
+    audience->first = subscriber;
+    audience->size++;
+    follow(subscriber);
 }
 
 static bool take_allowance(uint64_t *spent_until_ns)
@@ -166,8 +175,8 @@ void audience_send_event(struct audience *audience, const struct daemon_event *e
     free(*message);
     *message = format_message(value);
     json_decref(value);
-    FOR_SUBSCRIBERS(subscriber, audience)
-    subscriber->dropped += !offer(subscriber, *message);
+    for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
+        subscriber->dropped += !offer(subscriber, *message);
 }
 
 void audience_report_drops(struct audience *audience, uint64_t lost)
@@ -176,8 +185,8 @@ void audience_report_drops(struct audience *audience, uint64_t lost)
     audience->lost = lost;
     share_out_drops(audience);
     uint64_t now_ns = clock_now_ns();
-    FOR_SUBSCRIBERS(subscriber, audience)
-    {
+    for (struct subscriber *subscriber = audience->first; subscriber;
+         subscriber = subscriber->next) {
         if (subscriber->dropped) {
             json_t *value =
                 json_pack("{ss so}", "type", "dropped", "count", render_count(subscriber->dropped));
@@ -193,17 +202,17 @@ void audience_report_drops(struct audience *audience, uint64_t lost)
 bool audience_wants_ticks(const struct audience *audience)
 {
     bool wanted = false;
-    FOR_SUBSCRIBERS(subscriber, audience)
-    wanted |= subscriber->ticks;
+    for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
+        wanted |= subscriber->ticks;
     return wanted;
 }
 
 void audience_send_tick(struct audience *audience, const json_t *tick)
 {
     char *message = format_message(tick);
-    FOR_SUBSCRIBERS(subscriber, audience)
-    if (subscriber->ticks)
-        offer(subscriber, message);
+    for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
+        if (subscriber->ticks)
+            offer(subscriber, message);
     free(message);
 }
 
@@ -224,8 +233,12 @@ void audience_close(struct audience *audience)
 {
     if (!audience)
         return;
-    FOR_SUBSCRIBERS(subscriber, audience)
-    end_stream(subscriber);
+    while (audience->first) {
+        struct subscriber *subscriber = audience->first;
+        audience->first = subscriber->next;
+        end_stream(subscriber);
+        free(subscriber);
+    }
     for (size_t i = 0; i < AUDIENCE_BACKLOG; i++)
         free(audience->backlog[i]);
     free(audience);

@@ -36,7 +36,7 @@ bool mappings_open(struct shared_memory *memory, struct daemon_error *error)
         create("snag-bulletin", sizeof(struct bulletin), F_SEAL_FUTURE_WRITE, &memory->bulletin_fd);
     if (memory->bulletin)
         memory->board = create("snag-board", sizeof(struct board), 0, &memory->board_fd);
-    if (!memory->board)
+    if (!memory->bulletin || !memory->board)
         return daemon_fail(error, DAEMON_FAILED, "cannot make shared memory: %m");
     memory->bulletin->layout_version = LAYOUT_VERSION;
     atomic_store(&memory->bulletin->heartbeat_ns, clock_now_ns());

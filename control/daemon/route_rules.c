@@ -40,6 +40,14 @@ static json_t *as_words(const json_t *rule)
     return object;
 }
 
+/* Lets the result of as_words be sent back: its `command` only repeats its `words`. */
+static json_t *without_command(json_t *rule)
+{
+    if (json_object_get(rule, "words"))
+        json_object_del(rule, "command");
+    return rule;
+}
+
 /* Answers with the document, or with its one rule. Takes over the reference. */
 static void reply_in_format(const struct call *call, json_t *document, bool whole)
 {
@@ -182,6 +190,9 @@ static void begin(const struct call *call, enum change_kind kind, json_t *docume
 
 void route_replace_rules(struct call *call)
 {
+    json_t *rules = json_is_array(call->body) ? call->body : json_object_get(call->body, "rules");
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        without_command(json_array_get(rules, i));
     struct rules_error error = {0};
     begin(call, REPLACE_ALL, rules_canonical_document(call->body, &error), &error);
 }
@@ -194,13 +205,14 @@ static json_t *document_of(json_t *rule)
 void route_put_rule(struct call *call)
 {
     struct rules_error error = {0};
-    begin(call, PUT_ONE, document_of(rules_canonical_rule(call->id, call->body, &error)), &error);
+    begin(call, PUT_ONE,
+          document_of(rules_canonical_rule(call->id, without_command(call->body), &error)), &error);
 }
 
 void route_add_rule(struct call *call)
 {
     struct rules_error error = {0};
-    json_t *rule = rules_canonical_rule(NULL, call->body, &error);
+    json_t *rule = rules_canonical_rule(NULL, without_command(call->body), &error);
     begin(call, source_id(rule) ? ADD_NAMED : ADD_UNNAMED, document_of(rule), &error);
 }
 
