@@ -39,14 +39,23 @@ static uint32_t survey(struct plan *plan)
     return first;
 }
 
+static bool is_due(const struct past *past, const struct rule *rule, enum plan_moment moment,
+                   uint64_t now_ns)
+{
+    bool connects = rule->effects & CONNECT_EFFECTS;
+    if (moment <= PLAN_OPENING && !past->rules)
+        return true;
+    if (moment == PLAN_OPENING && !connects)
+        return true;
+    bool only_connects = connects && !(rule->effects & ~CONNECT_EFFECTS);
+    return moment != PLAN_DIALLING && !only_connects && !seen_before(past, rule, now_ns);
+}
+
 static void draw_connection_rule(struct plan *plan, const struct rule *rule,
                                  enum plan_moment moment)
 {
-    bool only_connects = rule->effects && !(rule->effects & ~CONNECT_EFFECTS);
-    if (moment == PLAN_OPEN && only_connects)
-        return;
     struct firing *firing = unit_draw(&plan->unit, &plan->scope, rule, NULL);
-    if (!firing || moment == PLAN_OPENING)
+    if (!firing || moment != PLAN_OPEN)
         return;
     /* Durations count from when the rule came into force, not from when that was noticed. */
     uint64_t began_ns = greatest(rule->enabled_ns, rule_window(rule, firing->drawn_ns).opened_ns);
@@ -79,6 +88,7 @@ static void tidy_unit(struct plan *plan)
 
 static void expect_nothing(struct plan *plan)
 {
+    plan->awaits_opening = false;
     plan->reads_http = plan->reads_messages = plan->may_hold_up = plan->may_edit = false;
 }
 
@@ -95,9 +105,11 @@ void plan_update(struct plan *plan, struct rules *rules, enum plan_moment moment
         const struct rule *rule = &rules->set->rules[i];
         if (!scope_admits(scope, rule))
             continue;
-        if (rule->unit != UNIT_CONNECTION && !plan->obstacle)
+        if (moment == PLAN_DIALLING && !(rule->effects & CONNECT_EFFECTS))
+            plan->awaits_opening = true;
+        else if (rule->unit != UNIT_CONNECTION && !plan->obstacle)
             expect_units(plan, rule);
-        else if (seen_before(&past, rule, scope->now_ns))
+        else if (!is_due(&past, rule, moment, scope->now_ns))
             continue;
         else if (rule->unit == UNIT_CONNECTION)
             draw_connection_rule(plan, rule, moment);
@@ -106,7 +118,7 @@ void plan_update(struct plan *plan, struct rules *rules, enum plan_moment moment
     }
     if (plan->obstacle)
         scope_abandon_firings(scope, plan->obstacle);
-    else
+    else if (moment != PLAN_DIALLING)
         plan->reads_http |= rules->set->trace && !scope->unix_path;
 
     tidy_unit(plan);
@@ -134,7 +146,7 @@ void plan_obstruct(struct plan *plan, const char *reason)
 
 bool plan_is_busy(const struct plan *plan)
 {
-    return plan->unit || plan->reads_http || plan->reads_messages;
+    return plan->unit || plan->awaits_opening || plan->reads_http || plan->reads_messages;
 }
 
 void plan_clear(struct plan *plan)

@@ -13,13 +13,16 @@ struct plan {
     const char *obstacle;  /* why no fault can act on this connection, or NULL */
     uint64_t seen_ns;      /* when the rules were last looked at */
     uint64_t next_edge_ns; /* when a window opens or closes, and they need another look */
+    bool awaits_opening;   /* a rule will want the connection once it is established */
     bool reads_http;       /* an HTTP rule could match */
     bool reads_messages;   /* a `contains` rule could match */
     bool may_hold_up;      /* one of those could hold up bytes, as soon as it has seen them */
     bool may_edit;         /* one of those could change or invent bytes */
 };
 
-enum plan_moment { PLAN_OPENING, PLAN_OPEN };
+/* A dial that fails is no connection, so until it succeeds only rules with connect effects draw.
+ * Those spare a connection that is open already, or that was found so. */
+enum plan_moment { PLAN_DIALLING, PLAN_OPENING, PLAN_FOUND, PLAN_OPEN };
 
 /* Moves to `rules`, which may be the same ones at a later time: ends the firings whose rule has
  * gone, and draws each connection rule that has come into force since the last look. */

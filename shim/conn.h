@@ -1,0 +1,127 @@
+/* A stream socket of the host's, shared by all the descriptors that refer to it.
+ *
+ * A conn is idle while no rule can act on it: hooks then only count its bytes, with no lock. Else
+ * it has a link, and everything about it happens under its lock. A conn's memory is only ever
+ * reused for another conn, so a stale pointer is safe to read and to lock; `serial` tells whether
+ * it is still the same socket. */
+#ifndef SNAG_SHIM_CONN_H
+#define SNAG_SHIM_CONN_H
+
+#include "core/plan.h"
+#include "shim/guard.h"
+#include "shim/kernel.h"
+#include "shim/session.h"
+#include "shim/table.h"
+
+enum conn_state { CONN_FREE, CONN_UNCONNECTED, CONN_DIALLING, CONN_OPEN };
+
+struct conn {
+    /* Read with no lock. */
+    _Atomic uint32_t idle_generation; /* the generation under which it is idle, or 0 */
+    _Atomic uint32_t serial;
+    _Atomic uint64_t *_Atomic sent_bytes; /* in its slot */
+    _Atomic uint64_t *_Atomic received_bytes;
+    _Atomic bool reading; /* a thread is reading from the kernel, so the pump must not */
+    _Atomic bool linked;
+
+    uint8_t state; /* enum conn_state */
+    bool calling;  /* a thread is in the real connect */
+    bool used;     /* bytes have passed that its slot does not show */
+    uint8_t family;
+    uint16_t descriptors;
+    uint16_t waiters; /* threads that sleep on `wakeups` */
+    struct lock lock;
+    _Atomic uint32_t wakeups; /* the futex of threads that the shim blocks */
+    _Atomic int fd;      /* one of its descriptors; the shim's own once the host has closed all */
+    uint32_t forks;      /* the session's, when this process first used it */
+    uint32_t spawns;     /* the session's, when it was made */
+    uint32_t slot_index; /* kept after the slot is freed, as a hint for the next */
+    uint64_t ticket;     /* 0 without a slot */
+    struct board *board; /* that its id comes from */
+    struct link *link;
+    struct watch *watches;
+    struct sleeper *sleepers; /* outlive the socket: each thread removes its own */
+    struct conn *next_free;
+    struct conn *next_ever;
+    struct plan plan;
+};
+
+/* Classifies an unknown descriptor. Outside the guard. */
+struct conn *conn_discover(int fd);
+
+static inline struct conn *conn_tracked(int fd)
+{
+    return LIKELY(table_entry(fd) != ENTRY_UNKNOWN) ? table_get(fd, ENTRY_CONN) : conn_discover(fd);
+}
+
+static inline bool conn_is_idle(const struct conn *conn)
+{
+    return LIKELY(atomic_load(&conn->idle_generation) == session_generation());
+}
+
+static inline ssize_t conn_count_sent(struct conn *conn, ssize_t size)
+{
+    if (size > 0)
+        atomic_fetch_add_explicit(conn->sent_bytes, (uint64_t)size, memory_order_relaxed);
+    return size;
+}
+
+static inline ssize_t conn_count_received(struct conn *conn, ssize_t size)
+{
+    if (size > 0)
+        atomic_fetch_add_explicit(conn->received_bytes, (uint64_t)size, memory_order_relaxed);
+    return size;
+}
+
+/* Enters the guard, locks the conn and brings it up to date. False, with nothing held, if the
+ * thread is in the shim already or `fd` is no longer this conn: the call must then pass through. */
+__attribute__((warn_unused_result)) bool conn_enter(struct conn *conn, int fd);
+
+/* Settles its link, which may end it, then unlocks and leaves the guard. */
+void conn_leave(struct conn *conn);
+
+/* Enters again after a conn_leave around a blocking call, and always locks. False if the socket
+ * was closed meanwhile. */
+bool conn_return(struct conn *conn, uint32_t serial);
+
+/* The rest is for use inside the guard, with the conn locked. */
+
+/* A new unconnected conn, locked, and not yet in the table. NULL for want of memory. */
+struct conn *conn_create(int fd, int family);
+
+/* Begins a dial or a connection, whose ends are in plan.scope. */
+void conn_open(struct conn *conn, enum plan_moment moment);
+
+/* Catches up with the clock, the rules, a dial in progress, and a fork. */
+void conn_refresh(struct conn *conn);
+
+/* Back to unconnected, as after a dial that failed. */
+void conn_disconnect(struct conn *conn);
+
+/* Frees it. It stays locked. */
+void conn_destroy(struct conn *conn);
+
+/* No fault acts on it from now on: held bytes go, and faults are reported as skipped. */
+void conn_obstruct(struct conn *conn, const char *reason);
+
+/* Whether it came through fork and this process has not used it: it is still the parent's. */
+static inline bool conn_is_dormant(const struct conn *conn)
+{
+    return conn->forks != session.forks;
+}
+
+/* Whether another process may have got the socket too. */
+static inline bool conn_may_be_shared(const struct conn *conn)
+{
+    return conn->spawns != atomic_load(&session.spawns);
+}
+
+/* In a forked child, with the guard excluded: every conn becomes dormant, and those that the host
+ * had closed are left to the parent. */
+void conns_forked(void);
+
+/* Calls `visit` on each conn that this process uses, locked and inside the guard, and settles it
+ * afterwards. Outside the guard. */
+void conn_each(void (*visit)(struct conn *conn, void *context), void *context);
+
+#endif

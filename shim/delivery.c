@@ -1,0 +1,209 @@
+#include "shim/delivery.h"
+
+#include "shim/ends.h"
+#include "shim/slot.h"
+
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+
+#define GATHER_PARTS 64
+
+/* Node takes data and a reset that arrive together for a clean end of file. */
+#define RESET_GAP_NS (5 * NS_PER_MS)
+#define RESET_POLL_NS (NS_PER_MS / 2)
+#define RESET_PATIENCE_NS (5 * NS_PER_S)
+
+/* How long a closed socket waits for the FIN of a peer whose input it discards. */
+#define FAREWELL_NS (5 * NS_PER_S)
+/* How long it keeps hung bytes for a peer that has closed too. */
+#define ORPHAN_NS (60 * NS_PER_S)
+
+/* Nagle's algorithm and TCP_CORK would hold and merge what is due now. Setting TCP_NODELAY pushes
+ * past both. */
+static void push(int fd)
+{
+    if (!kernel_count(fd, SIOCOUTQNSD))
+        return;
+    int own = kernel_option(fd, IPPROTO_TCP, TCP_NODELAY);
+    REAL(setsockopt)(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (!own)
+        REAL(setsockopt)(fd, IPPROTO_TCP, TCP_NODELAY, &own, sizeof own);
+}
+
+/* Returns whether it stopped only to give others a turn. */
+static bool send_ready(struct link *link)
+{
+    struct conn *conn = link->conn;
+    struct queue *queue = &link_output(link)->queue;
+    uint64_t total = 0;
+    while (queue->ready_bytes && total < SETTLE_BUDGET_BYTES) {
+        struct iovec parts[GATHER_PARTS];
+        struct msghdr message = {.msg_iov = parts};
+        message.msg_iovlen = (size_t)queue_gather(queue, parts, GATHER_PARTS);
+        ssize_t sent = REAL(sendmsg)(conn->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN)
+            link_break(link, errno);
+        if (sent <= 0)
+            break;
+        queue_consume(queue, &session.host, (uint64_t)conn_count_sent(conn, sent));
+        total += (uint64_t)sent;
+        link->sent_ns = link_now_ns(link);
+    }
+    if (total && conn->family != AF_UNIX && link->was_shaped)
+        push(conn->fd);
+    return total >= SETTLE_BUDGET_BYTES && queue->ready_bytes;
+}
+
+/* Whether the peer has all that was sent. On one machine it has whatever has left the socket, and
+ * waiting for its acknowledgement could take 40 ms. */
+static bool has_arrived(struct link *link)
+{
+    struct conn *conn = link->conn;
+    if (link_output(link)->queue.ready_bytes)
+        return false;
+    if (link->broken || conn->family == AF_UNIX || !kernel_count(conn->fd, SIOCOUTQ))
+        return true;
+    push(conn->fd);
+    return ends_are_on_one_machine(conn) && !kernel_count(conn->fd, SIOCOUTQNSD);
+}
+
+static bool send_reset(struct link *link)
+{
+    struct conn *conn = link->conn;
+    if (conn->family == AF_UNIX) {
+        scope_report(&conn->plan.scope, EVENT_NOTICE, NULL,
+                     "a Unix socket has no reset: the peer sees end of file and EPIPE");
+        REAL(shutdown)(conn->fd, SHUT_RDWR);
+        return true;
+    }
+    /* A close with SO_LINGER sends nothing while a duplicate lives, and this does. */
+    struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    if (REAL(connect)(conn->fd, &nowhere, sizeof nowhere) == 0 || errno != EBUSY)
+        return true;
+    /* Linux 6.4 and 6.5 refuse while a thread is blocked on the socket. */
+    REAL(shutdown)(conn->fd, SHUT_RD);
+    return false;
+}
+
+static uint64_t advance_reset(struct link *link)
+{
+    uint64_t now = link_now_ns(link);
+    if (link->reset == RESET_NONE) {
+        link->reset = RESET_DRAINING;
+        link->patience_ns = now + RESET_PATIENCE_NS;
+    }
+    if (link->reset == RESET_DRAINING) {
+        bool arrived = has_arrived(link);
+        if (!arrived && now < greatest(link->patience_ns, link->sent_ns + RESET_PATIENCE_NS)) {
+            link->reset_waited = true;
+            return now + RESET_POLL_NS;
+        }
+        if (!arrived)
+            scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL,
+                         "the peer read nothing for 5 s: the reset overtook the bytes before it");
+        queue_truncate(&link_output(link)->queue, &session.host, 0);
+        link->reset = RESET_PAUSING;
+        link->patience_ns = (link->reset_waited ? now : link->sent_ns) + RESET_GAP_NS;
+    }
+    if (link->reset == RESET_PAUSING) {
+        if (now < link->patience_ns)
+            return link->patience_ns;
+        if (!send_reset(link))
+            return now + RESET_POLL_NS;
+        link->reset = RESET_SENT;
+    }
+    return NEVER;
+}
+
+/* From here on the host sees the cut, though the peer may still have bytes to come. */
+static void tell_host_of_cut(struct link *link)
+{
+    struct conn *conn = link->conn;
+    link->cut_told = true;
+    link->edges |= READ_EVENTS | WRITE_EVENTS | POLLRDHUP | POLLHUP | POLLERR;
+    if (link->flow.cut == CUT_RESET) {
+        link->error = ECONNRESET;
+    } else if (atomic_load(&conn->reading) || !(link->noticed || conn->watches)) {
+        /* Only this wakes a thread that sleeps in the kernel. It is not done for all, since input
+         * that comes after both shutdowns is answered with a reset. */
+        REAL(shutdown)(conn->fd, SHUT_RD);
+    }
+}
+
+static bool awaits_farewell(struct link *link)
+{
+    return link->flow.senders[link->in] == SENDER_IGNORED && link->flow.cut != CUT_RESET &&
+           !link->broken && !conn_may_be_shared(link->conn);
+}
+
+/* Starts the clock that ends a closed socket's wait for its peer. */
+static uint64_t advance_lingering(struct link *link)
+{
+    const struct stream *output = link_output(link);
+    bool orphaned = (output->queue.bytes || output->state == STREAM_ENDING) &&
+                    (link_kernel_ready(link) & POLLRDHUP);
+    if (!orphaned && (delivery_is_owed(link) || !awaits_farewell(link))) {
+        link->patience_ns = 0;
+        return NEVER;
+    }
+    if (!link->patience_ns)
+        link->patience_ns = link_now_ns(link);
+    uint64_t end_ns =
+        greatest(link->patience_ns, link->sent_ns) + (orphaned ? ORPHAN_NS : FAREWELL_NS);
+    if (link_now_ns(link) < end_ns)
+        return end_ns;
+    if (orphaned)
+        link_abandon(link, "both ends closed a minute ago: the bytes still held are dropped");
+    else
+        link_break(link, 0);
+    return NEVER;
+}
+
+uint64_t delivery_advance(struct link *link)
+{
+    struct stream *output = link_output(link);
+    if (link->flow.cut && !link->cut_told)
+        tell_host_of_cut(link);
+    if (output->queue.ready_bytes && send_ready(link))
+        return link_now_ns(link);
+    if (link->flow.cut == CUT_RESET)
+        return advance_reset(link);
+
+    /* After a plain close the FIN is left to the last descriptor, which another process may hold.
+     */
+    bool shuts_down =
+        link->host_shut_down || link->flow.cut || link->flow.senders[link->out] == SENDER_IGNORED;
+    if (output->state == STREAM_ENDED && !output->queue.bytes && shuts_down && !link->fin_sent) {
+        REAL(shutdown)(link->conn->fd, SHUT_WR);
+        link->fin_sent = link->kernel_ready_stale = true;
+    }
+    return link->conn->descriptors ? NEVER : advance_lingering(link);
+}
+
+void delivery_close(struct link *link)
+{
+    link->host_closed = true;
+    if (link->conn->state != CONN_OPEN)
+        return;
+    /* A server that has forked for the connection closes its own copy, and that is no FIN. */
+    bool handed_on = conn_may_be_shared(link->conn) && !slot_has_traffic(link->conn) &&
+                     !link_output(link)->queue.bytes;
+    if (link->flow.senders[link->out] == SENDER_OPEN && !handed_on)
+        flow_offer_end(&link->flow, link->out);
+    link_advance(link);
+}
+
+bool delivery_is_owed(struct link *link)
+{
+    const struct stream *output = link_output(link);
+    if (link->conn->state != CONN_OPEN || link->broken)
+        return false;
+    if (link->flow.cut == CUT_RESET)
+        return link->reset != RESET_SENT;
+    return output->queue.bytes || output->state == STREAM_ENDING;
+}
+
+bool delivery_lingers(struct link *link)
+{
+    return delivery_is_owed(link) || awaits_farewell(link);
+}

@@ -1,0 +1,236 @@
+#include "shim/epoll_set.h"
+
+#include "core/choice.h"
+#include "shim/pool.h"
+
+#include <sys/eventfd.h>
+
+#define DOORBELL_TOKEN 0xd5a9be11d5a9be11ULL /* no pointer, and no plausible index */
+#define ONESHOT_BUCKETS 2048
+#define ONESHOT_BYTES (ONESHOT_BUCKETS * sizeof(struct watch *))
+
+static struct {
+    struct lock lock;
+    struct epoll_set *free;
+    struct epoll_set *ever;
+} registry;
+
+struct epoll_set *epoll_set_create(int fd)
+{
+    lock_take(&registry.lock);
+    struct epoll_set *set = registry.free;
+    if (set) {
+        registry.free = set->next_free;
+    } else if ((set = pool_take_zeroed(sizeof *set))) {
+        set->doorbell = -1;
+        set->next_ever = registry.ever;
+        registry.ever = set;
+    }
+    lock_drop(&registry.lock);
+    if (!set)
+        return NULL;
+    lock_take(&set->lock);
+    set->fd = fd;
+    set->intervenes = set->inherited = false;
+    lock_drop(&set->lock);
+    epoll_set_duplicate(set, fd);
+    return table_get(fd, ENTRY_EPOLL_SET);
+}
+
+void epoll_set_duplicate(struct epoll_set *set, int fd)
+{
+    lock_take(&set->lock);
+    set->references += table_set(fd, ENTRY_EPOLL_SET, set);
+    lock_drop(&set->lock);
+}
+
+void epoll_set_release(struct epoll_set *set)
+{
+    bool unused = !--set->references;
+    if (unused) {
+        pool_give(set->oneshots, ONESHOT_BYTES);
+        set->oneshots = NULL;
+    }
+    lock_drop(&set->lock);
+    if (!unused)
+        return;
+    lock_take(&registry.lock);
+    set->next_free = registry.free;
+    registry.free = set;
+    lock_drop(&registry.lock);
+}
+
+void epoll_set_close(struct epoll_set *set, int fd)
+{
+    lock_take(&set->lock);
+    table_set(fd, ENTRY_IGNORED, NULL);
+    if (set->fd == fd)
+        set->fd = table_find(ENTRY_EPOLL_SET, set);
+    if (set->fd < 0)
+        own_close(&set->doorbell);
+    epoll_set_release(set);
+}
+
+static void ring(struct epoll_set *set)
+{
+    if (set->doorbell >= 0)
+        REAL(write)(set->doorbell, &(uint64_t){1}, sizeof(uint64_t));
+}
+
+static void remove_doorbell(struct epoll_set *set)
+{
+    /* A child that has yet to exec may keep it open, and so in the set. */
+    if (set->doorbell >= 0)
+        REAL(epoll_ctl)(set->fd, EPOLL_CTL_DEL, set->doorbell, NULL);
+    own_close(&set->doorbell);
+}
+
+static bool fit_doorbell(struct epoll_set *set)
+{
+    struct epoll_event event = {EPOLLIN, {.u64 = DOORBELL_TOKEN}};
+    if (set->doorbell >= 0)
+        return true;
+    atomic_store(&set->intervenes, true);
+    if (own_adopt(eventfd(set->ready != NULL, EFD_CLOEXEC | EFD_NONBLOCK), &set->doorbell) &&
+        REAL(epoll_ctl)(set->fd, EPOLL_CTL_ADD, set->doorbell, &event) != 0)
+        own_close(&set->doorbell);
+    return set->doorbell >= 0;
+}
+
+bool epoll_set_add_virtual(struct epoll_set *set)
+{
+    bool fitted = fit_doorbell(set);
+    set->virtual_count += fitted;
+    return fitted;
+}
+
+void epoll_set_remove_virtual(struct epoll_set *set)
+{
+    if (!--set->virtual_count)
+        remove_doorbell(set);
+}
+
+void epoll_set_list(struct watch *watch)
+{
+    struct epoll_set *set = watch->set;
+    if (watch->next_ready)
+        return;
+    if (!set->ready)
+        set->ready = watch->previous_ready = watch;
+    watch->previous_ready = set->ready->previous_ready;
+    watch->next_ready = set->ready;
+    watch->previous_ready->next_ready = watch->next_ready->previous_ready = watch;
+    ring(set);
+}
+
+void epoll_set_unlist(struct watch *watch)
+{
+    struct epoll_set *set = watch->set;
+    if (!watch->next_ready)
+        return;
+    watch->previous_ready->next_ready = watch->next_ready;
+    watch->next_ready->previous_ready = watch->previous_ready;
+    if (set->ready == watch)
+        set->ready = watch->next_ready == watch ? NULL : watch->next_ready;
+    watch->next_ready = NULL;
+    if (!set->ready && set->doorbell >= 0)
+        REAL(read)(set->doorbell, &(uint64_t){0}, sizeof(uint64_t));
+}
+
+static struct watch **bucket_of(struct epoll_set *set, uint64_t data)
+{
+    return &set->oneshots[choice_mix(data, 0) % ONESHOT_BUCKETS];
+}
+
+void epoll_set_add_oneshot(struct watch *watch)
+{
+    struct epoll_set *set = watch->set;
+    if (!set->oneshots && !(set->oneshots = pool_take_zeroed(ONESHOT_BYTES)))
+        return;
+    struct watch **bucket = bucket_of(set, watch->event.data.u64);
+    watch->next_oneshot = *bucket;
+    *bucket = watch;
+    set->oneshot_count++;
+    atomic_store(&set->intervenes, true);
+}
+
+void epoll_set_remove_oneshot(struct watch *watch)
+{
+    struct epoll_set *set = watch->set;
+    if (!set->oneshots)
+        return;
+    for (struct watch **place = bucket_of(set, watch->event.data.u64); *place;
+         place = &(*place)->next_oneshot)
+        if (*place == watch) {
+            *place = watch->next_oneshot;
+            set->oneshot_count--;
+            return;
+        }
+}
+
+/* Notes that the kernel has reported a oneshot. False if the event must be withheld, because its
+ * watch has left the kernel meanwhile and will be reported anew. */
+static bool spend_oneshot(struct epoll_set *set, uint64_t data)
+{
+    bool has_left = false;
+    for (struct watch *watch = set->oneshots ? *bucket_of(set, data) : NULL; watch;
+         watch = watch->next_oneshot) {
+        if (watch->event.data.u64 != data || watch->spent)
+            continue;
+        if (watch->in_kernel)
+            return watch->spent = true;
+        has_left = true;
+    }
+    return !has_left;
+}
+
+static int harvest(struct epoll_set *set, struct epoll_event *events, int capacity)
+{
+    struct watch *last = set->ready ? set->ready->previous_ready : NULL;
+    int count = 0;
+    for (struct watch *watch = NULL; watch != last && count < capacity;) {
+        watch = set->ready;
+        events[count++] = (struct epoll_event){watch->ready, watch->event.data};
+        set->ready = watch->next_ready; /* those that stay go to the back */
+        watch->spent = watch->event.events & EPOLLONESHOT;
+        if (watch->event.events & (EPOLLONESHOT | EPOLLET))
+            epoll_set_unlist(watch);
+    }
+    return count;
+}
+
+int epoll_set_amend(struct epoll_set *set, struct epoll_event *events, int count, int capacity)
+{
+    bool rung = false;
+    for (int i = count; i-- > 0;)
+        if (events[i].data.u64 == DOORBELL_TOKEN) {
+            events[i] = events[--count];
+            rung = true;
+        }
+    if (!(rung || (count && set->oneshot_count)) || !guard_enter())
+        return count;
+
+    lock_take(&set->lock);
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (spend_oneshot(set, events[i].data.u64))
+            events[kept++] = events[i];
+    kept += harvest(set, events + kept, capacity - kept);
+    lock_drop(&set->lock);
+    guard_leave();
+    return kept;
+}
+
+void epoll_sets_share(void)
+{
+    for (struct epoll_set *set = registry.ever; set; set = set->next_ever)
+        atomic_store(&set->intervenes, true);
+}
+
+void epoll_sets_forked(void)
+{
+    for (struct epoll_set *set = registry.ever; set; set = set->next_ever) {
+        own_close(&set->doorbell);
+        set->inherited = set->virtual_count != 0;
+    }
+}

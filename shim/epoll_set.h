@@ -1,0 +1,64 @@
+/* One of the host's epoll sets, and the events that the shim adds to it.
+ *
+ * A watch on a virtual link is taken out of the kernel's set, and is reported from a ready list. An
+ * eventfd in the set, the doorbell, is readable while that list has entries: it wakes threads that
+ * are waiting already, and any set that this one is nested in. A set's memory is only ever reused
+ * for another set. Functions are for use inside the guard, unless they say otherwise. */
+#ifndef SNAG_SHIM_EPOLL_SET_H
+#define SNAG_SHIM_EPOLL_SET_H
+
+#include "shim/conn.h"
+
+/* One registration of a conn. Changing it takes the conn's lock and the set's. */
+struct watch {
+    struct watch *next_of_conn;
+    struct epoll_set *set;
+    struct epoll_event event;
+    int fd;
+    bool in_kernel;
+    bool is_virtual;
+    /* These take the set's lock alone. */
+    bool spent; /* a oneshot that has been reported */
+    uint32_t ready;
+    struct watch *next_ready; /* in a ring, or NULL */
+    struct watch *previous_ready;
+    struct watch *next_oneshot;
+};
+
+struct epoll_set {
+    _Atomic bool intervenes; /* results of the real wait need a look */
+    _Atomic bool inherited;  /* its conns are still dormant */
+    _Atomic uint32_t oneshot_count;
+    struct lock lock;
+    int fd; /* one of its descriptors, or -1 */
+    uint32_t references;
+    uint32_t virtual_count;
+    _Atomic int doorbell;
+    struct watch *ready;
+    struct watch **oneshots; /* hashed by their data, which is all that an event tells */
+    struct epoll_set *next_free;
+    struct epoll_set *next_ever;
+};
+
+/* Tracks `fd` as a new set. NULL for want of memory. */
+struct epoll_set *epoll_set_create(int fd);
+void epoll_set_duplicate(struct epoll_set *set, int fd);
+void epoll_set_close(struct epoll_set *set, int fd);
+
+/* With the set locked. Releasing unlocks it. */
+void epoll_set_release(struct epoll_set *set);
+bool epoll_set_add_virtual(struct epoll_set *set);
+void epoll_set_remove_virtual(struct epoll_set *set);
+void epoll_set_list(struct watch *watch);
+void epoll_set_unlist(struct watch *watch);
+void epoll_set_add_oneshot(struct watch *watch);
+void epoll_set_remove_oneshot(struct watch *watch);
+
+/* Turns what the real wait gave into what the host is to get. Outside the guard. */
+int epoll_set_amend(struct epoll_set *set, struct epoll_event *events, int count, int capacity);
+
+/* Before a fork, after which either process may hear the other's doorbell; and in the child. */
+void epoll_sets_share(void);
+void epoll_sets_forked(void);
+
+#endif

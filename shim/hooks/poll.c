@@ -1,0 +1,215 @@
+/* poll and select. Each looks again after an idle call, since a link may have appeared during it.
+ */
+#include "shim/poller.h"
+#include "shim/pool.h"
+#include "shim/timeout.h"
+
+#include <string.h>
+
+void __chk_fail(void) __attribute__((noreturn)); /* NOLINT: glibc's own name */
+
+/* glibc declares poll's array as write-only, though the kernel reads it. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
+SNAG_HOOK int poll(struct pollfd *entries, nfds_t count, int timeout_ms)
+{
+    uint64_t timeout_ns = timeout_of_ms(timeout_ms);
+    if (poller_is_needed(entries, count))
+        return (int)to_libc(poller_wait(entries, count, deadline_after(timeout_ns), NULL));
+    struct timespec mark = timeout_mark(timeout_ms > 0);
+    int ready = REAL(poll)(entries, count, timeout_ms);
+    if (ready <= 0 || !poller_is_needed(entries, count))
+        return ready;
+    return (int)to_libc(poller_wait(entries, count, deadline_since(mark, timeout_ns), NULL));
+}
+
+SNAG_HOOK int ppoll(struct pollfd *entries, nfds_t count, const struct timespec *timeout,
+                    const sigset_t *mask)
+{
+    if (poller_is_needed(entries, count) && timeout_is_valid(timeout))
+        return (int)to_libc(poller_wait(entries, count, deadline_after(timeout_of(timeout)), mask));
+    struct timespec mark = timeout_mark(timeout);
+    int ready = REAL(ppoll)(entries, count, timeout, mask);
+    if (ready <= 0 || !poller_is_needed(entries, count))
+        return ready;
+    return (int)to_libc(
+        poller_wait(entries, count, deadline_since(mark, timeout_of(timeout)), mask));
+}
+
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): what _FORTIFY_SOURCE turns the calls into */
+SNAG_HOOK int __poll_chk(struct pollfd *entries, nfds_t count, int timeout_ms, size_t capacity)
+{
+    if (count > capacity / sizeof *entries)
+        __chk_fail();
+    return poll(entries, count, timeout_ms);
+}
+
+SNAG_HOOK int __ppoll_chk(struct pollfd *entries, nfds_t count, const struct timespec *timeout,
+                          const sigset_t *mask, size_t capacity)
+{
+    if (count > capacity / sizeof *entries)
+        __chk_fail();
+    return ppoll(entries, count, timeout, mask);
+}
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
+
+enum { READING, WRITING, EXCEPTIONS, SETS };
+
+/* The sets of a select, as words: they may be longer than an fd_set. */
+struct selection {
+    int end;
+    unsigned long *sets[SETS];
+};
+
+static size_t set_bytes(int end)
+{
+    return ((size_t)end + NFDBITS - 1) / NFDBITS * sizeof(unsigned long);
+}
+
+static bool has(const unsigned long *set, int fd)
+{
+    return set && (set[fd / NFDBITS] >> (fd % NFDBITS) & 1);
+}
+
+static short asked_of(const struct selection *selection, int fd)
+{
+    return (short)((has(selection->sets[READING], fd) ? POLLIN : 0) |
+                   (has(selection->sets[WRITING], fd) ? POLLOUT : 0) |
+                   (has(selection->sets[EXCEPTIONS], fd) ? POLLPRI : 0));
+}
+
+static bool selects_link(const struct selection *selection)
+{
+    if (LIKELY(!atomic_load_explicit(&link_count, memory_order_relaxed)))
+        return false;
+    for (int fd = 0; fd < selection->end && fd < table_end(); fd++)
+        if (poller_is_linked(fd) && asked_of(selection, fd))
+            return true;
+    return false;
+}
+
+static unsigned outcome_of(const struct pollfd *entry)
+{
+    static const short asks[SETS] = {POLLIN, POLLOUT, POLLPRI};
+    static const short answers[SETS] = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
+    unsigned outcome = 0;
+    for (int set = 0; set < SETS; set++)
+        if ((entry->events & asks[set]) && (entry->revents & answers[set]))
+            outcome |= BIT(set);
+    return outcome;
+}
+
+/* Returns the number of bits that select would set, or a negative errno. */
+static int poll_as_select(struct pollfd *entries, nfds_t count, uint64_t deadline_ns,
+                          const sigset_t *mask)
+{
+    for (;;) {
+        int ready = poller_wait(entries, count, deadline_ns, mask);
+        int bits = 0;
+        for (nfds_t i = 0; ready > 0 && i < count; i++) {
+            if (entries[i].revents & POLLNVAL)
+                return -EBADF;
+            bits += __builtin_popcount(outcome_of(&entries[i]));
+            if (entries[i].revents && !outcome_of(&entries[i]))
+                entries[i].fd = -1; /* poll reports a hang-up that select was not asked about */
+        }
+        if (ready <= 0 || bits)
+            return ready <= 0 ? ready : bits;
+    }
+}
+
+static void write_outcome(const struct selection *selection, const struct pollfd *entries,
+                          nfds_t count)
+{
+    for (int set = 0; set < SETS; set++)
+        if (selection->sets[set])
+            memset(selection->sets[set], 0, set_bytes(selection->end));
+    for (nfds_t i = 0; i < count; i++)
+        for (int set = 0, fd = entries[i].fd; set < SETS; set++)
+            if (selection->sets[set] && fd >= 0 && (outcome_of(&entries[i]) & BIT(set)))
+                selection->sets[set][fd / NFDBITS] |= 1UL << (fd % NFDBITS);
+}
+
+/* Waits for what is `asked`, and puts the outcome in `selection`, which may be the same. */
+OUT_OF_LINE static int select_by_poll(const struct selection *asked,
+                                      const struct selection *selection, uint64_t deadline_ns,
+                                      const sigset_t *mask)
+{
+    nfds_t count = 0;
+    for (int fd = 0; fd < asked->end; fd++)
+        count += asked_of(asked, fd) != 0;
+    if (!guard_enter())
+        return -EINTR;
+    struct pollfd *entries = pool_take(count * sizeof *entries);
+    guard_leave();
+    if (!entries)
+        return -ENOMEM;
+    for (int fd = 0, i = 0; fd < asked->end; fd++)
+        if (asked_of(asked, fd))
+            entries[i++] = (struct pollfd){fd, asked_of(asked, fd), 0};
+
+    int bits = poll_as_select(entries, count, deadline_ns, mask);
+    if (bits >= 0)
+        write_outcome(selection, entries, count);
+    guard_return();
+    pool_give(entries, count * sizeof *entries);
+    guard_leave();
+    return bits;
+}
+
+/* The real call overwrites the sets. A copy that is too long to keep has an end of 0. */
+static struct selection keep(const struct selection *selection, fd_set copies[SETS])
+{
+    struct selection kept = {(unsigned)selection->end <= FD_SETSIZE ? selection->end : 0, {NULL}};
+    for (int set = 0; set < SETS; set++)
+        if (selection->sets[set])
+            kept.sets[set] = memcpy(&copies[set], selection->sets[set], set_bytes(kept.end));
+    return kept;
+}
+
+static int select_and_count_down(const struct selection *asked, const struct selection *selection,
+                                 struct timeval *timeout)
+{
+    uint64_t deadline_ns = NEVER;
+    if (timeout)
+        deadline_ns = deadline_after(timespec_ns((struct timespec){timeout->tv_sec, 0}) +
+                                     (uint64_t)timeout->tv_usec * 1000);
+    int bits = select_by_poll(asked, selection, deadline_ns, NULL);
+    struct timespec left = ns_timespec(deadline_ns - least(deadline_ns, now_ns()));
+    if (timeout)
+        *timeout = (struct timeval){left.tv_sec, left.tv_nsec / 1000};
+    return (int)to_libc(bits);
+}
+
+SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
+                     struct timeval *timeout)
+{
+    struct selection selection = {end, {(void *)reading, (void *)writing, (void *)exceptions}};
+    if (selects_link(&selection) && !(timeout && (timeout->tv_sec < 0 || timeout->tv_usec < 0)))
+        return select_and_count_down(&selection, &selection, timeout);
+    fd_set copies[SETS];
+    struct selection asked = keep(&selection, copies);
+    int bits = REAL(select)(end, reading, writing, exceptions, timeout);
+    if (bits <= 0 || !selects_link(&asked))
+        return bits;
+    return select_and_count_down(&asked, &selection, timeout);
+}
+
+SNAG_HOOK int pselect(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
+                      const struct timespec *timeout, const sigset_t *mask)
+{
+    struct selection selection = {end, {(void *)reading, (void *)writing, (void *)exceptions}};
+    if (selects_link(&selection) && timeout_is_valid(timeout))
+        return (int)to_libc(
+            select_by_poll(&selection, &selection, deadline_after(timeout_of(timeout)), mask));
+    fd_set copies[SETS];
+    struct selection asked = keep(&selection, copies);
+    struct timespec mark = timeout_mark(timeout);
+    int bits = REAL(pselect)(end, reading, writing, exceptions, timeout, mask);
+    if (bits <= 0 || !selects_link(&asked))
+        return bits;
+    return (int)to_libc(
+        select_by_poll(&asked, &selection, deadline_since(mark, timeout_of(timeout)), mask));
+}

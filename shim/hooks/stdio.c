@@ -1,0 +1,63 @@
+/* stdio reaches the kernel without passing the other hooks. */
+#include "shim/descriptors.h"
+#include "shim/outbound.h"
+
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): glibc's own names, under _FORTIFY_SOURCE */
+int __vasprintf_chk(char **text, int level, const char *format, va_list arguments);
+
+SNAG_HOOK FILE *fdopen(int fd, const char *mode)
+{
+    struct conn *conn = conn_tracked(fd);
+    if (conn)
+        outbound_give_up(conn, fd, "the program uses the socket through stdio (fdopen)");
+    return REAL(fdopen)(fd, mode);
+}
+
+SNAG_HOOK int fclose(FILE *stream)
+{
+    int saved_errno = errno;
+    int fd = fileno(stream);
+    errno = saved_errno;
+    if (fd >= 0 && !table_get(fd, ENTRY_OWN))
+        descriptors_close(fd, false);
+    return REAL(fclose)(stream);
+}
+
+SNAG_HOOK int __vdprintf_chk(int fd, int level, const char *format, va_list arguments)
+{
+    if (!conn_tracked(fd))
+        return REAL(vdprintf)(fd, format, arguments);
+    char *text;
+    int size = __vasprintf_chk(&text, level, format, arguments);
+    if (size < 0)
+        return size;
+    ssize_t sent = 0;
+    for (ssize_t done = 0; done < size && sent >= 0; done += sent)
+        sent = write(fd, text + done, (size_t)(size - done));
+    free(text);
+    return sent < 0 ? -1 : size;
+}
+
+SNAG_HOOK int vdprintf(int fd, const char *format, va_list arguments)
+{
+    return __vdprintf_chk(fd, 0, format, arguments);
+}
+
+SNAG_HOOK int __dprintf_chk(int fd, int level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int size = __vdprintf_chk(fd, level, format, arguments);
+    va_end(arguments);
+    return size;
+}
+
+SNAG_HOOK int dprintf(int fd, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int size = __vdprintf_chk(fd, 0, format, arguments);
+    va_end(arguments);
+    return size;
+}
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */

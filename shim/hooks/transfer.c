@@ -1,0 +1,80 @@
+/* sendfile and splice, which move bytes that the host never sees. */
+#include "shim/inbound.h"
+#include "shim/outbound.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+SNAG_HOOK ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
+{
+    struct conn *conn = conn_tracked(fd);
+    if (!conn || !size)
+        return REAL(sendfile64)(fd, file, offset, size);
+    if (conn_is_idle(conn))
+        return conn_count_sent(conn, REAL(sendfile64)(fd, file, offset, size));
+    ssize_t sent = outbound_transfer(conn, fd, (struct source){file, offset, size, false, 0});
+    return sent == -ENOTSOCK ? REAL(sendfile64)(fd, file, offset, size) : to_libc(sent);
+}
+
+SNAG_HOOK ssize_t sendfile(int fd, int file, off_t *offset, size_t size)
+{
+    off64_t position = offset ? *offset : 0;
+    ssize_t sent = sendfile64(fd, file, offset ? &position : NULL, size);
+    if (offset)
+        *offset = (off_t)position;
+    return sent;
+}
+
+static bool is_pipe(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+/* A pipe that polls writable takes PIPE_BUF bytes whole, so none is read that cannot be passed on.
+ */
+OUT_OF_LINE static ssize_t splice_in(struct conn *conn, int fd, int pipe, size_t size,
+                                     unsigned flags)
+{
+    bool waits = !(flags & SPLICE_F_NONBLOCK) && kernel_blocks(pipe);
+    ssize_t done = 0;
+    ssize_t got = 0;
+    while ((size_t)done < size) {
+        struct pollfd entry = {pipe, POLLOUT, 0};
+        got = from_libc(REAL(poll)(&entry, 1, waits && !done ? -1 : 0)) ?: -EAGAIN;
+        if (got < 0)
+            break;
+        char buffer[PIPE_BUF];
+        struct iovec part = {buffer, least(sizeof buffer, size - (size_t)done)};
+        struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+        /* An error must wait for the next call, if this one has bytes to report. */
+        int count = 1;
+        if (done && (REAL(ioctl)(fd, FIONREAD, &count), inbound_count(conn, fd, &count), !count))
+            break;
+        got = inbound_read(conn, fd, &message, done ? MSG_DONTWAIT : 0);
+        if (got <= 0 || (got = from_libc(REAL(write)(pipe, buffer, (size_t)got))) < 0)
+            break;
+        done += got;
+    }
+    return done ?: got;
+}
+
+SNAG_HOOK ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t size,
+                         unsigned flags)
+{
+    struct conn *source = conn_tracked(from);
+    struct conn *sink = conn_tracked(to);
+    ssize_t moved = -ENOTSOCK;
+    if (size && !from_offset && !to_offset) {
+        if (source && !conn_is_idle(source) && is_pipe(to))
+            moved = splice_in(source, from, to, size, flags);
+        else if (sink && !conn_is_idle(sink) && is_pipe(from))
+            moved = outbound_transfer(sink, to, (struct source){from, NULL, size, true, flags});
+    }
+    if (moved != -ENOTSOCK)
+        return to_libc(moved);
+    moved = REAL(splice)(from, from_offset, to, to_offset, size, flags);
+    if (source)
+        conn_count_received(source, moved);
+    return sink ? conn_count_sent(sink, moved) : moved;
+}

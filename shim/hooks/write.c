@@ -1,0 +1,124 @@
+/* The write-like calls. */
+#include "shim/outbound.h"
+
+#include <limits.h>
+
+OUT_OF_LINE static ssize_t send_buffer(struct conn *conn, int fd, const void *data, size_t size,
+                                       int flags)
+{
+    struct iovec part = {(void *)data, size};
+    return to_libc(
+        outbound_write(conn, fd, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, flags));
+}
+
+OUT_OF_LINE static ssize_t write_parts(struct conn *conn, int fd, const struct iovec *parts,
+                                       int count, int flags)
+{
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = (size_t)count};
+    ssize_t sent =
+        count > 0 && count <= IOV_MAX ? outbound_write(conn, fd, &message, flags) : -ENOTSOCK;
+    /* The number may have been closed unseen, and be a file's by now. */
+    return sent == -ENOTSOCK ? REAL(writev)(fd, parts, count) : to_libc(sent);
+}
+
+SNAG_HOOK ssize_t write(int fd, const void *data, size_t size)
+{
+    struct conn *conn = conn_tracked(fd);
+    if (!conn || !size)
+        return REAL(write)(fd, data, size);
+    if (conn_is_idle(conn))
+        return conn_count_sent(conn, REAL(write)(fd, data, size));
+    return write_parts(conn, fd, &(struct iovec){(void *)data, size}, 1, 0);
+}
+
+SNAG_HOOK ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+    struct conn *conn = conn_tracked(fd);
+    if (!conn)
+        return REAL(writev)(fd, parts, count);
+    if (conn_is_idle(conn))
+        return conn_count_sent(conn, REAL(writev)(fd, parts, count));
+    return write_parts(conn, fd, parts, count, 0);
+}
+
+SNAG_HOOK ssize_t pwritev64v2(int fd, const struct iovec *parts, int count, off64_t offset,
+                              int flags)
+{
+    struct conn *conn = offset == -1 ? conn_tracked(fd) : NULL;
+    if (!conn)
+        return REAL(pwritev64v2)(fd, parts, count, offset, flags);
+    if (conn_is_idle(conn))
+        return conn_count_sent(conn, REAL(pwritev64v2)(fd, parts, count, offset, flags));
+    return write_parts(conn, fd, parts, count, flags & RWF_NOWAIT ? MSG_DONTWAIT : 0);
+}
+
+SNAG_HOOK ssize_t pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+{
+    return pwritev64v2(fd, parts, count, offset, flags);
+}
+
+SNAG_HOOK ssize_t send(int fd, const void *data, size_t size, int flags)
+{
+    struct conn *conn = conn_tracked(fd);
+    if (!conn)
+        return REAL(send)(fd, data, size, flags);
+    if (conn_is_idle(conn))
+        return conn_count_sent(conn, REAL(send)(fd, data, size, flags));
+    return send_buffer(conn, fd, data, size, flags);
+}
+
+SNAG_HOOK ssize_t sendto(int fd, const void *data, size_t size, int flags,
+                         __CONST_SOCKADDR_ARG address, socklen_t address_size)
+{
+    struct conn *conn = conn_tracked(fd);
+    if (!conn)
+        return REAL(sendto)(fd, data, size, flags, address, address_size);
+    if (conn_is_idle(conn))
+        return conn_count_sent(conn, REAL(sendto)(fd, data, size, flags, address, address_size));
+    struct iovec part = {(void *)data, size};
+    struct msghdr message = {(void *)address.__sockaddr__, address_size, .msg_iov = &part,
+                             .msg_iovlen = 1};
+    return to_libc(outbound_write(conn, fd, &message, flags));
+}
+
+/* It may pass a socket to another process. */
+static void note_ancillary_data(const struct msghdr *message)
+{
+    const struct cmsghdr *header = message ? CMSG_FIRSTHDR(message) : NULL;
+    if (header && header->cmsg_level == SOL_SOCKET)
+        atomic_fetch_add(&session.spawns, 1);
+}
+
+SNAG_HOOK ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    struct conn *conn = conn_tracked(fd);
+    note_ancillary_data(message);
+    if (!conn || !message)
+        return REAL(sendmsg)(fd, message, flags);
+    if (conn_is_idle(conn))
+        return conn_count_sent(conn, REAL(sendmsg)(fd, message, flags));
+    return to_libc(outbound_write(conn, fd, message, flags));
+}
+
+SNAG_HOOK int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags)
+{
+    struct conn *conn = conn_tracked(fd);
+    if (!conn || !messages || conn_is_idle(conn)) {
+        int sent = REAL(sendmmsg)(fd, messages, count, flags);
+        for (int i = 0; conn && messages && i < sent; i++)
+            conn_count_sent(conn, messages[i].msg_len);
+        return sent;
+    }
+    unsigned done = 0;
+    while (done < least(count, IOV_MAX)) {
+        struct cursor cursor;
+        ssize_t sent = sendmsg(fd, &messages[done].msg_hdr, flags);
+        if (sent < 0)
+            return done ? (int)done : -1;
+        messages[done].msg_len = (unsigned)sent;
+        if (cursor_open(&cursor, &messages[done++].msg_hdr, true) &&
+            (size_t)sent < cursor.left_bytes)
+            break;
+    }
+    return (int)done;
+}

@@ -1,0 +1,287 @@
+#include "shim/inbound.h"
+
+#include "shim/descriptors.h"
+#include "shim/dial.h"
+#include "shim/intake.h"
+#include "shim/readiness.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* The flow has changed, so the read must look again. No errno has this value. */
+#define LOOK_AGAIN (-4096)
+
+struct reading {
+    struct call call;
+    struct msghdr *message;
+    struct cursor cursor;
+    size_t control_capacity;
+    socklen_t name_capacity;
+    bool kernel_has_more; /* its last answer filled the buffers */
+};
+
+static bool is_set(const struct reading *reading, int flag)
+{
+    return reading->call.flags & flag;
+}
+
+static bool discards(const struct reading *reading)
+{
+    return is_set(reading, MSG_TRUNC) && reading->call.conn->family != AF_UNIX;
+}
+
+static void copy_out(struct cursor *cursor, const unsigned char *data, size_t size)
+{
+    while (size) {
+        struct iovec run = cursor_next(cursor, size);
+        memcpy(run.iov_base, data, run.iov_len);
+        data += run.iov_len;
+        size -= run.iov_len;
+    }
+}
+
+static ssize_t serve(struct reading *reading, struct link *link)
+{
+    struct queue *queue = &link_input(link)->queue;
+    size_t size = least(queue->ready_bytes, reading->cursor.left_bytes);
+    size_t left = size;
+    for (const struct segment *segment = queue->front; left; segment = segment->next) {
+        size_t piece = least(left, segment->released - segment->consumed);
+        if (discards(reading))
+            cursor_skip(&reading->cursor, piece);
+        else
+            copy_out(&reading->cursor, segment->data + segment->consumed, piece);
+        left -= piece;
+    }
+    if (!is_set(reading, MSG_PEEK)) {
+        queue_consume(queue, &session.host, size);
+        intake_repay(link);
+    }
+    return (ssize_t)size;
+}
+
+/* Deals with what the kernel has just put at the cursor. */
+static ssize_t absorb(struct reading *reading, ssize_t got)
+{
+    struct conn *conn = reading->call.conn;
+    struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
+    if (!is_set(reading, MSG_PEEK))
+        conn_count_received(conn, got);
+    if (link && got <= 0 && got != -EINTR && link->flow.cut)
+        return LOOK_AGAIN;
+    if (link && !link->broken && kernel_ends_connection(got)) {
+        link_break(link, (int)-got);
+        return LOOK_AGAIN;
+    }
+    if (link && got == 0 && link->flow.senders[link->in] != SENDER_DONE) {
+        flow_offer_end(&link->flow, link->in);
+        return LOOK_AGAIN;
+    }
+    if (got <= 0)
+        return got;
+
+    if (!link || flow_opaque(&link->flow, link->in) >= (uint64_t)got || discards(reading)) {
+        if (link && !is_set(reading, MSG_PEEK) && flow_opaque(&link->flow, link->in))
+            flow_skip(&link->flow, link->in,
+                      least((uint64_t)got, flow_opaque(&link->flow, link->in)));
+        cursor_skip(&reading->cursor, (size_t)got);
+        return got;
+    }
+    if (is_set(reading, MSG_PEEK))
+        return LOOK_AGAIN;
+    if (reading->message->msg_controllen && conn->family == AF_UNIX)
+        conn_obstruct(conn, "the connection carries descriptors or credentials");
+    reading->kernel_has_more = (size_t)got == reading->cursor.left_bytes;
+    for (struct cursor cursor = reading->cursor; got;) {
+        struct iovec run = cursor_next(&cursor, (size_t)got);
+        flow_offer(&link->flow, link->in, run.iov_base, run.iov_len);
+        got -= (ssize_t)run.iov_len;
+    }
+    return LOOK_AGAIN;
+}
+
+static ssize_t call_kernel(struct reading *reading, int flags)
+{
+    struct msghdr *message = reading->message;
+    struct iovec first;
+    struct msghdr rest = cursor_rest(&reading->cursor, &first);
+    if (!message->msg_controllen) {
+        rest.msg_control = message->msg_control;
+        rest.msg_controllen = reading->control_capacity;
+    }
+    rest.msg_name = message->msg_name;
+    rest.msg_namelen = reading->name_capacity;
+    ssize_t got = from_libc(REAL(recvmsg)(reading->call.fd, &rest, flags));
+    if (got >= 0) {
+        message->msg_controllen += rest.msg_controllen;
+        message->msg_namelen = rest.msg_namelen;
+        message->msg_flags |= rest.msg_flags;
+    }
+    return got;
+}
+
+static ssize_t block_in_kernel(struct reading *reading, int flags)
+{
+    struct conn *conn = reading->call.conn;
+    atomic_store(&conn->reading, true);
+    conn_leave(conn);
+    ssize_t got = call_kernel(reading, flags);
+    if (!conn_return(conn, reading->call.serial)) {
+        reading->cursor.left_bytes = 0;
+        return got;
+    }
+    atomic_store(&conn->reading, false);
+    return absorb(reading, got);
+}
+
+/* Whether another thread's request may get an invented answer, which must wake this one. */
+static bool expects_invention(const struct link *link)
+{
+    return link->in == DOWN && link->conn->plan.may_edit;
+}
+
+static ssize_t read_ungated(struct reading *reading, struct link *link, bool may_wait)
+{
+    struct call *call = &reading->call;
+    size_t size = reading->cursor.left_bytes;
+    bool opaque = flow_opaque(&link->flow, link->in) >= size;
+    int flags = opaque ? call->flags : call->flags & ~MSG_WAITALL;
+    ssize_t got = -EAGAIN;
+    if (!opaque && (is_set(reading, MSG_PEEK) || discards(reading))) {
+        if (link_kernel_ready(link) & POLLIN) {
+            intake_fetch(link, size);
+            return LOOK_AGAIN;
+        }
+    } else if (!(flags & MSG_WAITALL) || !may_wait || !call_blocks(call)) {
+        got = absorb(reading, call_kernel(reading, flags | MSG_DONTWAIT));
+    }
+    if (got != -EAGAIN || !may_wait || !call_blocks(call))
+        return got;
+    if (!opaque && (expects_invention(link) || is_set(reading, MSG_PEEK) || discards(reading)))
+        return call_wait(call) ?: LOOK_AGAIN;
+    return block_in_kernel(reading, flags);
+}
+
+/* MSG_PEEK with MSG_WAITALL waits for all of it, but takes none. */
+static bool can_serve(struct reading *reading, struct link *link)
+{
+    const struct stream *input = link_input(link);
+    if (is_set(reading, MSG_PEEK) && is_set(reading, MSG_WAITALL) && input->state != STREAM_ENDED &&
+        !link->broken && link_room(link, link->in) && call_blocks(&reading->call))
+        return input->queue.ready_bytes >= reading->cursor.left_bytes;
+    return input->queue.ready_bytes;
+}
+
+static ssize_t read_linked(struct reading *reading, struct link *link, bool may_wait)
+{
+    const struct stream *input = link_input(link);
+    intake_claim(link);
+    if (link_is_gated(link))
+        intake_advance(link);
+    if (input->queue.waiting || input->state == STREAM_ENDING || link->conn->plan.scope.units)
+        link_advance(link);
+    if (can_serve(reading, link))
+        return serve(reading, link);
+
+    /* The kernel keeps an error behind the bytes that came before it, and a read gets no EPIPE. */
+    if (link->error && link->error != EPIPE &&
+        (link->flow.cut || !kernel_count(reading->call.fd, FIONREAD)))
+        return -link_take_error(link);
+    if (input->state == STREAM_ENDED)
+        return 0;
+    if (!readiness_owns_input(link))
+        return read_ungated(reading, link, may_wait);
+    return may_wait ? call_wait(&reading->call) ?: LOOK_AGAIN : -EAGAIN;
+}
+
+static ssize_t read_once(struct reading *reading, bool may_wait)
+{
+    struct conn *conn = reading->call.conn;
+    struct link *link = conn->link;
+    if (link && conn->state == CONN_OPEN)
+        return read_linked(reading, link, may_wait);
+    int refusal = link ? dial_refusal(link, -ENOTCONN) : 0;
+    if (refusal == -EAGAIN)
+        return call_wait(&reading->call) ?: LOOK_AGAIN;
+    return refusal ?: block_in_kernel(reading, reading->call.flags | (may_wait ? 0 : MSG_DONTWAIT));
+}
+
+/* Goes on from a first result until the call is answered. Edge-triggered hosts take a short read
+ * to mean that the socket is drained, so bytes that the flow holds back are made up for. */
+static ssize_t finish(struct reading *reading, ssize_t got)
+{
+    struct conn *conn = reading->call.conn;
+    bool waits_for_all = is_set(reading, MSG_WAITALL);
+    ssize_t done = 0;
+    for (;; got = read_once(reading, !done || waits_for_all)) {
+        if (got == LOOK_AGAIN && reading->cursor.left_bytes)
+            continue;
+        if (got <= 0)
+            break;
+        done += got;
+        if (!reading->cursor.left_bytes || is_set(reading, MSG_PEEK) || !conn->link ||
+            reading->message->msg_controllen || !(waits_for_all || reading->kernel_has_more))
+            break;
+        reading->kernel_has_more = false;
+    }
+    if (done && kernel_ends_connection(got) && conn->link)
+        conn->link->error = (int)-got;
+    if (got == -ENOTSOCK)
+        descriptors_forget(conn, reading->call.fd);
+    conn_leave(conn);
+    return done ?: got;
+}
+
+static bool begin(struct reading *reading, struct conn *conn, int fd, struct msghdr *message,
+                  int flags)
+{
+    *reading = (struct reading){{conn, fd, flags, SO_RCVTIMEO, 0, 0}, .message = message};
+    return !(flags & (MSG_OOB | MSG_ERRQUEUE)) &&
+           cursor_open(&reading->cursor, message, !discards(reading)) &&
+           reading->cursor.left_bytes && call_enter(&reading->call);
+}
+
+ssize_t inbound_read(struct conn *conn, int fd, struct msghdr *message, int flags)
+{
+    struct reading reading;
+    if (!begin(&reading, conn, fd, message, flags))
+        return from_libc(REAL(recvmsg)(fd, message, flags));
+    reading.control_capacity = message->msg_controllen;
+    reading.name_capacity = message->msg_namelen;
+    message->msg_controllen = 0;
+    message->msg_namelen = 0;
+    message->msg_flags = 0;
+    return finish(&reading, LOOK_AGAIN);
+}
+
+ssize_t inbound_resume(struct conn *conn, int fd, struct msghdr *message, int flags, ssize_t result)
+{
+    struct reading reading;
+    bool began = begin(&reading, conn, fd, message, flags);
+    atomic_store(&conn->reading, false);
+    if (!began)
+        return result;
+    if (result < 0)
+        message->msg_controllen = 0;
+    return finish(&reading, absorb(&reading, result));
+}
+
+void inbound_count(struct conn *conn, int fd, int *count)
+{
+    if (!conn_enter(conn, fd))
+        return;
+    struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
+    if (link) {
+        intake_claim(link);
+        if (link_is_gated(link))
+            intake_advance(link);
+        else if (*count && !readiness_owns_input(link) &&
+                 flow_opaque(&link->flow, link->in) < (uint64_t)*count)
+            intake_fetch(link, (size_t)*count);
+        link_advance(link);
+        uint64_t ready_bytes = link_input(link)->queue.ready_bytes;
+        if (ready_bytes || !flow_opaque(&link->flow, link->in) || readiness_owns_input(link))
+            *count = (int)least(ready_bytes, INT_MAX);
+    }
+    conn_leave(conn);
+}

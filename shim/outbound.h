@@ -1,0 +1,29 @@
+/* Where all the write-like calls meet, when a conn is not idle. Outside the guard.
+ *
+ * Results are as the kernel's: a size, or a negative errno, with SIGPIPE where it would be sent. */
+#ifndef SNAG_SHIM_OUTBOUND_H
+#define SNAG_SHIM_OUTBOUND_H
+
+#include "shim/call.h"
+
+ssize_t outbound_write(struct conn *conn, int fd, const struct msghdr *message, int flags);
+
+/* The source of a sendfile or a splice. */
+struct source {
+    int fd;
+    off64_t *offset;
+    size_t size;
+    bool is_pipe;
+    unsigned splice_flags;
+};
+
+ssize_t outbound_transfer(struct conn *conn, int fd, struct source source);
+
+/* The FIN waits behind the bytes. */
+int outbound_shut_down(struct conn *conn, int fd, int how);
+
+/* The host is about to use the socket where the shim cannot see it. Ends all faults for `reason`,
+ * and waits for the queued bytes to go first. */
+void outbound_give_up(struct conn *conn, int fd, const char *reason);
+
+#endif

@@ -1,0 +1,30 @@
+/* poll, for a list of descriptors in which some may be virtual links. */
+#ifndef SNAG_SHIM_POLLER_H
+#define SNAG_SHIM_POLLER_H
+
+#include "shim/link.h"
+
+static inline bool poller_is_linked(int fd)
+{
+    const struct conn *conn = table_get(fd, ENTRY_CONN);
+    return conn && atomic_load(&conn->linked);
+}
+
+static inline bool poller_is_needed(const struct pollfd *entries, nfds_t count)
+{
+    if (LIKELY(!atomic_load_explicit(&link_count, memory_order_relaxed)))
+        return false;
+    for (nfds_t i = 0; entries && i < count; i++)
+        if (poller_is_linked(entries[i].fd))
+            return true;
+    return false;
+}
+
+/* As ppoll, with a deadline that may be NEVER. Returns a negative errno on failure. Outside the
+ * guard. */
+int poller_wait(struct pollfd *entries, nfds_t count, uint64_t deadline_ns, const sigset_t *mask);
+
+/* Wakes the threads that poll the conn for any of these events. With the conn locked. */
+void sleepers_wake(struct conn *conn, unsigned events);
+
+#endif

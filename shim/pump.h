@@ -1,0 +1,20 @@
+/* The thread that settles links when their time comes, or when their socket changes.
+ *
+ * It starts at the first need and ends a second after the last, and its two descriptors go with it.
+ * For use inside the guard, with the link's conn locked. */
+#ifndef SNAG_SHIM_PUMP_H
+#define SNAG_SHIM_PUMP_H
+
+#include "shim/link.h"
+
+/* Has the link settled at `due_ns`, and with `watch`, whenever the kernel has news of its socket.
+ * False for want of a descriptor, a thread or memory. */
+bool pump_expect(struct link *link, uint64_t due_ns, bool watch);
+
+/* Call before conn->fd is closed or changed. */
+void pump_leave(struct link *link);
+
+/* In a forked child, where the thread is gone. */
+void pump_forked(void);
+
+#endif

@@ -1,0 +1,53 @@
+/* The functions that the hooks stand in front of: libc's, or those of a later preload.
+ *
+ * The shim calls every one of these through REAL, since a plain call would reach its own hook. */
+#ifndef SNAG_SHIM_REAL_H
+#define SNAG_SHIM_REAL_H
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/select.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define SNAG_HOOK __attribute__((visibility("default")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+/* Keeps a hook's slow path, and its stack frame, out of the idle one. */
+#define OUT_OF_LINE __attribute__((noinline))
+
+/* clang-format off */
+#define REAL_FUNCTIONS(X)                                                                          \
+    X(read) X(readv) X(preadv64v2) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg)                      \
+    X(write) X(writev) X(pwritev64v2) X(send) X(sendto) X(sendmsg) X(sendmmsg)                     \
+    X(sendfile64) X(splice) X(vdprintf) X(fdopen)                                                  \
+    X(socket) X(socketpair) X(listen) X(accept4) X(connect) X(shutdown)                  \
+    X(getsockopt) X(setsockopt) X(ioctl) X(fcntl64)                                                \
+    X(close) X(close_range) X(closefrom) X(fclose) X(dup) X(dup2) X(dup3) X(syscall)                            \
+    X(poll) X(ppoll) X(select) X(pselect)                                                          \
+    X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2)     \
+    X(_exit) X(execve) X(execvpe) X(fexecve) X(execveat)                                           \
+    X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+/* clang-format on */
+
+#define REAL_MEMBER(name) __typeof__(name) *(name);
+extern __attribute__((visibility("hidden"))) struct real {
+    REAL_FUNCTIONS(REAL_MEMBER)
+} real;
+
+/* Fills the table. Other libraries' constructors may call a hook before the shim's own has run. */
+void real_resolve(void);
+
+#define REAL(name) (LIKELY(real.name) ? real.name : (real_resolve(), real.name))
+
+#endif

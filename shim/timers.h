@@ -1,0 +1,24 @@
+/* The links that are due at some time, as a binary heap. Its owner serialises the calls. */
+#ifndef SNAG_SHIM_TIMERS_H
+#define SNAG_SHIM_TIMERS_H
+
+#include "shim/link.h"
+
+struct timers {
+    struct link **heap; /* from index 1 */
+    uint32_t count;
+    uint32_t capacity;
+};
+
+/* Adds or moves the link's timer, or with NEVER removes it. False for want of memory. */
+bool timers_set(struct timers *timers, struct link *link, uint64_t due_ns);
+
+/* The link that is due first, or NULL. */
+static inline struct link *timers_first(const struct timers *timers)
+{
+    return timers->count ? timers->heap[1] : NULL;
+}
+
+void timers_clear(struct timers *timers);
+
+#endif

@@ -1,0 +1,195 @@
+#include "shim/watch.h"
+
+#include "shim/link.h"
+#include "shim/pool.h"
+
+static int control(const struct watch *watch, int operation)
+{
+    struct epoll_event event = watch->event;
+    return (int)from_libc(REAL(epoll_ctl)(watch->set->fd, operation, watch->fd, &event));
+}
+
+/* With the set locked, which it unlocks. */
+static void discard(struct watch **place)
+{
+    struct watch *watch = *place;
+    struct epoll_set *set = watch->set;
+    *place = watch->next_of_conn;
+    epoll_set_unlist(watch);
+    epoll_set_remove_oneshot(watch);
+    if (watch->is_virtual)
+        epoll_set_remove_virtual(set);
+    pool_give(watch, sizeof *watch);
+    epoll_set_release(set);
+}
+
+static void arm(struct watch *watch, struct epoll_event event)
+{
+    epoll_set_unlist(watch);
+    epoll_set_remove_oneshot(watch);
+    watch->event = event;
+    watch->spent = false;
+    watch->ready = 0;
+    if (event.events & EPOLLONESHOT)
+        epoll_set_add_oneshot(watch);
+}
+
+static int add(struct conn *conn, struct epoll_set *set, int fd, struct epoll_event *event)
+{
+    bool is_virtual = conn->link && conn->link->is_virtual && epoll_set_add_virtual(set);
+    if (!is_virtual && REAL(epoll_ctl)(set->fd, EPOLL_CTL_ADD, fd, event) != 0)
+        return -errno;
+    struct watch *watch = pool_take(sizeof *watch);
+    if (!watch) {
+        if (!is_virtual)
+            return 0;
+        epoll_set_remove_virtual(set);
+        return -ENOMEM;
+    }
+    *watch = (struct watch){conn->watches, set, .fd = fd, !is_virtual, is_virtual};
+    conn->watches = watch;
+    set->references++;
+    arm(watch, *event);
+    return 0;
+}
+
+static int modify(struct watch *watch, struct epoll_event *event)
+{
+    int operation = watch->in_kernel ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    if (!watch->is_virtual && REAL(epoll_ctl)(watch->set->fd, operation, watch->fd, event) != 0)
+        return -errno;
+    watch->in_kernel = !watch->is_virtual;
+    arm(watch, *event);
+    return 0;
+}
+
+static int control_known(struct watch **place, int operation, struct epoll_event *event)
+{
+    struct watch *watch = *place;
+    struct epoll_set *set = watch->set;
+    int result = 0;
+    if (operation == EPOLL_CTL_DEL) {
+        result = watch->in_kernel ? control(watch, EPOLL_CTL_DEL) : 0;
+        discard(place);
+        return result;
+    }
+    if (operation == EPOLL_CTL_MOD)
+        result = modify(watch, event);
+    else
+        result = operation == EPOLL_CTL_ADD ? -EEXIST : -EINVAL;
+    lock_drop(&set->lock);
+    return result;
+}
+
+int watch_control(struct conn *conn, int epoll_fd, int operation, int fd, struct epoll_event *event)
+{
+    struct epoll_set *set = table_get(epoll_fd, ENTRY_EPOLL_SET);
+    /* A set that came through exec is known by the first registration that it takes. */
+    if (!set && operation == EPOLL_CTL_ADD &&
+        REAL(epoll_ctl)(epoll_fd, EPOLL_CTL_ADD, fd, event) == 0) {
+        REAL(epoll_ctl)(epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+        set = epoll_set_create(epoll_fd);
+    }
+    if (!set || (!event && operation != EPOLL_CTL_DEL))
+        return (int)from_libc(REAL(epoll_ctl)(epoll_fd, operation, fd, event));
+
+    struct watch **place = &conn->watches;
+    while (*place && ((*place)->set != set || (*place)->fd != fd))
+        place = &(*place)->next_of_conn;
+    lock_take(&set->lock);
+    if (*place)
+        return control_known(place, operation, event);
+    int result = operation == EPOLL_CTL_ADD
+                     ? add(conn, set, fd, event)
+                     : (int)from_libc(REAL(epoll_ctl)(epoll_fd, operation, fd, event));
+    lock_drop(&set->lock);
+    return result;
+}
+
+static bool leave_kernel(struct watch *watch)
+{
+    if (!epoll_set_add_virtual(watch->set))
+        return false;
+    if (watch->is_virtual) /* already: this only made sure of the doorbell, after a fork */
+        epoll_set_remove_virtual(watch->set);
+    else
+        watch->ready = 0;
+    if (watch->in_kernel)
+        control(watch, EPOLL_CTL_DEL);
+    watch->in_kernel = false;
+    return watch->is_virtual = true;
+}
+
+static void report(struct watch *watch, unsigned events, unsigned news)
+{
+    uint32_t ready = events & (watch->event.events | EPOLLERR | EPOLLHUP);
+    bool has_edge = ready & (news | ~watch->ready);
+    watch->ready = ready;
+    if (!ready || watch->spent)
+        epoll_set_unlist(watch);
+    else if (has_edge || !(watch->event.events & EPOLLET))
+        epoll_set_list(watch);
+}
+
+static void return_to_kernel(struct watch *watch, unsigned news)
+{
+    if (watch->is_virtual) {
+        epoll_set_unlist(watch);
+        epoll_set_remove_virtual(watch->set);
+        watch->is_virtual = false;
+    }
+    /* Adding a spent oneshot would arm it, so it stays out until the host does that. */
+    if (watch->spent)
+        return;
+    if (!watch->in_kernel) {
+        int result = control(watch, EPOLL_CTL_ADD);
+        watch->in_kernel = !result || result == -EEXIST;
+    } else if ((watch->event.events & (EPOLLET | EPOLLONESHOT)) == EPOLLET &&
+               (watch->event.events & news)) {
+        control(watch, EPOLL_CTL_MOD); /* the host waits for an edge that the kernel never had */
+    }
+}
+
+bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsigned news)
+{
+    bool published = true;
+    for (struct watch **place = &conn->watches; *place;) {
+        struct watch *watch = *place;
+        struct epoll_set *set = watch->set;
+        lock_take(&set->lock);
+        if (set->fd < 0) {
+            discard(place);
+            continue;
+        }
+        if (!is_virtual)
+            return_to_kernel(watch, news);
+        else if (leave_kernel(watch))
+            report(watch, events, news);
+        else
+            published = false;
+        lock_drop(&set->lock);
+        place = &watch->next_of_conn;
+    }
+    return published;
+}
+
+void watches_forget(struct conn *conn, int fd)
+{
+    for (struct watch **place = &conn->watches; *place;)
+        if (fd < 0 || (*place)->fd == fd) {
+            lock_take(&(*place)->set->lock);
+            discard(place);
+        } else {
+            place = &(*place)->next_of_conn;
+        }
+}
+
+void watches_remove(struct conn *conn)
+{
+    while (conn->watches) {
+        lock_take(&conn->watches->set->lock);
+        if (conn->watches->in_kernel)
+            control(conn->watches, EPOLL_CTL_DEL);
+        discard(&conn->watches);
+    }
+}
