@@ -54,11 +54,10 @@ def test_a_flood_is_sampled_and_counted_while_the_api_stays_quick(api, snag, flo
 
 
 def test_a_stalled_subscriber_holds_nobody_up_and_learns_what_it_missed(api, snag, flood):
+    # Long ids make ticks large, which fills the stalled subscriber's allowance.
+    snag.replace([{"id": f"{number:0200}", "delay": "1s"} for number in range(1000)])
     host = flood(0, 1000, 1)
     with api.open("GET", "/v1/events?ticks=yes") as stalled:
-        # Long ids make ticks large, which fills the stalled subscriber's allowance.
-        for number in range(1000):
-            snag.add("port=1 delay=1s", id=f"{number:0200}")
         with api.open("GET", "/v1/events?ticks=yes") as pacer:
             ticks = messages(pacer)
             for _ in range(8):
@@ -67,10 +66,5 @@ def test_a_stalled_subscriber_holds_nobody_up_and_learns_what_it_missed(api, sna
         with api.open("GET", "/v1/events") as reader:
             host.stdin.write("go\n")
             assert len(account_for(reader, 1000)) == 1000
-        dropped = 0
-        for event in messages(stalled):
-            assert event["type"] != "fault"
-            dropped += event.get("count", 0)
-            if dropped:
-                break
-        assert dropped == 1000
+        missed = next(event for event in messages(stalled) if event["type"] != "tick")
+        assert missed == {"type": "dropped", "count": 1000}
