@@ -35,7 +35,8 @@ __attribute__((noreturn)) static void refuse_several(const json_t *sockets)
             json_array_size(sockets));
     size_t index = 0;
     const json_t *path = NULL;
-    json_array_foreach(sockets, index, path) message("  --socket %s", json_string_value(path));
+    json_array_foreach (sockets, index, path)
+        message("  --socket %s", json_string_value(path));
     exit(EXIT_USAGE);
 }
 

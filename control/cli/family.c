@@ -114,8 +114,7 @@ char *family_describe_children(void)
     char *list = must(strdup(""));
     const char *pid = NULL;
     const json_t *name = NULL;
-    json_object_foreach(children, pid, name)
-    {
+    json_object_foreach (children, pid, name) {
         char *longer =
             text_printf("%s%s%s (%s)", list, *list ? ", " : "", json_string_value(name), pid);
         free(list);
@@ -141,8 +140,7 @@ static void signal_orphans(struct family *family, const struct signalfd_siginfo 
     json_t *children = list_children();
     const char *key = NULL;
     json_t *name = NULL;
-    json_object_foreach(children, key, name)
-    {
+    json_object_foreach (children, key, name) {
         pid_t pid = (pid_t)strtol(key, NULL, 10);
         if (received && !has_had_it(pid, received))
             kill(pid, (int)received->ssi_signo);

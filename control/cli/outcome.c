@@ -8,9 +8,9 @@ static const json_t *find_rule(const json_t *document, const char *id)
 {
     size_t index = 0;
     const json_t *rule = NULL;
-    json_array_foreach(json_object_get(document, "rules"), index,
-                       rule) if (strcmp(json_string_value(json_object_get(rule, "id")), id) ==
-                                 0) return rule;
+    json_array_foreach (json_object_get(document, "rules"), index, rule)
+        if (strcmp(json_string_value(json_object_get(rule, "id")), id) == 0)
+            return rule;
     return NULL;
 }
 
@@ -18,8 +18,9 @@ static bool only_passes(const json_t *rule)
 {
     size_t index = 0;
     const json_t *step = NULL;
-    json_array_foreach(json_object_get(rule, "steps"), index,
-                       step) if (!json_is_true(json_object_get(step, "pass"))) return false;
+    json_array_foreach (json_object_get(rule, "steps"), index, step)
+        if (!json_is_true(json_object_get(step, "pass")))
+            return false;
     return rule != NULL;
 }
 
@@ -51,7 +52,7 @@ bool outcome_report(const json_t *stats, const json_t *document)
     bool all_well = true;
     const char *id = NULL;
     const json_t *counters = NULL;
-    json_object_foreach(json_object_get(stats, "rules"), id, counters) all_well &=
-        report_rule(id, counters, document);
+    json_object_foreach (json_object_get(stats, "rules"), id, counters)
+        all_well &= report_rule(id, counters, document);
     return all_well;
 }

@@ -60,8 +60,8 @@ static json_t *describe_faults(const json_t *stats)
     json_t *kinds = NULL;
     const char *kind = NULL;
     const json_t *count = NULL;
-    json_object_foreach(json_object_get(stats, "faults_by_kind"), kind, count) kinds =
-        extend(kinds, json_sprintf("%s %lld", kind, json_integer_value(count)));
+    json_object_foreach (json_object_get(stats, "faults_by_kind"), kind, count)
+        kinds = extend(kinds, json_sprintf("%s %lld", kind, json_integer_value(count)));
     json_t *text = json_sprintf(kinds ? "%lld (%s)" : "%lld", integer_at(stats, "faults"),
                                 json_string_value(kinds));
     json_decref(kinds);
@@ -107,8 +107,7 @@ static void print_rule_counters(json_t *rules)
                              "SKIPPED", "NEXT STEP");
     const char *id = NULL;
     const json_t *rule = NULL;
-    json_object_foreach(rules, id, rule)
-    {
+    json_object_foreach (rules, id, rule) {
         json_t *step =
             integer_at(rule, "step")
                 ? json_sprintf("%lld/%lld", integer_at(rule, "step"), integer_at(rule, "steps"))
@@ -180,8 +179,8 @@ static json_t *connection_row(const json_t *connection)
     json_t *rules = NULL;
     size_t index = 0;
     json_t *rule = NULL;
-    json_array_foreach(json_object_get(connection, "rules"), index, rule) rules =
-        extend(rules, json_incref(rule));
+    json_array_foreach (json_object_get(connection, "rules"), index, rule)
+        rules = extend(rules, json_incref(rule));
     const json_t *bytes = json_object_get(connection, "bytes");
     bool is_unix = json_is_string(json_object_get(connection, "unix"));
     return json_pack(
@@ -314,9 +313,10 @@ static void print_capabilities(const json_t *capabilities)
     json_t *rows = json_pack("[[sss]]", "SEMANTIC", "FIDELITY", "REASON");
     size_t index = 0;
     const json_t *entry = NULL;
-    json_array_foreach(capabilities, index, entry) json_array_append_new(
-        rows, json_pack("[sss]", text_at(entry, "semantic"), text_at(entry, "fidelity"),
-                        text_at(entry, "reason")));
+    json_array_foreach (capabilities, index, entry)
+        json_array_append_new(rows,
+                              json_pack("[sss]", text_at(entry, "semantic"),
+                                        text_at(entry, "fidelity"), text_at(entry, "reason")));
     output_table(rows);
 }
 

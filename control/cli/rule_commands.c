@@ -114,8 +114,7 @@ static void print_as_words(const json_t *document)
     json_t *rows = json_array();
     size_t index = 0;
     json_t *rule = NULL;
-    json_array_foreach(json_object_get(document, "rules"), index, rule)
-    {
+    json_array_foreach (json_object_get(document, "rules"), index, rule) {
         char *words = rules_to_words(rule);
         json_array_append_new(rows, json_pack("[Os]", json_object_get(rule, "id"), words));
         free(words);
@@ -192,8 +191,7 @@ static bool compiles(const json_t *document, struct rules_error *error)
 {
     size_t index = 0;
     const json_t *rule = NULL;
-    json_array_foreach(json_object_get(document, "rules"), index, rule)
-    {
+    json_array_foreach (json_object_get(document, "rules"), index, rule) {
         struct compiled_rule *compiled = rules_compile(rule, error);
         if (!compiled)
             return false;

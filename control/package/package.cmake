@@ -1,0 +1,20 @@
+# `cmake --install`, and the .deb that `cpack` makes of the same files.
+configure_file(${CMAKE_CURRENT_LIST_DIR}/snag.1.in snag.1 @ONLY)
+
+install(TARGETS snag RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+install(TARGETS snag_shim LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/snag.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/snag.bash RENAME snag
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "snag" CACHE STRING "The Maintainer field of the .deb")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Preloads a library into a server or client, and delays, throttles, cuts or
+rewrites its traffic by rules that can be changed while it runs.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+include(CPack)

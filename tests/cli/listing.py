@@ -1,0 +1,12 @@
+"""The commands that users are promised, and the options that each one's help shows."""
+
+import re
+
+from support.processes import run_snag
+
+COMMANDS = ("run daemon env proxy doctor add rm clear rules load check on off spike stats conns "
+            "cut events capabilities hunt replay").split()
+
+
+def options_of(command):
+    return re.findall(r"^  (?:-\w, |    )(--[a-z-]+)", run_snag(command, "--help").stdout, re.M)
