@@ -21,13 +21,13 @@ def lossless_rule(dice):
         f"bandwidth={dice.choice([1, 300, 50_000])}kB/s shared={dice.choice(['yes', 'no'])}",
         f"drip={dice.choice([1, 7, 1460, 70_000])}B/{dice.randint(1, 5)}ms",
         f"close_delay={dice.randint(1, 20)}ms",
-        "cut=hang" + dice.choice(["", " cut_after=3kB", " cut_after=5ms"]),
     ]
+    hangs = ["cut=hang", "cut=hang cut_after=3kB", "cut=hang cut_after=5ms delay=1ms"]
     extras = ["", "", "", "after=10kB", "after=3ms", "start=2ms", "every=8ms duration=4ms",
               "probability=50%", "contains=a", "final=yes"]
     words = dice.sample(effects, dice.randint(1, 2))
-    if "close_delay" in " ".join(words) and "hang" in " ".join(words):
-        words.pop()
+    if dice.random() < 0.2:
+        words = [dice.choice(hangs)]
     return " ".join([dice.choice(extras), f"stream={dice.choice(['down', 'up', 'both'])}", *words])
 
 

@@ -21,8 +21,8 @@ TEXT = b"the quick brown fox jumps over the lazy dog\n" * 50
 
 
 def noise(size, seed=0):
-    """Bytes in which any loss or reordering shows."""
-    return random.Random(seed).randbytes(size)
+    """Bytes in which any loss or reordering shows. A shorter run is the start of a longer one."""
+    return random.Random(seed).randbytes(size + -size % 4)[:size]
 
 
 FILES = {"1kB": noise(1000, 1), "100kB": noise(100_000, 2), "1MB": noise(1_000_000, 3)}
