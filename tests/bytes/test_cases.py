@@ -4,6 +4,7 @@ The others are with the rule, HTTP, launcher and connect tests.
 """
 
 import contextlib
+import subprocess
 import threading
 import time
 
@@ -14,7 +15,7 @@ from support.build import PYTHON
 from support.dialogue import converse, download
 from support.link import wait_until_applied
 from support.peer import EOF, RESET, Peer
-from support.processes import cpu_seconds, run
+from support.processes import cpu_seconds
 from support.servers import HOSTS
 from support.site import noise
 from support.waiting import assert_took
@@ -192,10 +193,12 @@ def test_17_a_real_reset_reaches_the_host(link, rules):
 
 
 @pytest.mark.parametrize("words", ["cut=reset", "cut=hang", "delay=1h", "drip=1B/1h", "corrupt=1"])
-def test_18_empty_writes_and_other_descriptors_are_untouched(snag, preload, words):
-    command = [PYTHON, HOSTS / "other_descriptors.py"]
+def test_18_empty_writes_and_other_descriptors_are_untouched(snag, start, preload, words):
     rule = snag.add(f"{words} stream=both")
-    plain = run(*command, check=True)
-    assert run(*command, env=preload, check=True).stdout == plain.stdout
+    plain, preloaded = (
+        start(PYTHON, HOSTS / "other_descriptors.py", env=env, stdout=subprocess.PIPE).stdout.read()
+        for env in ({}, preload))
+    assert b"socketpair" in plain
+    assert preloaded == plain
     assert rule.stats()["matched"] == 2
     assert rule.stats()["applied"] == 0

@@ -66,11 +66,11 @@ def test_a_mapped_address_counts_as_ipv4(make_link):
     assert is_cut(link, "peer=127.0.0.0/8")
 
 
-def test_peer_is_the_other_end(snag, redis):
+def test_peer_is_the_other_end(snag, nginx):
     snag.add("peer=127.0.0.2 cut=reset")
-    with Peer(socket.create_connection(redis.address, source_address=("127.0.0.2", 0))) as peer:
-        assert outcome(peer, download(redis)) == "R"
-    assert probe(redis) == "."
+    with Peer(socket.create_connection(nginx.address, source_address=("127.0.0.2", 0))) as peer:
+        assert outcome(peer, download(nginx)) == "R"
+    assert probe(nginx) == "."
 
 
 @pytest.mark.parametrize("side", ["server", "client"])

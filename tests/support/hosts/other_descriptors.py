@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import socket
 import tempfile
 
@@ -32,6 +33,7 @@ print("udp", datagrams.send(MESSAGE), datagrams.recv(100))
 left, right = socket.socketpair()
 print("socketpair", left.send(MESSAGE), right.recv(100))
 
-# Leaves without closing: a FIN is something that the rules may act on.
+# Stays, since the rules would act on the FINs of an exit.
 print(end="", flush=True)
-os._exit(0)
+os.close(1)
+signal.pause()
