@@ -39,12 +39,12 @@ static const char *classify(struct outcome *const candidate[], struct outcome *c
 }
 
 struct comparison baseline_compare(const struct lab *candidate, const struct subject *baseline,
-                                   const json_t *plan)
+                                   const json_t *scenario)
 {
     struct trial trials[2 * RUNS_EACH];
     struct outcome *outcomes[2 * RUNS_EACH];
     for (size_t i = 0; i < 2 * RUNS_EACH; i++) {
-        trials[i] = lab_trial(candidate, plan);
+        trials[i] = lab_trial(candidate, scenario);
         if (i >= RUNS_EACH)
             trials[i].subject = baseline;
     }

@@ -13,6 +13,6 @@ struct comparison {
 struct subject baseline_subject(const struct subject *candidate, const char *command);
 
 struct comparison baseline_compare(const struct lab *candidate, const struct subject *baseline,
-                                   const json_t *plan);
+                                   const json_t *scenario);
 
 #endif

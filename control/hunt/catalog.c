@@ -1,6 +1,6 @@
 #include "control/hunt/catalog.h"
 
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -142,7 +142,7 @@ json_t *catalog_steps(const struct catalog *catalog, const struct target *target
         char *words = text_printf(entries[i].words, value);
         struct rules_error error;
         json_t *rule = rules_from_words(NULL, words, RULES_NO_FILES, &error);
-        json_array_extend(steps, plan_steps(rule));
+        json_array_extend(steps, scenario_steps(rule));
         json_decref(rule);
         free(words);
         free(value);

@@ -1,7 +1,7 @@
 #include "control/hunt/evidence.h"
 
 #include "control/daemon/daemon.h"
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -51,13 +51,13 @@ static void scrub_field(struct scrubber *scrubber, char *field, size_t size)
     free(scrubbed);
 }
 
-static struct daemon_event event_of(const struct sighting *sighting, const json_t *plan,
+static struct daemon_event event_of(const struct sighting *sighting, const json_t *scenario,
                                     struct scrubber *scrubber)
 {
     struct daemon_event event = {.raw = sighting->event};
     if (sighting->rule >= 0)
-        event.rule =
-            json_string_value(json_object_get(plan_rule(plan, (size_t)sighting->rule), "id"));
+        event.rule = json_string_value(
+            json_object_get(scenario_rule(scenario, (size_t)sighting->rule), "id"));
     scrub_field(scrubber, event.raw.process, sizeof event.raw.process);
     scrub_field(scrubber, event.raw.host, sizeof event.raw.host);
     scrub_field(scrubber, event.raw.target, sizeof event.raw.target);
@@ -79,7 +79,7 @@ static char *event_json_line(const struct daemon_event *event)
     return line;
 }
 
-static char *list_events(const struct outcome *outcome, const json_t *plan,
+static char *list_events(const struct outcome *outcome, const json_t *scenario,
                          struct scrubber *scrubber, size_t traffic_max,
                          char *(*line_of)(const struct daemon_event *))
 {
@@ -92,7 +92,7 @@ static char *list_events(const struct outcome *outcome, const json_t *plan,
         if (is_traffic(&sighting->event) ? outcome->sighting_count - i > traffic_max
                                          : faults++ >= FAULT_EVENTS_MAX)
             continue;
-        struct daemon_event event = event_of(sighting, plan, scrubber);
+        struct daemon_event event = event_of(sighting, scenario, scrubber);
         char *line = line_of(&event);
         fprintf(out, "%s\n", line);
         free(line);
@@ -101,12 +101,14 @@ static char *list_events(const struct outcome *outcome, const json_t *plan,
     return must(result);
 }
 
-char *evidence_events(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber)
+char *evidence_events(const struct outcome *outcome, const json_t *scenario,
+                      struct scrubber *scrubber)
 {
-    return list_events(outcome, plan, scrubber, TRAFFIC_EVENTS_MAX, event_json_line);
+    return list_events(outcome, scenario, scrubber, TRAFFIC_EVENTS_MAX, event_json_line);
 }
 
-char *evidence_faults(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber)
+char *evidence_faults(const struct outcome *outcome, const json_t *scenario,
+                      struct scrubber *scrubber)
 {
-    return list_events(outcome, plan, scrubber, 0, daemon_event_text);
+    return list_events(outcome, scenario, scrubber, 0, daemon_event_text);
 }

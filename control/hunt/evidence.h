@@ -9,9 +9,11 @@
 char *evidence_output(const struct outcome *outcome, struct scrubber *scrubber);
 
 /* A line of JSON for each event. Of a long run, the faults and the last of the others. */
-char *evidence_events(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber);
+char *evidence_events(const struct outcome *outcome, const json_t *scenario,
+                      struct scrubber *scrubber);
 
 /* A line of text for each fault that was applied or skipped. */
-char *evidence_faults(const struct outcome *outcome, const json_t *plan, struct scrubber *scrubber);
+char *evidence_faults(const struct outcome *outcome, const json_t *scenario,
+                      struct scrubber *scrubber);
 
 #endif

@@ -1,7 +1,7 @@
 #include "control/hunt/filter.h"
 
-#include "control/hunt/plan.h"
 #include "control/hunt/route.h"
+#include "control/hunt/scenario.h"
 #include "core/glob.h"
 #include "core/unit.h"
 
@@ -11,7 +11,7 @@
 /* The match keys as a rule that does nothing, so that the core can be asked about them. */
 static struct ruleset *compile(const json_t *match, struct rules_error *error)
 {
-    json_t *draft = plan_copy(match);
+    json_t *draft = scenario_copy(match);
     json_object_set_new(draft, "pass", json_true());
     json_t *rule = rules_canonical_rule("--match", draft, error);
     struct compiled_rule *compiled = rule ? rules_compile(rule, error) : NULL;

@@ -53,7 +53,7 @@ static char *hide(void *scrubber, const char *text)
 /* A new reference. */
 static json_t *hidden(struct scrubber *scrubber, const json_t *value)
 {
-    json_t *copy = plan_copy(value);
+    json_t *copy = scenario_copy(value);
     scrub_strings(copy, hide, scrubber);
     return copy;
 }
@@ -63,13 +63,13 @@ json_t *finding_file_document(const struct finding *finding, const struct lab *l
 {
     const struct subject *subject = lab->subject;
     char *case_time = rules_format_duration(subject->case_time_ns);
-    json_t *seed = must(json_string(lab_trial(lab, finding->plan).seed));
+    json_t *seed = must(json_string(lab_trial(lab, finding->scenario).seed));
     json_t *arguments = hidden(scrubber, subject->command);
     json_t *document = must(json_pack(
         "{sososssssssoso*so*}", "seed", hidden(scrubber, seed), "command", command_line(arguments),
         "expect", finding->outcome->failure.expect, "fingerprint", finding->fingerprint.text,
-        "case_time", case_time, "rules", hidden(scrubber, plan_rules(finding->plan)), "server",
-        subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
+        "case_time", case_time, "rules", hidden(scrubber, scenario_rules(finding->scenario)),
+        "server", subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
         json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL));
     json_decref(arguments);
     json_decref(seed);
@@ -108,9 +108,9 @@ static json_t *split_command(const char *line)
 
 static bool read_subject(const char *path, struct finding_file *file)
 {
-    const char *command = text_of(file->plan, "command");
-    const char *expect = text_of(file->plan, "expect");
-    const char *case_time = text_of(file->plan, "case_time");
+    const char *command = text_of(file->scenario, "command");
+    const char *expect = text_of(file->scenario, "expect");
+    const char *case_time = text_of(file->scenario, "case_time");
     struct rules_error error;
     if (!command || !expect)
         message("%s is not a finding: it needs `command` and `expect` above its first section",
@@ -132,8 +132,8 @@ static bool read_subject(const char *path, struct finding_file *file)
 bool finding_file_load(const char *path, const json_t *secrets, struct finding_file *file)
 {
     struct rules_error error;
-    *file = (struct finding_file){.plan = rules_load_file(path, &error)};
-    if (!file->plan) {
+    *file = (struct finding_file){.scenario = rules_load_file(path, &error)};
+    if (!file->scenario) {
         message("%s", error.text);
         return false;
     }
@@ -143,18 +143,18 @@ bool finding_file_load(const char *path, const json_t *secrets, struct finding_f
     /* The command is split first, since what a placeholder stands for may hold quotes. */
     struct expansion expansion = {.secrets = secrets};
     if (!scrub_strings(file->subject.command, reveal, &expansion) ||
-        !scrub_strings(file->plan, reveal, &expansion)) {
+        !scrub_strings(file->scenario, reveal, &expansion)) {
         message("%s needs secret number %zu: give the hunt's --secret options, in the same order",
                 path, expansion.missing);
         return false;
     }
-    file->subject.server = json_incref(json_object_get(file->plan, "server"));
-    file->subject.oracles = json_incref(json_object_get(file->plan, "oracle"));
+    file->subject.server = json_incref(json_object_get(file->scenario, "server"));
+    file->subject.oracles = json_incref(json_object_get(file->scenario, "oracle"));
     return true;
 }
 
 void finding_file_free(struct finding_file *file)
 {
     subject_free(&file->subject);
-    json_decref(file->plan);
+    json_decref(file->scenario);
 }

@@ -10,7 +10,7 @@ json_t *finding_file_document(const struct finding *finding, const struct lab *l
                               struct scrubber *scrubber);
 
 struct finding_file {
-    json_t *plan;
+    json_t *scenario;
     struct subject subject;
     struct failure failure;
 };

@@ -2,7 +2,7 @@
 
 #include "control/hunt/mutate.h"
 #include "control/hunt/novelty.h"
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 #include "control/util/memory.h"
 #include "core/choice.h"
 
@@ -12,7 +12,7 @@
 #define FRUITLESS_DRAWS_MAX 500
 
 struct queue {
-    json_t *plans;
+    json_t *scenarios;
     size_t next;
 };
 
@@ -21,7 +21,7 @@ struct generator {
     struct targets targets;
     json_t *traits;
     json_t *kept;
-    json_t *given; /* the hashes of plans, as keys */
+    json_t *given; /* the hashes of scenarios, as keys */
 
     struct queue openings;   /* the corpus, and each single fault on each first occurrence */
     struct queue follow_ups; /* faults on what a kept case was the first to show */
@@ -32,17 +32,17 @@ struct generator {
     uint64_t draws;
 };
 
-/* These take over the reference to the plan. */
-static void enqueue(struct queue *queue, json_t *plan)
+/* These take over the reference to the scenario. */
+static void enqueue(struct queue *queue, json_t *scenario)
 {
-    if (plan)
-        json_array_append_new(queue->plans, plan);
+    if (scenario)
+        json_array_append_new(queue->scenarios, scenario);
 }
 
-/* False if this plan was seen before. */
+/* False if this scenario was seen before. */
 static bool claim(struct generator *generator, const json_t *finished)
 {
-    char *key = plan_key(finished);
+    char *key = scenario_key(finished);
     char hash[17];
     snprintf(hash, sizeof hash, "%016llx", (unsigned long long)choice_hash(0, key, strlen(key)));
     free(key);
@@ -51,17 +51,17 @@ static bool claim(struct generator *generator, const json_t *finished)
     return fresh;
 }
 
-static void deal(struct generator *generator, struct queue *queue, json_t *plan)
+static void deal(struct generator *generator, struct queue *queue, json_t *scenario)
 {
     if (generator->dealt++ % generator->options.shards == generator->options.shard) {
-        enqueue(queue, plan);
+        enqueue(queue, scenario);
         return;
     }
-    json_t *finished = plan_finish(plan);
+    json_t *finished = scenario_finish(scenario);
     if (finished)
         claim(generator, finished);
     json_decref(finished);
-    json_decref(plan);
+    json_decref(scenario);
 }
 
 /* The first three occurrences and the last, by `rank`. Mutations reach the others. */
@@ -79,7 +79,7 @@ static bool ranked_skip(const struct target *target, size_t rank, uint64_t *skip
 static void deal_singles(struct generator *generator, struct queue *queue, size_t rank)
 {
     const struct targets *targets = &generator->targets;
-    json_t *empty = plan_empty();
+    json_t *empty = scenario_empty();
     json_t *steps = must(json_array());
     size_t depth = 0;
     for (size_t i = 0; i < targets->count; i++) {
@@ -105,18 +105,18 @@ struct generator *generator_open(const struct generator_options *options,
         .options = *options,
         .targets = targets_of(options->survey, clean),
         .traits = must(json_object()),
-        .kept = must(json_pack("[o]", plan_empty())),
+        .kept = must(json_pack("[o]", scenario_empty())),
         .given = must(json_object()),
-        .openings.plans = must(json_array()),
-        .follow_ups.plans = must(json_array()),
-        .repeats.plans = must(json_array()),
+        .openings.scenarios = must(json_array()),
+        .follow_ups.scenarios = must(json_array()),
+        .repeats.scenarios = must(json_array()),
         .key = choice_mix(choice_hash(0, options->seed, strlen(options->seed)), options->shard),
     };
     novelty_note(generator->traits, &generator->targets, clean->failure);
     for (size_t i = 0; i < json_array_size(options->corpus); i++) {
-        const json_t *plan = json_array_get(options->corpus, i);
-        deal(generator, &generator->openings, plan_copy(plan));
-        json_array_append_new(generator->kept, plan_copy(plan));
+        const json_t *scenario = json_array_get(options->corpus, i);
+        deal(generator, &generator->openings, scenario_copy(scenario));
+        json_array_append_new(generator->kept, scenario_copy(scenario));
     }
     for (size_t rank = 0; rank < 4; rank++)
         deal_singles(generator, rank ? &generator->repeats : &generator->openings, rank);
@@ -129,15 +129,15 @@ void generator_close(struct generator *generator)
     json_decref(generator->traits);
     json_decref(generator->kept);
     json_decref(generator->given);
-    json_decref(generator->openings.plans);
-    json_decref(generator->follow_ups.plans);
-    json_decref(generator->repeats.plans);
+    json_decref(generator->openings.scenarios);
+    json_decref(generator->follow_ups.scenarios);
+    json_decref(generator->repeats.scenarios);
     free(generator);
 }
 
-static bool offer(struct generator *generator, const json_t *plan, json_t *round)
+static bool offer(struct generator *generator, const json_t *scenario, json_t *round)
 {
-    json_t *finished = plan_rule_count(plan) ? plan_finish(plan) : NULL;
+    json_t *finished = scenario_rule_count(scenario) ? scenario_finish(scenario) : NULL;
     bool fresh = finished && claim(generator, finished);
     if (fresh)
         json_array_append(round, finished);
@@ -147,8 +147,8 @@ static bool offer(struct generator *generator, const json_t *plan, json_t *round
 
 static bool take_queued(struct generator *generator, struct queue *queue, json_t *round)
 {
-    while (queue->next < json_array_size(queue->plans))
-        if (offer(generator, json_array_get(queue->plans, queue->next++), round))
+    while (queue->next < json_array_size(queue->scenarios))
+        if (offer(generator, json_array_get(queue->scenarios, queue->next++), round))
             return true;
     return false;
 }
@@ -160,10 +160,10 @@ static bool take_mutation(struct generator *generator, json_t *round)
         uint64_t key = choice_mix(generator->key, generator->draws++);
         const json_t *parent =
             json_array_get(generator->kept, choice_below(key, json_array_size(generator->kept)));
-        json_t *plan =
+        json_t *scenario =
             mutate_randomly(parent, &generator->targets, generator->options.catalog, key);
-        taken = offer(generator, plan, round);
-        json_decref(plan);
+        taken = offer(generator, scenario, round);
+        json_decref(scenario);
     }
     return taken;
 }
@@ -193,23 +193,24 @@ json_t *generator_round(struct generator *generator)
 }
 
 /* Aims at the first occurrence that no run had before: a fallback, or a retry. */
-static void follow_up(struct generator *generator, const json_t *plan, const struct target *target,
-                      size_t known_count)
+static void follow_up(struct generator *generator, const json_t *scenario,
+                      const struct target *target, size_t known_count)
 {
     uint64_t skip = target->skips[least(known_count, OCCURRENCES_MAX - 1)];
     json_t *steps = catalog_steps(generator->options.catalog, target);
-    enqueue(&generator->follow_ups, mutate_persist(plan, target));
+    enqueue(&generator->follow_ups, mutate_persist(scenario, target));
     for (size_t i = 0; i < json_array_size(steps); i++)
         enqueue(&generator->follow_ups,
-                mutate_add_fault(plan, target, skip, json_array_get(steps, i)));
+                mutate_add_fault(scenario, target, skip, json_array_get(steps, i)));
     json_decref(steps);
 }
 
-void generator_learn(struct generator *generator, const json_t *plan, const struct outcome *outcome)
+void generator_learn(struct generator *generator, const json_t *scenario,
+                     const struct outcome *outcome)
 {
     struct targets shown = targets_of(generator->options.survey, outcome);
     if (novelty_note(generator->traits, &shown, outcome->failure))
-        json_array_append_new(generator->kept, plan_copy(plan));
+        json_array_append_new(generator->kept, scenario_copy(scenario));
 
     /* More faults on top of a failing case would only find that failure again. */
     for (size_t i = 0; i < shown.count && !failure_is_real(outcome->failure); i++) {
@@ -217,7 +218,7 @@ void generator_learn(struct generator *generator, const json_t *plan, const stru
         const struct target *known = targets_find(&generator->targets, target);
         size_t known_count = known ? known->count : 0;
         if (target->count > known_count && targets_merge(&generator->targets, target))
-            follow_up(generator, plan, target, known_count);
+            follow_up(generator, scenario, target, known_count);
     }
     targets_free(&shown);
 }

@@ -10,7 +10,7 @@
 struct generator_options {
     const struct survey *survey;
     const struct catalog *catalog;
-    const json_t *corpus; /* an array of plans */
+    const json_t *corpus; /* an array of scenarios */
     const char *seed;
     unsigned shard; /* from 0 */
     unsigned shards;
@@ -23,11 +23,11 @@ struct generator *generator_open(const struct generator_options *options,
                                  const struct outcome *clean);
 void generator_close(struct generator *generator);
 
-/* The next round: an array of up to ROUND_CASES finished plans, none of which was given before.
+/* The next round: an array of up to ROUND_CASES finished scenarios, none of which was given before.
  * Empty if there is nothing left to try. A new reference. */
 json_t *generator_round(struct generator *generator);
 
-void generator_learn(struct generator *generator, const json_t *plan,
+void generator_learn(struct generator *generator, const json_t *scenario,
                      const struct outcome *outcome);
 
 const struct targets *generator_targets(const struct generator *generator);

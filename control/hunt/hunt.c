@@ -42,12 +42,12 @@ static const char *plural(uint64_t count)
 static struct outcome *run_clean(struct hunt *hunt, const struct subject *subject, unsigned worker,
                                  const char *name)
 {
-    json_t *plan = plan_empty();
-    struct trial trial = lab_trial(&hunt->lab, plan);
+    json_t *scenario = scenario_empty();
+    struct trial trial = lab_trial(&hunt->lab, scenario);
     trial.subject = subject;
     trial.wait_for_closes = true;
     struct outcome *outcome = pool_run_one(hunt->lab.pool, &trial, worker);
-    json_decref(plan);
+    json_decref(scenario);
     progress_hide(&hunt->progress);
     if (!outcome || !failure_is_real(outcome->failure))
         return outcome;
@@ -133,7 +133,7 @@ static void announce(struct hunt *hunt, const struct finding *finding)
         return;
     struct scrubber scrubber = hunt->scrubber;
     json_t *document = finding_file_document(finding, &hunt->lab, &scrubber);
-    char *words = plan_words(document);
+    char *words = scenario_words(document);
     const char *class = finding->comparison.class;
     progress_hide(&hunt->progress);
     message("case %" PRIu64 ", %s%s%s: %s under %s", finding->first_case,
@@ -144,20 +144,20 @@ static void announce(struct hunt *hunt, const struct finding *finding)
 }
 
 /* Takes over the outcome. */
-static void take_case(struct hunt *hunt, const json_t *plan, struct outcome *outcome)
+static void take_case(struct hunt *hunt, const json_t *scenario, struct outcome *outcome)
 {
     hunt->progress.cases = ++hunt->cases;
     bool fired = false;
-    for (size_t i = 0; i < plan_rule_count(plan); i++)
+    for (size_t i = 0; i < scenario_rule_count(scenario); i++)
         fired |= outcome->fired[i];
     hunt->cases_without_fault += !fired;
-    generator_learn(hunt->generator, plan, outcome);
+    generator_learn(hunt->generator, scenario, outcome);
     if (!failure_is_real(outcome->failure)) {
         free(outcome);
         return;
     }
     hunt->progress.activity = "confirming and shrinking";
-    const struct finding *finding = triage_case(&hunt->triage, hunt->cases, plan, outcome);
+    const struct finding *finding = triage_case(&hunt->triage, hunt->cases, scenario, outcome);
     hunt->progress.findings = triage_failures(&hunt->triage);
     if (finding)
         announce(hunt, finding);
@@ -231,7 +231,7 @@ static json_t *facts_of(const struct hunt *hunt)
         "{ss sb ss ss s[ii] so sI sI sI sI sf so}", "version", SNAG_VERSION, "complete",
         pool_state(hunt->lab.pool) == POOL_RUNNING, "stopped_by", stopped_by(hunt), "seed",
         settings->seed, "shard", settings->shard + 1, settings->shards, "command",
-        plan_copy(settings->subject.command), "cases", (json_int_t)hunt->cases,
+        scenario_copy(settings->subject.command), "cases", (json_int_t)hunt->cases,
         "cases_without_fault", (json_int_t)hunt->cases_without_fault, "kept",
         (json_int_t)(generator ? generator_kept_count(generator) : 0), "runs",
         (json_int_t)pool_runs(hunt->lab.pool), "duration_s", (double)duration_ms / 1000, "targets",
@@ -271,7 +271,7 @@ static void print_conclusion(const struct hunt *hunt, const struct report *repor
         message("workers that share a port or a file cause flaky cases; see SNAG_WORKER");
     if (hunt->generator && generator_targets(hunt->generator)->overflowed)
         message("only %d targets were aimed at; choose among them with --match", TARGETS_MAX);
-    if (plan_number(json_object_get(report->summary, "left_out"), "evidence"))
+    if (scenario_number(json_object_get(report->summary, "left_out"), "evidence"))
         message("some results were left out to stay within --out-limit; see summary.json");
 }
 

@@ -1,15 +1,15 @@
 #include "control/hunt/lab.h"
 
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 
 #include <stdlib.h>
 
-struct trial lab_trial(const struct lab *lab, const json_t *plan)
+struct trial lab_trial(const struct lab *lab, const json_t *scenario)
 {
-    const char *own_seed = json_string_value(json_object_get(plan, "seed"));
+    const char *own_seed = json_string_value(json_object_get(scenario, "seed"));
     return (struct trial){
         .subject = lab->subject,
-        .rules = plan_rules(plan),
+        .rules = scenario_rules(scenario),
         .seed = own_seed ? own_seed : lab->seed,
     };
 }
@@ -20,13 +20,13 @@ static bool differs(size_t index, const struct outcome *outcome, void *failure)
     return !failure_equal(outcome->failure, *(const struct failure *)failure);
 }
 
-struct outcome *lab_reproduce(const struct lab *lab, const json_t *plan, struct failure failure,
+struct outcome *lab_reproduce(const struct lab *lab, const json_t *scenario, struct failure failure,
                               size_t times)
 {
     struct trial trials[LAB_REPEATS];
     struct outcome *outcomes[LAB_REPEATS] = {0};
     for (size_t i = 0; i < LAB_REPEATS; i++)
-        trials[i] = lab_trial(lab, plan);
+        trials[i] = lab_trial(lab, scenario);
     size_t done = pool_run(lab->pool, trials, times, outcomes, differs, &failure);
     bool reproduced = done == times;
     for (size_t i = 0; i < done; i++)

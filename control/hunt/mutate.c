@@ -1,7 +1,7 @@
 #include "control/hunt/mutate.h"
 
 #include "control/hunt/ladder.h"
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 #include "core/choice.h"
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #define CHANGES_MAX 3
 
 struct mutation {
-    json_t *plan;
+    json_t *scenario;
     const struct targets *targets;
     const struct catalog *catalog;
     uint64_t key;
@@ -23,8 +23,8 @@ struct mutation {
 
 static bool aims_at(const json_t *rule, const struct target *target)
 {
-    json_t *match = plan_match_of(rule);
-    const json_t *step = json_array_get(plan_steps(rule), 0);
+    json_t *match = scenario_match_of(rule);
+    const json_t *step = json_array_get(scenario_steps(rule), 0);
     bool dials = json_object_get(step, "connect") || json_object_get(step, "connect_delay");
     bool same = json_equal(match, target->match) && dials == (target->shape == SHAPE_DIAL);
     json_decref(match);
@@ -33,49 +33,50 @@ static bool aims_at(const json_t *rule, const struct target *target)
 
 static bool append_step(json_t *rule, const json_t *step)
 {
-    uint64_t times = plan_number(rule, "times");
-    if (json_array_size(plan_steps(rule)) >= MUTATE_STEPS_MAX)
+    uint64_t times = scenario_number(rule, "times");
+    if (json_array_size(scenario_steps(rule)) >= MUTATE_STEPS_MAX)
         return false;
-    json_array_append_new(plan_steps(rule), plan_copy(step));
-    plan_set_number(rule, "times", times ? times + 1 : 0);
+    json_array_append_new(scenario_steps(rule), scenario_copy(step));
+    scenario_set_number(rule, "times", times ? times + 1 : 0);
     return true;
 }
 
-static bool add_fault(json_t *plan, const struct target *target, uint64_t skip, const json_t *step)
+static bool add_fault(json_t *scenario, const struct target *target, uint64_t skip,
+                      const json_t *step)
 {
-    for (size_t i = 0; i < plan_rule_count(plan); i++) {
-        json_t *rule = plan_rule(plan, i);
-        uint64_t times = plan_number(rule, "times");
-        if (aims_at(rule, target) && times == json_array_size(plan_steps(rule)) &&
-            plan_number(rule, "skip") + times == skip)
+    for (size_t i = 0; i < scenario_rule_count(scenario); i++) {
+        json_t *rule = scenario_rule(scenario, i);
+        uint64_t times = scenario_number(rule, "times");
+        if (aims_at(rule, target) && times == json_array_size(scenario_steps(rule)) &&
+            scenario_number(rule, "skip") + times == skip)
             return append_step(rule, step);
     }
-    if (plan_rule_count(plan) >= MUTATE_RULES_MAX)
+    if (scenario_rule_count(scenario) >= MUTATE_RULES_MAX)
         return false;
-    json_t *rule = plan_copy(target->match);
-    plan_set_number(rule, "skip", skip);
-    plan_set_number(rule, "times", 1);
-    json_object_set_new(rule, "steps", json_pack("[o]", plan_copy(step)));
-    json_array_append_new(plan_rules(plan), rule);
+    json_t *rule = scenario_copy(target->match);
+    scenario_set_number(rule, "skip", skip);
+    scenario_set_number(rule, "times", 1);
+    json_object_set_new(rule, "steps", json_pack("[o]", scenario_copy(step)));
+    json_array_append_new(scenario_rules(scenario), rule);
     return true;
 }
 
-json_t *mutate_add_fault(const json_t *plan, const struct target *target, uint64_t skip,
+json_t *mutate_add_fault(const json_t *scenario, const struct target *target, uint64_t skip,
                          const json_t *step)
 {
-    json_t *changed = plan_copy(plan);
+    json_t *changed = scenario_copy(scenario);
     if (add_fault(changed, target, skip, step))
         return changed;
     json_decref(changed);
     return NULL;
 }
 
-json_t *mutate_persist(const json_t *plan, const struct target *target)
+json_t *mutate_persist(const json_t *scenario, const struct target *target)
 {
-    json_t *changed = plan_copy(plan);
-    for (size_t i = 0; i < plan_rule_count(changed); i++)
-        if (aims_at(plan_rule(changed, i), target))
-            plan_set_number(plan_rule(changed, i), "times", 0);
+    json_t *changed = scenario_copy(scenario);
+    for (size_t i = 0; i < scenario_rule_count(changed); i++)
+        if (aims_at(scenario_rule(changed, i), target))
+            scenario_set_number(scenario_rule(changed, i), "times", 0);
     return changed;
 }
 
@@ -111,13 +112,13 @@ static void add_rule(struct mutation *mutation)
         &mutation->targets->items[draw(mutation, mutation->targets->count)];
     json_t *step = draw_step(mutation, target);
     if (step)
-        add_fault(mutation->plan, target, draw_skip(mutation, target), step);
+        add_fault(mutation->scenario, target, draw_skip(mutation, target), step);
     json_decref(step);
 }
 
 static void drop_rule(struct mutation *mutation)
 {
-    json_array_remove(plan_rules(mutation->plan), mutation->rule_index);
+    json_array_remove(scenario_rules(mutation->scenario), mutation->rule_index);
 }
 
 static void swap_rule(struct mutation *mutation)
@@ -136,17 +137,17 @@ static void add_step(struct mutation *mutation)
 
 static void drop_step(struct mutation *mutation)
 {
-    json_t *steps = plan_steps(mutation->rule);
-    uint64_t times = plan_number(mutation->rule, "times");
+    json_t *steps = scenario_steps(mutation->rule);
+    uint64_t times = scenario_number(mutation->rule, "times");
     if (json_array_size(steps) < 2)
         return;
     json_array_remove(steps, draw(mutation, json_array_size(steps)));
-    plan_set_number(mutation->rule, "times", times > 1 ? times - 1 : times);
+    scenario_set_number(mutation->rule, "times", times > 1 ? times - 1 : times);
 }
 
 static void swap_step(struct mutation *mutation)
 {
-    json_t *steps = plan_steps(mutation->rule);
+    json_t *steps = scenario_steps(mutation->rule);
     json_t *step = draw_step(mutation, mutation->target);
     if (step)
         json_array_set_new(steps, draw(mutation, json_array_size(steps)), step);
@@ -154,16 +155,17 @@ static void swap_step(struct mutation *mutation)
 
 static void move_rule(struct mutation *mutation)
 {
-    plan_set_number(mutation->rule, "skip",
-                    mutation->target ? draw_skip(mutation, mutation->target) : draw(mutation, 4));
+    scenario_set_number(mutation->rule, "skip",
+                        mutation->target ? draw_skip(mutation, mutation->target)
+                                         : draw(mutation, 4));
 }
 
 static void prolong_rule(struct mutation *mutation)
 {
     static const uint64_t extra_times[] = {1, 2, 4};
     size_t choice = draw(mutation, 4);
-    uint64_t steps = json_array_size(plan_steps(mutation->rule));
-    plan_set_number(mutation->rule, "times", choice < 3 ? steps + extra_times[choice] : 0);
+    uint64_t steps = json_array_size(scenario_steps(mutation->rule));
+    scenario_set_number(mutation->rule, "times", choice < 3 ? steps + extra_times[choice] : 0);
 }
 
 /* Any offset within a stream may be the one that splits a message. */
@@ -178,7 +180,7 @@ static json_t *draw_offset(struct mutation *mutation, const json_t *step)
 
 static void push_value(struct mutation *mutation)
 {
-    json_t *step = draw_item(mutation, plan_steps(mutation->rule));
+    json_t *step = draw_item(mutation, scenario_steps(mutation->rule));
     const struct target *target = mutation->target;
     if (target && target->shape == SHAPE_STREAM && json_object_get(step, "cut") &&
         draw(mutation, 4)) {
@@ -207,26 +209,26 @@ static void (*const changes[])(struct mutation *) = {
 
 static void choose_rule(struct mutation *mutation)
 {
-    mutation->rule_index = draw(mutation, plan_rule_count(mutation->plan));
-    mutation->rule = plan_rule(mutation->plan, mutation->rule_index);
+    mutation->rule_index = draw(mutation, scenario_rule_count(mutation->scenario));
+    mutation->rule = scenario_rule(mutation->scenario, mutation->rule_index);
     mutation->target = NULL;
     for (size_t i = 0; !mutation->target && i < mutation->targets->count; i++)
         if (aims_at(mutation->rule, &mutation->targets->items[i]))
             mutation->target = &mutation->targets->items[i];
 }
 
-json_t *mutate_randomly(const json_t *plan, const struct targets *targets,
+json_t *mutate_randomly(const json_t *scenario, const struct targets *targets,
                         const struct catalog *catalog, uint64_t key)
 {
     struct mutation mutation = {
-        .plan = plan_copy(plan), .targets = targets, .catalog = catalog, .key = key};
+        .scenario = scenario_copy(scenario), .targets = targets, .catalog = catalog, .key = key};
     for (size_t left = 1 + draw(&mutation, CHANGES_MAX); left; left--) {
-        if (!plan_rule_count(mutation.plan)) {
+        if (!scenario_rule_count(mutation.scenario)) {
             add_rule(&mutation);
             continue;
         }
         choose_rule(&mutation);
         changes[draw(&mutation, sizeof changes / sizeof *changes)](&mutation);
     }
-    return mutation.plan;
+    return mutation.scenario;
 }

@@ -1,6 +1,6 @@
 #include "control/hunt/novelty.h"
 
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 #include "control/util/text.h"
 
 #include <stdlib.h>
@@ -25,7 +25,7 @@ bool novelty_note(json_t *seen, const struct targets *targets, struct failure fa
     note(seen, text_printf("%s with %zu targets", failure.expect, targets->count));
     for (size_t i = 0; i < targets->count; i++) {
         const struct target *target = &targets->items[i];
-        char *key = plan_key(target->match);
+        char *key = scenario_key(target->match);
         note(seen, text_printf("%d %s %zu times", (int)target->shape, key, bucket(target->count)));
         free(key);
     }

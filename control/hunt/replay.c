@@ -23,15 +23,15 @@ static void show_run(const struct finding_file *file, const struct outcome *outc
     char *output = evidence_output(outcome, &scrubber);
     fputs(output, stderr);
     free(output);
-    char *faults = evidence_faults(outcome, file->plan, &scrubber);
+    char *faults = evidence_faults(outcome, file->scenario, &scrubber);
     char *rest = NULL;
     for (char *line = strtok_r(faults, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         message("%s", line);
     free(faults);
-    for (size_t i = 0; i < plan_rule_count(file->plan); i++)
+    for (size_t i = 0; i < scenario_rule_count(file->scenario); i++)
         if (!outcome->fired[i])
             message("rule %s took no effect in this run",
-                    json_string_value(json_object_get(plan_rule(file->plan, i), "id")));
+                    json_string_value(json_object_get(scenario_rule(file->scenario, i), "id")));
 }
 
 static int judge(struct failure expected, struct failure seen, bool json)
@@ -59,7 +59,7 @@ static int replay(const struct finding_file *file, const json_t *secrets, bool j
     if (!pool)
         return EXIT_USAGE;
     struct lab lab = {pool, &file->subject, "0"};
-    struct trial trial = lab_trial(&lab, file->plan);
+    struct trial trial = lab_trial(&lab, file->scenario);
     struct outcome *outcome = pool_run_one(pool, &trial, 0);
     int status = pool_state(pool) == POOL_INTERRUPTED ? 128 + SIGINT : EXIT_USAGE;
     if (outcome) {

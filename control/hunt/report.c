@@ -45,11 +45,11 @@ static char *scrub_one(void *scrubber, const char *text)
     return scrub_text(scrubber, text);
 }
 
-static json_t *scrubbed_words(struct writer *writer, const json_t *plan)
+static json_t *scrubbed_words(struct writer *writer, const json_t *scenario)
 {
-    json_t *copy = plan_copy(plan);
+    json_t *copy = scenario_copy(scenario);
     scrub_strings(copy, scrub_one, &writer->scrubber);
-    json_t *words = taken_text(plan_words(copy));
+    json_t *words = taken_text(scenario_words(copy));
     json_decref(copy);
     return words;
 }
@@ -74,7 +74,7 @@ static void add_finding(struct writer *writer, const struct finding *finding, bo
     json_t *record = must(json_pack(
         "{ss ss ss so sO sb sI sI so ss* ss*}", "fingerprint", finding->fingerprint.text, "status",
         standing_name(finding->standing), "expect", finding->outcome->failure.expect, "words",
-        scrubbed_words(writer, finding->plan), "rules", plan_rules(document), "shrunk",
+        scrubbed_words(writer, finding->scenario), "rules", scenario_rules(document), "shrunk",
         finding->shrunk, "case", (json_int_t)finding->first_case, "cases",
         (json_int_t)finding->cases, "triggers", triggers, "class", comparison->class, "baseline",
         comparison->class ? comparison->baseline.expect : NULL));
@@ -82,7 +82,7 @@ static void add_finding(struct writer *writer, const struct finding *finding, bo
     add_file(writer, record, "file", "ini", rules_to_ini(document));
     if (with_evidence) {
         add_file(writer, record, "events", "events.jsonl",
-                 evidence_events(finding->outcome, finding->plan, &writer->scrubber));
+                 evidence_events(finding->outcome, finding->scenario, &writer->scrubber));
         add_file(writer, record, "output", "output.txt",
                  evidence_output(finding->outcome, &writer->scrubber));
     }
@@ -112,11 +112,12 @@ static void compute_digest(const struct triage *triage, struct scrubber scrubber
         if (finding->standing > STANDING_UNCONFIRMED)
             continue;
         json_t *document = finding_file_document(finding, triage->lab, &scrubber);
-        json_object_set_new(identities, finding->fingerprint.text,
-                            json_pack("[Os?]", plan_rules(document), finding->comparison.class));
+        json_object_set_new(
+            identities, finding->fingerprint.text,
+            json_pack("[Os?]", scenario_rules(document), finding->comparison.class));
         json_decref(document);
     }
-    char *key = plan_key(identities);
+    char *key = scenario_key(identities);
     SHA256Data((const uint8_t *)key, strlen(key), digest);
     free(key);
     json_decref(identities);
@@ -149,7 +150,7 @@ static json_t *summarize(struct writer *writer, const json_t *facts, struct exte
                          const char *digest)
 {
     const struct triage *triage = writer->triage;
-    json_t *summary = plan_copy(facts);
+    json_t *summary = scenario_copy(facts);
     if (!extent.targets)
         json_object_del(summary, "targets");
     scrub_strings(summary, scrub_one, &writer->scrubber);

@@ -1,9 +1,9 @@
 #include "control/hunt/settings.h"
 
 #include "control/hunt/finding_file.h"
-#include "control/hunt/plan.h"
 #include "control/hunt/pool.h"
 #include "control/hunt/report.h"
+#include "control/hunt/scenario.h"
 #include "control/launcher/launcher.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
@@ -192,7 +192,7 @@ static bool read_corpus(struct settings *settings, const struct option_list *pat
         }
         json_array_extend(settings->headers, json_object_get(document, "redact_headers"));
         json_array_append_new(settings->corpus,
-                              json_pack("{sOsO*}", "rules", plan_rules(document), "seed",
+                              json_pack("{sOsO*}", "rules", scenario_rules(document), "seed",
                                         json_object_get(document, "seed")));
         json_decref(document);
     }
@@ -247,7 +247,8 @@ static bool findings_will_load(const struct settings *settings)
 {
     struct outcome *outcome = allocate(1, sizeof *outcome);
     outcome->failure = failure_by_hang(false);
-    struct finding finding = {.fingerprint = {"0"}, .plan = plan_empty(), .outcome = outcome};
+    struct finding finding = {
+        .fingerprint = {"0"}, .scenario = scenario_empty(), .outcome = outcome};
     struct lab lab = {.subject = &settings->subject, .seed = settings->seed};
     json_t *document =
         finding_file_document(&finding, &lab, &(struct scrubber){.secrets = settings->secrets});
@@ -258,7 +259,7 @@ static bool findings_will_load(const struct settings *settings)
         usage_error("a finding could not hold this command line: %s", error.text);
     json_decref(loaded);
     json_decref(document);
-    json_decref(finding.plan);
+    json_decref(finding.scenario);
     free(outcome);
     return loads;
 }

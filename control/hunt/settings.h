@@ -16,7 +16,7 @@ struct settings {
     unsigned shards;
     struct filter filter;
     struct catalog catalog;
-    json_t *corpus;  /* plans */
+    json_t *corpus;  /* scenarios */
     json_t *headers; /* the `redact_headers` of those */
     json_t *secrets;
     json_t *ignored; /* fingerprints, as keys */

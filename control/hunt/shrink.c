@@ -1,7 +1,7 @@
 #include "control/hunt/shrink.h"
 
 #include "control/hunt/ladder.h"
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 #include "control/rules/rules.h"
 #include "control/util/memory.h"
 
@@ -11,45 +11,45 @@ static const uint64_t small_numbers[] = {0, 1, 2, 3, 4, 5, 8, 16};
 
 struct shrinker {
     const struct lab *lab;
-    json_t *plan;
+    json_t *scenario;
     struct outcome *outcome;
-    json_t *tried; /* by plan_key */
+    json_t *tried; /* by scenario_key */
 };
 
-/* A copy of the plan being changed, and places in it. */
+/* A copy of the scenario being changed, and places in it. */
 struct draft {
-    json_t *plan;
+    json_t *scenario;
     json_t *rule;
     json_t *step;
 };
 
-json_t *shrink_to_fired(const json_t *plan, const struct outcome *outcome)
+json_t *shrink_to_fired(const json_t *scenario, const struct outcome *outcome)
 {
-    json_t *fired = plan_copy(plan);
-    for (size_t i = plan_rule_count(plan); i-- > 0;)
+    json_t *fired = scenario_copy(scenario);
+    for (size_t i = scenario_rule_count(scenario); i-- > 0;)
         if (!outcome->fired[i])
-            json_array_remove(plan_rules(fired), i);
+            json_array_remove(scenario_rules(fired), i);
     return fired;
 }
 
 static struct draft draft_of(const struct shrinker *shrinker, size_t rule, size_t step)
 {
-    struct draft draft = {.plan = plan_copy(shrinker->plan)};
-    draft.rule = plan_rule(draft.plan, rule);
-    draft.step = json_array_get(plan_steps(draft.rule), step);
+    struct draft draft = {.scenario = scenario_copy(shrinker->scenario)};
+    draft.rule = scenario_rule(draft.scenario, rule);
+    draft.step = json_array_get(scenario_steps(draft.rule), step);
     return draft;
 }
 
-/* Takes over `candidate`. If it is accepted, what was borrowed from the old plan is gone. */
+/* Takes over `candidate`. If it is accepted, what was borrowed from the old scenario is gone. */
 static bool attempt(struct shrinker *shrinker, json_t *candidate)
 {
-    json_t *finished = plan_finish(candidate);
+    json_t *finished = scenario_finish(candidate);
     json_decref(candidate);
     if (!finished)
         return false;
-    char *key = plan_key(finished);
+    char *key = scenario_key(finished);
     struct outcome *outcome = NULL;
-    if (!json_object_get(shrinker->tried, key) && !json_equal(finished, shrinker->plan))
+    if (!json_object_get(shrinker->tried, key) && !json_equal(finished, shrinker->scenario))
         outcome = lab_reproduce(shrinker->lab, finished, shrinker->outcome->failure, LAB_REPEATS);
     json_object_set_new(shrinker->tried, key, json_true());
     free(key);
@@ -57,25 +57,25 @@ static bool attempt(struct shrinker *shrinker, json_t *candidate)
         json_decref(finished);
         return false;
     }
-    json_decref(shrinker->plan);
+    json_decref(shrinker->scenario);
     free(shrinker->outcome);
-    shrinker->plan = finished;
+    shrinker->scenario = finished;
     shrinker->outcome = outcome;
     return true;
 }
 
 static bool drop_rule(struct shrinker *shrinker, size_t index)
 {
-    json_t *without = plan_copy(shrinker->plan);
-    json_array_remove(plan_rules(without), index);
+    json_t *without = scenario_copy(shrinker->scenario);
+    json_array_remove(scenario_rules(without), index);
 
     /* Another rule on the same target may do the work of both, if it goes on for longer. */
-    json_t *merged = plan_copy(without);
-    json_t *match = plan_match_of(plan_rule(shrinker->plan, index));
-    for (size_t i = 0; i < plan_rule_count(merged); i++) {
-        json_t *other = plan_match_of(plan_rule(merged, i));
+    json_t *merged = scenario_copy(without);
+    json_t *match = scenario_match_of(scenario_rule(shrinker->scenario, index));
+    for (size_t i = 0; i < scenario_rule_count(merged); i++) {
+        json_t *other = scenario_match_of(scenario_rule(merged, i));
         if (json_equal(match, other))
-            plan_set_number(plan_rule(merged, i), "times", 0);
+            scenario_set_number(scenario_rule(merged, i), "times", 0);
         json_decref(other);
     }
     json_decref(match);
@@ -91,14 +91,14 @@ static bool drop_step(struct shrinker *shrinker, size_t rule, size_t step)
     enum { VANISH, PASS, REPEAT, WAYS };
     for (int way = VANISH; way < WAYS; way++) {
         struct draft draft = draft_of(shrinker, rule, step);
-        uint64_t firings = greatest(plan_number(draft.step, "count"), 1);
-        uint64_t times = plan_number(draft.rule, "times");
-        json_array_remove(plan_steps(draft.rule), step);
+        uint64_t firings = greatest(scenario_number(draft.step, "count"), 1);
+        uint64_t times = scenario_number(draft.rule, "times");
+        json_array_remove(scenario_steps(draft.rule), step);
         if (way != REPEAT && times > firings)
-            plan_set_number(draft.rule, "times", times - firings);
+            scenario_set_number(draft.rule, "times", times - firings);
         if (way == PASS && step == 0)
-            plan_set_number(draft.rule, "skip", plan_number(draft.rule, "skip") + firings);
-        if (attempt(shrinker, draft.plan))
+            scenario_set_number(draft.rule, "skip", scenario_number(draft.rule, "skip") + firings);
+        if (attempt(shrinker, draft.scenario))
             return true;
     }
     return false;
@@ -106,7 +106,7 @@ static bool drop_step(struct shrinker *shrinker, size_t rule, size_t step)
 
 static bool drop_steps(struct shrinker *shrinker, size_t rule)
 {
-    size_t count = json_array_size(plan_steps(plan_rule(shrinker->plan, rule)));
+    size_t count = json_array_size(scenario_steps(scenario_rule(shrinker->scenario, rule)));
     for (size_t step = 0; count > 1 && step < count; step++)
         if (drop_step(shrinker, rule, step))
             return true;
@@ -120,8 +120,8 @@ static bool lower_number(struct shrinker *shrinker, size_t rule, const char *key
         if (small_numbers[i] < minimum || small_numbers[i] >= present)
             continue;
         struct draft draft = draft_of(shrinker, rule, 0);
-        plan_set_number(draft.rule, key, small_numbers[i]);
-        if (attempt(shrinker, draft.plan))
+        scenario_set_number(draft.rule, key, small_numbers[i]);
+        if (attempt(shrinker, draft.scenario))
             return true;
     }
     return false;
@@ -129,7 +129,7 @@ static bool lower_number(struct shrinker *shrinker, size_t rule, const char *key
 
 static bool simplify_timing(struct shrinker *shrinker, size_t index)
 {
-    const json_t *rule = plan_rule(shrinker->plan, index);
+    const json_t *rule = scenario_rule(shrinker->scenario, index);
     for (size_t i = 0; i < rules_key_count; i++) {
         const char *key = rules_keys[i].name;
         if (rules_keys[i].group != GROUP_WHEN || rules_keys[i].type == TYPE_INTEGER ||
@@ -137,28 +137,28 @@ static bool simplify_timing(struct shrinker *shrinker, size_t index)
             continue;
         struct draft draft = draft_of(shrinker, index, 0);
         json_object_del(draft.rule, key);
-        if (attempt(shrinker, draft.plan))
+        if (attempt(shrinker, draft.scenario))
             return true;
     }
-    uint64_t times = plan_number(rule, "times");
+    uint64_t times = scenario_number(rule, "times");
     return lower_number(shrinker, index, "times", 1, times ? times : NEVER) ||
-           lower_number(shrinker, index, "skip", 0, plan_number(rule, "skip"));
+           lower_number(shrinker, index, "skip", 0, scenario_number(rule, "skip"));
 }
 
 static bool simplify_key(struct shrinker *shrinker, size_t rule, size_t step, const char *key)
 {
-    const json_t *steps = plan_steps(plan_rule(shrinker->plan, rule));
+    const json_t *steps = scenario_steps(scenario_rule(shrinker->scenario, rule));
     const json_t *value = json_object_get(json_array_get(steps, step), key);
     if (!value)
         return false;
     json_t *rungs = ladder_rungs(key, value, NEVER);
     struct draft draft = draft_of(shrinker, rule, step);
     json_object_del(draft.step, key);
-    bool shrunk = attempt(shrinker, draft.plan);
+    bool shrunk = attempt(shrinker, draft.scenario);
     for (size_t i = 0; !shrunk && i < json_array_size(rungs); i++) {
         draft = draft_of(shrinker, rule, step);
         json_object_set(draft.step, key, json_array_get(rungs, i));
-        shrunk = attempt(shrinker, draft.plan);
+        shrunk = attempt(shrinker, draft.scenario);
     }
     json_decref(rungs);
     return shrunk;
@@ -166,7 +166,7 @@ static bool simplify_key(struct shrinker *shrinker, size_t rule, size_t step, co
 
 static bool simplify_steps(struct shrinker *shrinker, size_t rule)
 {
-    size_t count = json_array_size(plan_steps(plan_rule(shrinker->plan, rule)));
+    size_t count = json_array_size(scenario_steps(scenario_rule(shrinker->scenario, rule)));
     for (size_t step = 0; step < count; step++)
         for (size_t i = 0; i < rules_key_count; i++)
             if (simplify_key(shrinker, rule, step, rules_keys[i].name))
@@ -179,21 +179,21 @@ static bool shrink_once(struct shrinker *shrinker)
 {
     static bool (*const passes[])(struct shrinker *, size_t rule) = {
         drop_rule, drop_steps, simplify_timing, simplify_steps};
-    if (attempt(shrinker, shrink_to_fired(shrinker->plan, shrinker->outcome)))
+    if (attempt(shrinker, shrink_to_fired(shrinker->scenario, shrinker->outcome)))
         return true;
     for (size_t pass = 0; pass < sizeof passes / sizeof *passes; pass++)
-        for (size_t rule = 0; rule < plan_rule_count(shrinker->plan); rule++)
+        for (size_t rule = 0; rule < scenario_rule_count(shrinker->scenario); rule++)
             if (pool_state(shrinker->lab->pool) == POOL_RUNNING && passes[pass](shrinker, rule))
                 return true;
     return false;
 }
 
-void shrink(const struct lab *lab, json_t **plan, struct outcome **outcome)
+void shrink(const struct lab *lab, json_t **scenario, struct outcome **outcome)
 {
-    struct shrinker shrinker = {lab, *plan, *outcome, must(json_object())};
+    struct shrinker shrinker = {lab, *scenario, *outcome, must(json_object())};
     while (shrink_once(&shrinker))
         continue;
     json_decref(shrinker.tried);
-    *plan = shrinker.plan;
+    *scenario = shrinker.scenario;
     *outcome = shrinker.outcome;
 }

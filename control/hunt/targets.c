@@ -1,7 +1,7 @@
 #include "control/hunt/targets.h"
 
-#include "control/hunt/plan.h"
 #include "control/hunt/route.h"
+#include "control/hunt/scenario.h"
 #include "control/util/memory.h"
 
 #include <fnmatch.h>
@@ -79,7 +79,7 @@ static bool is_aimed_at(struct reading *reading, const struct event *event, enum
 
 static json_t *match_for(const struct survey *survey, const struct event *event)
 {
-    json_t *match = plan_copy(survey->filter->match);
+    json_t *match = scenario_copy(survey->filter->match);
     json_object_set_new(match, "side",
                         json_string(event->ends.side == SIDE_CLIENT ? "client" : "server"));
     if (survey->port_is_stable[event->ends.port])
@@ -159,7 +159,7 @@ static void count_occurrences(struct reading *reading, struct target *target, si
                               const struct visit *visits, size_t visit_count)
 {
     bool client = strcmp(json_string_value(json_object_get(target->match, "side")), "client") == 0;
-    uint64_t port = plan_number(target->match, "port");
+    uint64_t port = scenario_number(target->match, "port");
     const char *method = json_string_value(json_object_get(target->match, "method"));
     const char *glob = json_string_value(json_object_get(target->match, "path"));
     uint64_t skip = 0;
@@ -204,8 +204,8 @@ static int compare_targets(const void *one, const void *other)
     const struct target *second = other;
     if (first->shape != second->shape)
         return (int)first->shape - (int)second->shape;
-    char *first_key = plan_key(first->match);
-    char *second_key = plan_key(second->match);
+    char *first_key = scenario_key(first->match);
+    char *second_key = scenario_key(second->match);
     int order = strcmp(first_key, second_key);
     free(first_key);
     free(second_key);
@@ -239,7 +239,7 @@ json_t *targets_json(const struct targets *targets)
     for (const struct target *target = targets->items; target < targets->items + targets->count;
          target++)
         json_array_append_new(list, json_pack("{sssosIsI}", "kind", shape_names[target->shape],
-                                              "match", plan_copy(target->match), "occurrences",
+                                              "match", scenario_copy(target->match), "occurrences",
                                               (json_int_t)target->count, "messages",
                                               (json_int_t)target->messages));
     return list;

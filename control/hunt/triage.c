@@ -25,9 +25,10 @@ size_t triage_failures(const struct triage *triage)
     return triage_count(triage, STANDING_CONFIRMED) + triage_count(triage, STANDING_UNCONFIRMED);
 }
 
-static struct finding *find(const struct triage *triage, const json_t *plan, struct failure failure)
+static struct finding *find(const struct triage *triage, const json_t *scenario,
+                            struct failure failure)
 {
-    struct fingerprint fingerprint = plan_fingerprint(plan, failure);
+    struct fingerprint fingerprint = scenario_fingerprint(scenario, failure);
     for (size_t i = 0; i < triage->count; i++)
         if (strcmp(triage->findings[i].fingerprint.text, fingerprint.text) == 0)
             return &triage->findings[i];
@@ -35,49 +36,49 @@ static struct finding *find(const struct triage *triage, const json_t *plan, str
 }
 
 /* A flaky finding is not settled: its next case gets a chance to confirm it. */
-static struct finding *find_settled(const struct triage *triage, const json_t *plan,
+static struct finding *find_settled(const struct triage *triage, const json_t *scenario,
                                     struct failure failure)
 {
-    struct finding *finding = find(triage, plan, failure);
+    struct finding *finding = find(triage, scenario, failure);
     return finding && finding->standing != STANDING_FLAKY ? finding : NULL;
 }
 
-bool triage_needs_runs(const struct triage *triage, const json_t *plan,
+bool triage_needs_runs(const struct triage *triage, const json_t *scenario,
                        const struct outcome *outcome)
 {
-    json_t *fired = shrink_to_fired(plan, outcome);
+    json_t *fired = shrink_to_fired(scenario, outcome);
     bool needs =
         failure_is_real(outcome->failure) && !find_settled(triage, fired, outcome->failure);
     json_decref(fired);
     return needs;
 }
 
-/* The rules of `plan` that aim at one of the targets of `model`. */
-static json_t *restrict_to(const json_t *plan, const json_t *model)
+/* The rules of `scenario` that aim at one of the targets of `model`. */
+static json_t *restrict_to(const json_t *scenario, const json_t *model)
 {
-    json_t *part = plan_copy(plan);
-    for (size_t i = plan_rule_count(plan); i-- > 0;) {
-        json_t *match = plan_match_of(plan_rule(plan, i));
+    json_t *part = scenario_copy(scenario);
+    for (size_t i = scenario_rule_count(scenario); i-- > 0;) {
+        json_t *match = scenario_match_of(scenario_rule(scenario, i));
         bool shared = false;
-        for (size_t j = 0; j < plan_rule_count(model); j++) {
-            json_t *other = plan_match_of(plan_rule(model, j));
+        for (size_t j = 0; j < scenario_rule_count(model); j++) {
+            json_t *other = scenario_match_of(scenario_rule(model, j));
             shared |= json_equal(match, other);
             json_decref(other);
         }
         if (!shared)
-            json_array_remove(plan_rules(part), i);
+            json_array_remove(scenario_rules(part), i);
         json_decref(match);
     }
     return part;
 }
 
 /* Many cases hold a known finding among other faults. One run shows it, and saves shrinking. */
-static struct finding *find_within(const struct triage *triage, const json_t *plan,
+static struct finding *find_within(const struct triage *triage, const json_t *scenario,
                                    struct failure failure)
 {
-    struct finding *found = find_settled(triage, plan, failure);
+    struct finding *found = find_settled(triage, scenario, failure);
     for (size_t i = 0; !found && i < triage->count; i++) {
-        json_t *part = restrict_to(plan, triage->findings[i].plan);
+        json_t *part = restrict_to(scenario, triage->findings[i].scenario);
         if (find_settled(triage, part, failure) == &triage->findings[i]) {
             struct outcome *outcome = lab_reproduce(triage->lab, part, failure, 1);
             if (outcome || pool_state(triage->lab->pool) != POOL_RUNNING)
@@ -89,16 +90,16 @@ static struct finding *find_within(const struct triage *triage, const json_t *pl
     return found;
 }
 
-static void count_case(struct finding *finding, const json_t *plan)
+static void count_case(struct finding *finding, const json_t *scenario)
 {
     finding->cases++;
     if (json_array_size(finding->triggers) < TRIGGERS_MAX)
-        json_array_append_new(finding->triggers, plan_copy(plan));
+        json_array_append_new(finding->triggers, scenario_copy(scenario));
 }
 
 static void confirm_and_shrink(const struct lab *lab, struct finding *finding)
 {
-    struct outcome *again = lab_reproduce(lab, finding->plan, finding->outcome->failure, 1);
+    struct outcome *again = lab_reproduce(lab, finding->scenario, finding->outcome->failure, 1);
     bool confirmed = again;
     free(again);
     if (!confirmed) {
@@ -106,26 +107,27 @@ static void confirm_and_shrink(const struct lab *lab, struct finding *finding)
         finding->standing = stopped ? STANDING_UNCONFIRMED : STANDING_FLAKY;
         return;
     }
-    shrink(lab, &finding->plan, &finding->outcome);
+    shrink(lab, &finding->scenario, &finding->outcome);
     finding->shrunk = pool_state(lab->pool) == POOL_RUNNING;
     /* The first run passed with no fault, so a failure with none comes and goes. */
-    finding->standing = plan_rule_count(finding->plan) ? STANDING_CONFIRMED : STANDING_FLAKY;
+    finding->standing =
+        scenario_rule_count(finding->scenario) ? STANDING_CONFIRMED : STANDING_FLAKY;
 }
 
 static void finding_free(struct finding *finding)
 {
-    json_decref(finding->plan);
+    json_decref(finding->scenario);
     json_decref(finding->triggers);
     free(finding->outcome);
 }
 
 /* Takes over `fresh`. Returns its place, or NULL if it was merged into another. */
 static struct finding *file_finding(struct triage *triage, struct finding *fresh,
-                                    const json_t *plan)
+                                    const json_t *scenario)
 {
-    struct finding *place = find(triage, fresh->plan, fresh->outcome->failure);
+    struct finding *place = find(triage, fresh->scenario, fresh->outcome->failure);
     if (place && (place->standing != STANDING_FLAKY || fresh->standing != STANDING_CONFIRMED)) {
-        count_case(place, plan);
+        count_case(place, scenario);
         finding_free(fresh);
         return NULL;
     }
@@ -137,37 +139,37 @@ static struct finding *file_finding(struct triage *triage, struct finding *fresh
         place = &triage->findings[triage->count++];
     }
     *place = *fresh;
-    place->fingerprint = plan_fingerprint(place->plan, place->outcome->failure);
-    count_case(place, plan);
+    place->fingerprint = scenario_fingerprint(place->scenario, place->outcome->failure);
+    count_case(place, scenario);
     return place;
 }
 
-const struct finding *triage_case(struct triage *triage, uint64_t number, const json_t *plan,
+const struct finding *triage_case(struct triage *triage, uint64_t number, const json_t *scenario,
                                   struct outcome *outcome)
 {
-    json_t *fired = shrink_to_fired(plan, outcome);
+    json_t *fired = shrink_to_fired(scenario, outcome);
     struct finding *known = find_within(triage, fired, outcome->failure);
     json_decref(fired);
     if (known) {
-        count_case(known, plan);
+        count_case(known, scenario);
         free(outcome);
         return NULL;
     }
 
     struct finding fresh = {
-        .plan = plan_copy(plan),
+        .scenario = scenario_copy(scenario),
         .outcome = outcome,
         .first_case = number,
         .triggers = must(json_array()),
     };
     confirm_and_shrink(triage->lab, &fresh);
-    struct finding *finding = file_finding(triage, &fresh, plan);
+    struct finding *finding = file_finding(triage, &fresh, scenario);
     if (!finding)
         return NULL;
     if (json_object_get(triage->ignored, finding->fingerprint.text))
         finding->standing = STANDING_IGNORED;
     else if (triage->baseline)
-        finding->comparison = baseline_compare(triage->lab, triage->baseline, finding->plan);
+        finding->comparison = baseline_compare(triage->lab, triage->baseline, finding->scenario);
     return finding;
 }
 

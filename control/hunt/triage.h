@@ -3,7 +3,7 @@
 #define SNAG_CONTROL_HUNT_TRIAGE_H
 
 #include "control/hunt/baseline.h"
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 
 #define TRIGGERS_MAX 16
 
@@ -18,12 +18,12 @@ enum standing {
 struct finding {
     struct fingerprint fingerprint;
     enum standing standing;
-    json_t *plan;
+    json_t *scenario;
     struct outcome *outcome;
     bool shrunk; /* all the way */
     uint64_t first_case;
     uint64_t cases;   /* that were merged into it, the first included */
-    json_t *triggers; /* the plans of the first of those */
+    json_t *triggers; /* the scenarios of the first of those */
     struct comparison comparison;
 };
 
@@ -36,12 +36,12 @@ struct triage {
 };
 
 /* Whether the case failed in a way that needs more runs. */
-bool triage_needs_runs(const struct triage *triage, const json_t *plan,
+bool triage_needs_runs(const struct triage *triage, const json_t *scenario,
                        const struct outcome *outcome);
 
 /* Takes over the outcome of a failed case. Returns its finding if that is new, and else NULL. The
  * pointer holds until the next call. */
-const struct finding *triage_case(struct triage *triage, uint64_t number, const json_t *plan,
+const struct finding *triage_case(struct triage *triage, uint64_t number, const json_t *scenario,
                                   struct outcome *outcome);
 
 size_t triage_count(const struct triage *triage, enum standing standing);

@@ -1,4 +1,4 @@
-#include "control/hunt/plan.h"
+#include "control/hunt/scenario.h"
 
 #include "control/rules/rules.h"
 #include "control/util/memory.h"
@@ -7,42 +7,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-json_t *plan_empty(void)
+json_t *scenario_empty(void)
 {
     return rules_document_new();
 }
 
-json_t *plan_copy(const json_t *plan)
+json_t *scenario_copy(const json_t *scenario)
 {
-    return must(json_deep_copy(plan));
+    return must(json_deep_copy(scenario));
 }
 
-json_t *plan_rules(const json_t *plan)
+json_t *scenario_rules(const json_t *scenario)
 {
-    return json_object_get(plan, "rules");
+    return json_object_get(scenario, "rules");
 }
 
-json_t *plan_rule(const json_t *plan, size_t index)
+json_t *scenario_rule(const json_t *scenario, size_t index)
 {
-    return json_array_get(plan_rules(plan), index);
+    return json_array_get(scenario_rules(scenario), index);
 }
 
-json_t *plan_steps(const json_t *rule)
+json_t *scenario_steps(const json_t *rule)
 {
     return json_object_get(rule, "steps");
 }
 
-size_t plan_rule_count(const json_t *plan)
+size_t scenario_rule_count(const json_t *scenario)
 {
-    return json_array_size(plan_rules(plan));
+    return json_array_size(scenario_rules(scenario));
 }
 
-uint64_t plan_number(const json_t *object, const char *key)
+uint64_t scenario_number(const json_t *object, const char *key)
 {
     return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
-void plan_set_number(json_t *object, const char *key, uint64_t number)
+void scenario_set_number(json_t *object, const char *key, uint64_t number)
 {
     if (number)
         json_object_set_new(object, key, json_integer((json_int_t)number));
@@ -50,13 +50,13 @@ void plan_set_number(json_t *object, const char *key, uint64_t number)
         json_object_del(object, key);
 }
 
-json_t *plan_finish(const json_t *plan)
+json_t *scenario_finish(const json_t *scenario)
 {
     struct rules_error error;
-    return rules_canonical_document(plan, &error);
+    return rules_canonical_document(scenario, &error);
 }
 
-json_t *plan_match_of(const json_t *rule)
+json_t *scenario_match_of(const json_t *rule)
 {
     json_t *match = must(json_object());
     for (size_t i = 0; i < rules_key_count; i++) {
@@ -67,18 +67,18 @@ json_t *plan_match_of(const json_t *rule)
     return match;
 }
 
-char *plan_key(const json_t *value)
+char *scenario_key(const json_t *value)
 {
     return must(json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY));
 }
 
-char *plan_words(const json_t *plan)
+char *scenario_words(const json_t *scenario)
 {
     char *result;
     size_t size;
     FILE *out = must(open_memstream(&result, &size));
-    for (size_t i = 0; i < plan_rule_count(plan); i++) {
-        char *words = rules_to_words(plan_rule(plan, i));
+    for (size_t i = 0; i < scenario_rule_count(scenario); i++) {
+        char *words = rules_to_words(scenario_rule(scenario, i));
         fprintf(out, "%s%s", i ? "; " : "", words);
         free(words);
     }
@@ -86,17 +86,17 @@ char *plan_words(const json_t *plan)
     return must(result);
 }
 
-struct fingerprint plan_fingerprint(const json_t *plan, struct failure failure)
+struct fingerprint scenario_fingerprint(const json_t *scenario, struct failure failure)
 {
     json_t *identity = must(json_pack("{sss{}}", "expect", failure.expect, "targets"));
-    for (size_t i = 0; i < plan_rule_count(plan); i++) {
-        json_t *match = plan_match_of(plan_rule(plan, i));
-        char *key = plan_key(match);
+    for (size_t i = 0; i < scenario_rule_count(scenario); i++) {
+        json_t *match = scenario_match_of(scenario_rule(scenario, i));
+        char *key = scenario_key(match);
         json_object_set_new(json_object_get(identity, "targets"), key, json_true());
         free(key);
         json_decref(match);
     }
-    char *key = plan_key(identity);
+    char *key = scenario_key(identity);
     char digest[SHA256_DIGEST_STRING_LENGTH];
     SHA256Data((const uint8_t *)key, strlen(key), digest);
     free(key);
