@@ -169,3 +169,10 @@ def test_a_process_name_stays_text(api, snag, start, preload, tmp_path):
     shown = 'a"}\\ 1\\x0a\\x1b\\xff'
     wait_until(lambda: [row["name"] for row in snag.stats()["processes"]] == [shown] * 2, "both")
     assert metrics(api)["snag_processes", shown] == 2
+
+
+def test_a_change_is_in_force_when_it_returns(snag, python_server):
+    for _ in range(30):
+        with snag.rule(status=503):
+            assert python_server.request().status == 503
+        assert python_server.request().status == 200

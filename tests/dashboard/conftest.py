@@ -1,0 +1,33 @@
+import pytest
+
+from dashboard.page import TOKEN, Page, start_browser
+from snag import Daemon
+from support import ports
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with start_browser() as driver:
+        yield driver
+
+
+@pytest.fixture
+def dashboard_address():
+    return f"127.0.0.1:{ports.free_port()}"
+
+
+@pytest.fixture
+def snag(dashboard_address):
+    with Daemon("--token", TOKEN, "--quiet", dashboard=dashboard_address, seed=7) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def page(browser, snag, dashboard_address):
+    """The open dashboard. The test fails if the page throws or breaks its security policy."""
+    opened = Page(browser, f"http://{dashboard_address}")
+    opened.emulate()
+    opened.open()
+    yield opened
+    browser.get("about:blank")
+    assert opened.problems() == []

@@ -1,0 +1,117 @@
+"""The page when it is empty, locked or disconnected, and in each size and colour scheme."""
+
+import re
+import signal
+
+import pytest
+from selenium.webdriver.common.keys import Keys
+
+from dashboard.page import TOKEN
+from snag import Daemon
+from support.build import PYTHON, SNAG
+
+# The WCAG contrast of each visible text against the backgrounds under it, where it is below 4.5.
+FAINT_TEXTS = """
+const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+function luminance(colours) {
+  for (const colour of colours) { canvas.fillStyle = colour; canvas.fillRect(0, 0, 1, 1); }
+  const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(n => n / 255)
+    .map(n => n <= 0.04045 ? n / 12.92 : ((n + 0.055) / 1.055) ** 2.4);
+  return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+}
+return [...document.querySelectorAll("body *")].filter(element => {
+  const own = [...element.childNodes].some(node => node.nodeType === 3 && node.data.trim());
+  if (!own || !element.checkVisibility()) return false;
+  const under = [];
+  for (let e = element; e; e = e.parentElement) under.unshift(getComputedStyle(e).backgroundColor);
+  const ratio = luminance(under) / luminance([getComputedStyle(element).color]);
+  return Math.max(ratio, 1 / ratio) < 4.5;
+}).map(element => element.outerHTML);
+"""
+
+
+def test_the_empty_state_gives_a_command_that_works(page, start, port):
+    assert page.shows("#no-rules") and page.shows("#no-events") and page.shows("#no-connections")
+    command = page.wait_for_text("#welcome-command", "snag run")
+    command = command.replace("python3", PYTHON).replace(" 8000", f" {port}")
+    start("sh", "-c", f"exec {SNAG.parent}/{command}")
+    page.wait_for_text("#processes li", "python")
+    assert not page.shows("#welcome")
+
+
+def test_it_reconnects_to_a_restarted_daemon(page, snag, dashboard_address):
+    snag.add(id="before", delay="1s")
+    page.find("[data-id=before]")
+    snag.close()
+    page.find("#disconnected")
+    assert page.texts("#link") == ["Reconnecting"]
+
+    with Daemon("--token", TOKEN, dashboard=dashboard_address) as restarted:
+        restarted.add(id="after", delay="1s")
+        page.find("[data-id=after]")
+        assert not page.shows("#disconnected") and not page.shows("[data-id=before]")
+
+
+def test_a_frozen_daemon_counts_as_disconnected(page, snag):
+    snag.process.send_signal(signal.SIGSTOP)
+    try:
+        page.find("#disconnected")
+    finally:
+        snag.process.send_signal(signal.SIGCONT)
+    page.wait_for_text("#link", "Live")
+
+
+@pytest.mark.parametrize("token", ["", "wrong", "%E2%80%9Cquoted%E2%80%9D"])
+def test_without_the_token_it_shows_nothing_and_asks(page, snag, token):
+    snag.add(id="private", delay="1s")
+    page.open(token, state="Locked")
+    assert "private" not in page.browser.page_source
+
+    page.type("#token", f" {page.origin}/?token={TOKEN} ", Keys.ENTER)
+    page.find("[data-id=private]")
+    assert not page.shows("#locked")
+
+
+def test_the_token_leaves_the_address_and_nothing_loads_from_elsewhere(page):
+    assert page.browser.current_url == f"{page.origin}/"
+    loaded = page.run("return performance.getEntriesByType('resource').map(each => each.name)")
+    assert f"{page.origin}/js/main.js" in loaded
+    assert all(url.startswith(f"{page.origin}/") and TOKEN not in url for url in loaded)
+
+
+@pytest.fixture
+def busy_page(page, snag, node, connect):
+    """With something long in every panel."""
+    snag.add(f"path=/{'long' * 40}* status=503 then delay=1ms", id="name" * 20)
+    node.request("/" + "long" * 60)
+    connect(node.address)
+    page.find("#feed li")
+    page.find("#connections tr")
+    return page
+
+
+def test_nothing_overflows_from_phone_to_desktop(busy_page):
+    overflowing = ("return [...document.querySelectorAll("
+                   "'html, .panel, .chart, .rules, .feed-scroll, dialog, .dialog-body')]"
+                   ".filter(e => e.scrollWidth > e.clientWidth).map(e => e.className || e.tagName)")
+    for width in (320, 390, 768, 1024, 1920):
+        busy_page.emulate(width=width)
+        busy_page.click("[aria-label^=Edit]")
+        assert busy_page.run(overflowing) == [], width
+        busy_page.press(Keys.ESCAPE)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_is_legible(busy_page, scheme):
+    busy_page.emulate(scheme=scheme)
+    background = busy_page.find("body").value_of_css_property("background-color")
+    assert (int(re.search(r"\d+", background)[0]) < 128) == (scheme == "dark")
+    assert busy_page.run(FAINT_TEXTS) == []
+
+
+def test_every_control_has_a_name(busy_page):
+    controls = "return [...document.querySelectorAll(arguments[0] + ' :is(button, input, select)')]"
+    visible = controls + ".filter(e => e.checkVisibility())"
+    assert all(each.accessible_name for each in busy_page.run(visible, "body"))
+    busy_page.click("[aria-label^=Edit]")
+    assert all(each.accessible_name for each in busy_page.run(visible, "#editor"))
