@@ -58,6 +58,23 @@ static json_t *hidden(struct scrubber *scrubber, const json_t *value)
     return copy;
 }
 
+json_t *finding_file_rules(const json_t *scenario, struct scrubber *scrubber)
+{
+    json_t *rules = scenario_copy(scenario_rules(scenario));
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        const char *key;
+        json_t *value;
+        json_object_foreach(json_array_get(rules, i), key, value)
+        {
+            /* A route such as /tmp/upload is no folder of this machine. */
+            scrubber->keeps_paths = strcmp(key, "unix") != 0;
+            scrub_strings(value, hide, scrubber);
+        }
+    }
+    scrubber->keeps_paths = false;
+    return rules;
+}
+
 json_t *finding_file_document(const struct finding *finding, const struct lab *lab,
                               struct scrubber *scrubber)
 {
@@ -68,24 +85,13 @@ json_t *finding_file_document(const struct finding *finding, const struct lab *l
     json_t *document = must(json_pack(
         "{sososssssssoso*so*}", "seed", hidden(scrubber, seed), "command", command_line(arguments),
         "expect", finding->outcome->failure.expect, "fingerprint", finding->fingerprint.text,
-        "case_time", case_time, "rules", hidden(scrubber, scenario_rules(finding->scenario)),
-        "server", subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
+        "case_time", case_time, "rules", finding_file_rules(finding->scenario, scrubber), "server",
+        subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
         json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL));
     json_decref(arguments);
     json_decref(seed);
     free(case_time);
     return document;
-}
-
-struct expansion {
-    const json_t *secrets;
-    size_t missing;
-};
-
-static char *reveal(void *context, const char *text)
-{
-    struct expansion *expansion = context;
-    return scrub_expand(expansion->secrets, text, &expansion->missing);
 }
 
 static const char *text_of(const json_t *document, const char *key)
@@ -141,13 +147,9 @@ bool finding_file_load(const char *path, const json_t *secrets, struct finding_f
         return false;
 
     /* The command is split first, since what a placeholder stands for may hold quotes. */
-    struct expansion expansion = {.secrets = secrets};
-    if (!scrub_strings(file->subject.command, reveal, &expansion) ||
-        !scrub_strings(file->scenario, reveal, &expansion)) {
-        message("%s needs secret number %zu: give the hunt's --secret options, in the same order",
-                path, expansion.missing);
+    if (!scrub_expand(secrets, file->subject.command, path) ||
+        !scrub_expand(secrets, file->scenario, path))
         return false;
-    }
     file->subject.server = json_incref(json_object_get(file->scenario, "server"));
     file->subject.oracles = json_incref(json_object_get(file->scenario, "oracle"));
     return true;

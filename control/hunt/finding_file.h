@@ -9,6 +9,9 @@
 json_t *finding_file_document(const struct finding *finding, const struct lab *lab,
                               struct scrubber *scrubber);
 
+/* Only the rules of a scenario, likewise. */
+json_t *finding_file_rules(const json_t *scenario, struct scrubber *scrubber);
+
 struct finding_file {
     json_t *scenario;
     struct subject subject;

@@ -34,6 +34,7 @@ struct pool {
     uint64_t started;
     uint64_t runs;
     unsigned busy;
+    bool worker_was_killed;
     struct worker workers[WORKERS_MAX];
 };
 
@@ -69,8 +70,8 @@ struct pool *pool_open(const struct pool_options *options)
 
 void pool_close(struct pool *pool)
 {
-    /* A worker that was killed has left its programs to us. */
-    if (pool->state == POOL_BROKEN)
+    /* Its programs have been left to us. */
+    if (pool->worker_was_killed)
         children_kill_all();
     for (unsigned i = 0; i < WORKERS_MAX; i++)
         if (pool->workers[i].shared)
@@ -162,7 +163,9 @@ static struct worker *wait_for_worker(struct pool *pool)
     for (;; pause_briefly(pool, TICK_NS))
         for (unsigned i = 0; i < WORKERS_MAX; i++) {
             struct worker *worker = &pool->workers[i];
-            if (worker->pid && waitpid(worker->pid, NULL, WNOHANG) == worker->pid) {
+            int status;
+            if (worker->pid && waitpid(worker->pid, &status, WNOHANG) == worker->pid) {
+                pool->worker_was_killed |= WIFSIGNALED(status);
                 worker->pid = 0;
                 pool->busy--;
                 return worker;

@@ -47,8 +47,8 @@ static char *scrub_one(void *scrubber, const char *text)
 
 static json_t *scrubbed_words(struct writer *writer, const json_t *scenario)
 {
-    json_t *copy = scenario_copy(scenario);
-    scrub_strings(copy, scrub_one, &writer->scrubber);
+    json_t *copy =
+        must(json_pack("{so}", "rules", finding_file_rules(scenario, &writer->scrubber)));
     json_t *words = taken_text(scenario_words(copy));
     json_decref(copy);
     return words;

@@ -2,6 +2,7 @@
 
 #include "control/hunt/files.h"
 #include "control/util/memory.h"
+#include "control/util/message.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -74,11 +75,11 @@ static size_t folder_at(const char *text, const char *folder)
     return length && strncmp(text, folder, length) == 0 && !in_name(text[length]) ? length : 0;
 }
 
-static size_t replace_folder(const char *text, FILE *out)
+static size_t replace_folder(const char *text, bool reversibly, FILE *out)
 {
     size_t home = folder_at(text, getenv("HOME"));
     size_t temporary = folder_at(text, files_temporary_root());
-    if (!home && !temporary)
+    if (!home && !temporary && !reversibly)
         temporary = folder_at(text, "/tmp");
     if (home || temporary)
         fputs(home > temporary ? "{{home}}" : "{{tmp}}", out);
@@ -124,6 +125,12 @@ static char *replace_headers(struct scrubber *scrubber, const char *text)
     return must(result);
 }
 
+static bool looks_like_placeholder(const char *text)
+{
+    return starts_with(text, "{{home}}") || starts_with(text, "{{tmp}}") ||
+           starts_with(text, SECRET_PREFIX) || starts_with(text, ESCAPED_BRACES);
+}
+
 static char *replace_values(struct scrubber *scrubber, const char *text, bool reversibly)
 {
     char *result;
@@ -137,9 +144,9 @@ static char *replace_values(struct scrubber *scrubber, const char *text, bool re
             scrubber->secret_count++;
         } else if (*at == '/' && !scrubber->keeps_paths &&
                    (at == text || !(in_name(at[-1]) || at[-1] == '.'))) {
-            length = replace_folder(at, out);
+            length = replace_folder(at, reversibly, out);
             scrubber->path_count += length != 0;
-        } else if (reversibly && starts_with(at, "{{")) {
+        } else if (reversibly && looks_like_placeholder(at)) {
             fputs(ESCAPED_BRACES, out);
             length = 2;
         }
@@ -190,7 +197,7 @@ static bool expand_placeholder(const json_t *secrets, const char *text, FILE *ou
     return true;
 }
 
-char *scrub_expand(const json_t *secrets, const char *text, size_t *missing)
+static char *expand_text(const json_t *secrets, const char *text, size_t *missing)
 {
     char *result;
     size_t size;
@@ -225,6 +232,58 @@ bool scrub_strings(json_t *value, char *(*change)(void *context, const char *tex
         if (!scrub_strings(json_object_iter_value(at), change, context))
             return false;
     return true;
+}
+
+struct expansion {
+    const json_t *secrets;
+    size_t missing;
+};
+
+static char *expand_one(void *context, const char *text)
+{
+    struct expansion *expansion = context;
+    return expand_text(expansion->secrets, text, &expansion->missing);
+}
+
+bool scrub_expand(const json_t *secrets, json_t *value, const char *path)
+{
+    struct expansion expansion = {.secrets = secrets};
+    if (scrub_strings(value, expand_one, &expansion))
+        return true;
+    message("%s needs secret number %zu: give the hunt's --secret options, in the same order", path,
+            expansion.missing);
+    return false;
+}
+
+/* A value with `$` or `{` is a reference to the secret, and not the secret. */
+static bool needs_no_declaring(const json_t *secrets, const char *value)
+{
+    return strpbrk(value, "${") || strlen(value) < SECRET_MIN_BYTES ||
+           strlen(value) > SECRET_MAX_BYTES || scrub_finds_secret(secrets, value);
+}
+
+static char *declare_one(void *context, const char *text)
+{
+    const struct scrubber *scrubber = context;
+    for (const char *at = text; *at; at++) {
+        size_t length = header_at(scrubber, at);
+        if (!length || strcspn(at, "\"'\\") < length)
+            continue;
+        const char *start = at + length + strspn(at + length, " ");
+        char *value = must(strndup(start, strcspn(start, "\"'\\\r\n")));
+        if (!needs_no_declaring(scrubber->secrets, value)) {
+            json_array_append_new((json_t *)scrubber->secrets, json_string_nocheck(value));
+            message("the value after '%.*s' counts as --secret number %zu, which a replay needs",
+                    (int)length, at, json_array_size(scrubber->secrets));
+        }
+        free(value);
+    }
+    return must(strdup(text));
+}
+
+void scrub_declare_headers(json_t *secrets, const json_t *headers, json_t *value)
+{
+    scrub_strings(value, declare_one, &(struct scrubber){.secrets = secrets, .headers = headers});
 }
 
 bool scrub_finds_secret(const json_t *secrets, const char *text)

@@ -25,8 +25,13 @@ char *scrub_text(struct scrubber *scrubber, const char *text);
 /* For what must run again: scrub_expand undoes it exactly. For free(). */
 char *scrub_reversibly(struct scrubber *scrubber, const char *text);
 
-/* For free(). NULL if the text needs a secret that was not given: `missing` is its number. */
-char *scrub_expand(const json_t *secrets, const char *text, size_t *missing);
+/* Expands each string in `value`, in place. If the file at `path`, where they came from, needs a
+ * secret that was not given, says so and returns false. */
+bool scrub_expand(const json_t *secrets, json_t *value, const char *path);
+
+/* Adds to `secrets` the value of each sensitive header that is written out in a string of `value`,
+ * as in curl -H 'Cookie: id=1', and says so. */
+void scrub_declare_headers(json_t *secrets, const json_t *headers, json_t *value);
 
 /* Applies `change` to each string in `value`, in place. False if it ever returned NULL. */
 bool scrub_strings(json_t *value, char *(*change)(void *context, const char *text), void *context);

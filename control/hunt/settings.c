@@ -190,6 +190,10 @@ static bool read_corpus(struct settings *settings, const struct option_list *pat
             message("%s", error.text);
             return false;
         }
+        if (!scrub_expand(settings->secrets, scenario_rules(document), paths->items[i])) {
+            json_decref(document);
+            return false;
+        }
         json_array_extend(settings->headers, json_object_get(document, "redact_headers"));
         json_array_append_new(settings->corpus,
                               json_pack("{sOsO*}", "rules", scenario_rules(document), "seed",
@@ -264,6 +268,15 @@ static bool findings_will_load(const struct settings *settings)
     return loads;
 }
 
+static void declare_headers(struct settings *settings)
+{
+    const struct subject *subject = &settings->subject;
+    json_t *values[] = {subject->command, subject->server, subject->oracles, settings->filter.match,
+                        settings->corpus};
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        scrub_declare_headers(settings->secrets, settings->headers, values[i]);
+}
+
 bool settings_read(struct settings *settings, int argc, char **argv)
 {
     struct typed typed = {0};
@@ -273,9 +286,11 @@ bool settings_read(struct settings *settings, int argc, char **argv)
         settings->out = "snag-findings";
     bool valid = (*settings->out || refuse("--out is empty")) && read_limits(settings, &typed) &&
                  read_subject(settings, &typed) && read_faults(settings, &typed) &&
-                 read_corpus(settings, &typed.corpus) && read_ignored(settings, &typed.ignored) &&
                  (settings->secrets = settings_secrets(&typed.secrets)) &&
+                 read_corpus(settings, &typed.corpus) && read_ignored(settings, &typed.ignored) &&
                  read_seed(settings, typed.seed) && findings_will_load(settings);
+    if (valid)
+        declare_headers(settings);
     free(typed.corpus.items);
     free(typed.oracles.items);
     free(typed.secrets.items);

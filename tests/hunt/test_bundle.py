@@ -54,7 +54,8 @@ def test_secrets_and_sensitive_headers_are_removed(out):
                      "print('Authorization: Bearer abc-private'); print({'cookie': 'id-private'})\n"
                      "assert len(sys.argv[1]) == 11\n"
                      "sys.exit(3 * fails('/v/' + quote(sys.argv[1]) + '?token=t-private'))", secret)
-    command[3] = command[3].replace("private", "pri' 'vate")
+    # Only the output is to spell these out, and not the command too.
+    command[3] = command[3].replace("private", "pri' 'vate").replace("Author", "Auth' 'or")
     bundle = hunt(out, command, *ONE_RESET, "--secret", secret)
     for path in bundle.files:
         assert "hunter2" not in path.read_text() and "private" not in path.read_text(), path
@@ -66,6 +67,19 @@ def test_secrets_and_sensitive_headers_are_removed(out):
 
     assert "needs secret number 1" in bundle.replay(status=2).stderr
     assert "hunter2" not in bundle.replay("--secret", secret).stderr
+
+
+def test_a_header_in_the_command_is_a_secret(out):
+    command = script("sys.exit(fails('/a') and sys.argv[1].endswith('9f2'))", "Cookie: id=77ab9f2")
+    bundle = hunt(out, command, *ONE_RESET)
+    assert "counts as --secret number 1" in bundle.result.stderr
+    assert not any("77ab9f2" in path.read_text() for path in bundle.files)
+    bundle.replay("--secret", "id=77ab9f2")
+
+
+def test_a_route_is_not_taken_for_a_folder(out):
+    bundle = hunt(out, script("sys.exit(fails('/tmp/upload'))"), *ONE_RESET)
+    assert "path = /tmp/upload" in bundle.text(bundle.only["file"])
 
 
 def test_a_secret_at_the_cut_of_long_output_is_removed(out):
