@@ -111,6 +111,7 @@ static uint64_t advance_reset(struct link *link)
         if (!send_reset(link))
             return now + RESET_POLL_NS;
         link->reset = RESET_SENT;
+        link->borrowed_bytes = 0; /* the kernel has dropped its copy */
     }
     return NEVER;
 }

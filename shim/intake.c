@@ -16,7 +16,7 @@ void intake_claim(struct link *link)
     if (is_claimed(link))
         return;
     link->read_spawns = atomic_load(&session.spawns) + 1;
-    if (link->borrowed_bytes &&
+    if (link->borrowed_bytes && conn_may_be_shared(link->conn) && !link->flow.cut &&
         (uint32_t)kernel_count(link->conn->fd, FIONREAD) < link->borrowed_bytes)
         intake_disown(link); /* another process has read them */
 }
