@@ -3,6 +3,10 @@
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 
+# Debian's Python is the one that sees Debian's packages.
+# shellcheck disable=SC2034  # Used by the scripts that source this one.
+python=${SNAG_PYTHON:-/usr/bin/python3}
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
     local output

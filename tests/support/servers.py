@@ -184,8 +184,9 @@ class Servers:
         address = self.new_address(family)
         where = (["--port", 0, "--unixsocket", address] if family == "unix" else
                  ["--bind", address[0], "--port", address[1]])
-        command = ["redis-server", *where, "--save", "", "--dir", self.new_folder(),
-                   "--loglevel", "warning"]
+        # Only loopback is bound. Protected mode would turn away a client at 127.0.0.2.
+        command = ["redis-server", *where, "--protected-mode", "no", "--save", "",
+                   "--dir", self.new_folder(), "--loglevel", "warning"]
         return self.launch("redis", address, command, **options)
 
     def _script(self, name, command, family, options):
