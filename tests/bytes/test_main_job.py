@@ -2,7 +2,10 @@
 
 import json
 import shlex
+import shutil
 import signal
+
+import pytest
 
 from support.build import ROOT
 from support.dialogue import http_get
@@ -21,16 +24,21 @@ def test_the_readme_has_these_commands():
     assert [line for line in (SERVE, CUT_OFF, STATS) if line not in readme] == []
 
 
-def test_the_main_job(start, connect, port, plain_servers):
+@pytest.mark.timeout(900)
+def test_the_main_job(start, connect, port, plain_servers, tmp_path):
+    # A copy with nothing built. In the checkout, the script could relink what other tests run.
+    checkout = tmp_path / "a fresh checkout"
+    shutil.copytree(ROOT, checkout, ignore=lambda folder, names: [
+        name for name in names if folder == str(ROOT) and name.startswith(("build", ".git"))])
     # The default socket, in a folder of this test's own.
     env = {"XDG_RUNTIME_DIR": str(plain_servers.new_folder())}
 
     def words(line):
         script, *arguments = shlex.split(line.replace("8000", str(port)))
-        return [ROOT / script, *arguments]
+        return [checkout / script, *arguments]
 
     server = start(*words(SERVE), env=env, cwd=plain_servers.root)
-    wait_for_listener(port, server, timeout_s=100)
+    wait_for_listener(port, server, timeout_s=800)
     slow = connect(port)
     sent_at = slow.send(http_get("/files/100kB"))
     assert slow.wait_for_end() == EOF
