@@ -109,8 +109,7 @@ char *bundle_manifest(const json_t *files, const char *digest)
     json_t *entries = must(json_object());
     const char *name;
     const json_t *text;
-    json_object_foreach((json_t *)files, name, text)
-    {
+    json_object_foreach ((json_t *)files, name, text) {
         char hash[SHA256_DIGEST_STRING_LENGTH];
         SHA256Data((const uint8_t *)json_string_value(text), json_string_length(text), hash);
         json_object_set_new(
@@ -136,8 +135,7 @@ static bool fill(const char *folder, const json_t *files, const char *digest)
 
     const char *name;
     const json_t *text;
-    json_object_foreach((json_t *)files, name, text)
-    {
+    json_object_foreach ((json_t *)files, name, text) {
         written = written && files_write(folder, name, json_string_value(text));
     }
     char *manifest = bundle_manifest(files, digest);

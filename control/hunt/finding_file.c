@@ -64,8 +64,7 @@ json_t *finding_file_rules(const json_t *scenario, struct scrubber *scrubber)
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const char *key;
         json_t *value;
-        json_object_foreach(json_array_get(rules, i), key, value)
-        {
+        json_object_foreach (json_array_get(rules, i), key, value) {
             /* A route such as /tmp/upload is no folder of this machine. */
             scrubber->keeps_paths = strcmp(key, "unix") != 0;
             scrub_strings(value, hide, scrubber);

@@ -34,8 +34,7 @@ static bool read_step(struct draft *draft, const json_t *step)
         return draft_add_word(draft, "pass");
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)step, name, value)
-    {
+    json_object_foreach ((json_t *)step, name, value) {
         if (!read_member(draft, name, value))
             return false;
     }
@@ -70,8 +69,7 @@ static bool read_rule(struct draft *draft, const json_t *rule)
 
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)rule, name, value)
-    {
+    json_object_foreach ((json_t *)rule, name, value) {
         bool apart = !strcmp(name, "id") || !strcmp(name, "steps") || !strcmp(name, "words");
         if (!apart && !read_member(draft, name, value))
             return false;
@@ -94,8 +92,7 @@ static bool read_settings(struct collection *collection, const json_t *document)
     struct rules_error *error = collection->error;
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)document, name, value)
-    {
+    json_object_foreach ((json_t *)document, name, value) {
         const struct rules_key *setting = setting_find(name);
         bool absent = json_is_null(value) || (setting && setting->repeats && json_is_array(value) &&
                                               !json_array_size(value));

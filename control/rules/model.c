@@ -54,8 +54,7 @@ static bool has_only(const json_t *object, const char *what, const char *const n
         return REFUSE(error, "%s must be an object", what);
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)object, name, value)
-    {
+    json_object_foreach ((json_t *)object, name, value) {
         if (index_of(name, names) < 0) {
             error_at_key(error, name);
             error_unknown(error, "field", name, names);
@@ -124,8 +123,7 @@ static bool copy_headers(struct draft *draft, const json_t *object, enum key_id 
         return false;
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)headers, name, value)
-    {
+    json_object_foreach ((json_t *)headers, name, value) {
         if (!expects(draft, "headers", plain_string(value) && !strchr(name, ':'),
                      "names with text values") ||
             !set_literal(draft, key, text_printf("%s: %s", name, plain_string(value))))

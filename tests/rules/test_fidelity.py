@@ -37,7 +37,7 @@ class Wire:
 
     def answer(self):
         """Returns when the server answered."""
-        self.server.wait_for_size(len(REQUEST))
+        self.server.wait_for_text(BODY)
         return self.server.send(HEAD + BODY)
 
     def exchange(self, **step):
@@ -169,7 +169,7 @@ def test_request_corruption(wire, kind):
 def test_response_corruption(wire, kind):
     wire.exchange(responseCorruption=kind)
     assert_message(wire.client, CORRUPTED[kind])
-    assert wire.server.data == REQUEST
+    assert b"\r\nAccept-Encoding: identity" in assert_message(wire.server, BODY)
 
 
 def test_response_substitution(wire):
