@@ -67,8 +67,9 @@ def test_cut_down(snag, server, connect, cut, end):
     snag.add(f"times=1 cut={cut} cut_after=30kB")
     dialogue = bulk(server, "down")
     client = connect(server.address)
-    client.send(dialogue.request)
+    sent_at = client.send(dialogue.request)
     assert client.wait_for_end() == end
+    assert_took(client.ended_at - sent_at, 0)
     assert client.size == 30_000
     assert dialogue.payload.startswith(client.data[client.data.index(dialogue.payload[:16]):])
     converse(connect(server.address), dialogue)
@@ -79,8 +80,9 @@ def test_cut_up(snag, server, connect, cut, end):
     snag.add(f"times=1 cut={cut} cut_after=500B stream=up")
     dialogue = echo(server, noise(2000))
     client = connect(server.address)
-    client.send(dialogue.request)
+    sent_at = client.send(dialogue.request)
     assert client.wait_for_end() == end
+    assert_took(client.ended_at - sent_at, 0)
     assert dialogue.payload[490:510] not in client.data
     converse(connect(server.address), dialogue)
 
