@@ -6,7 +6,7 @@ static size_t line_end(struct text head, size_t offset)
 }
 
 /* Fills in the next field's offset and size alone. */
-static bool next_lines(struct text head, struct field *field)
+static inline bool next_lines(struct text head, struct field *field)
 {
     size_t start = field->offset ? field->offset + field->size : line_end(head, 0);
     if (start >= head.size || head.data[start] == '\r' || head.data[start] == '\n')
@@ -38,7 +38,8 @@ bool head_next(struct text head, struct field *field)
 bool head_next_named(struct text head, struct text name, struct field *field)
 {
     while (next_lines(head, field)) {
-        if (!text_begins(text_after(head, field->offset), name))
+        if (ascii_lower(head.data[field->offset]) != ascii_lower(name.data[0]) ||
+            !text_begins(text_after(head, field->offset), name))
             continue;
         split(head, field);
         if (field->name.size == name.size)

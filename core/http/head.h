@@ -15,7 +15,7 @@ struct field {
 /* Moves to the next field, or to the first from a zeroed one. False after the last. */
 bool head_next(struct text head, struct field *field);
 
-/* The same, for fields of that name in any letter case. */
+/* The same, for fields of that name, which is not empty, in any letter case. */
 bool head_next_named(struct text head, struct text name, struct field *field);
 
 /* The value of the first field of that name, or empty text. */

@@ -1,14 +1,6 @@
 #include "core/http/text.h"
 
-#include <string.h>
-
 #define BUFFER_MIN_BYTES 512
-
-size_t text_find(struct text text, char character)
-{
-    const char *found = text.size ? memchr(text.data, character, text.size) : NULL;
-    return found ? (size_t)(found - text.data) : text.size;
-}
 
 static bool is_space(char character)
 {
@@ -29,18 +21,12 @@ bool text_equals(struct text one, struct text other)
     return one.size == other.size && (!one.size || memcmp(one.data, other.data, one.size) == 0);
 }
 
-/* Not strncasecmp, which follows the host's locale. */
-static int lower(char character)
-{
-    return character >= 'A' && character <= 'Z' ? character + ('a' - 'A') : character;
-}
-
 bool text_begins(struct text text, struct text word)
 {
     if (text.size < word.size)
         return false;
     for (size_t i = 0; i < word.size; i++)
-        if (lower(text.data[i]) != lower(word.data[i]))
+        if (text.data[i] != word.data[i] && ascii_lower(text.data[i]) != ascii_lower(word.data[i]))
             return false;
     return true;
 }

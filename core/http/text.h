@@ -4,6 +4,8 @@
 
 #include "core/host.h"
 
+#include <string.h>
+
 struct text {
     const char *data;
     size_t size;
@@ -30,7 +32,17 @@ static inline struct text text_after(struct text text, uint64_t size)
 }
 
 /* Where the first `character` is, or the size of the text. */
-size_t text_find(struct text text, char character);
+static inline size_t text_find(struct text text, char character)
+{
+    const char *found = text.size ? memchr(text.data, character, text.size) : NULL;
+    return found ? (size_t)(found - text.data) : text.size;
+}
+
+/* Not tolower, which follows the host's locale. */
+static inline int ascii_lower(char character)
+{
+    return character >= 'A' && character <= 'Z' ? character + ('a' - 'A') : character;
+}
 
 /* Without the spaces, tabs and line ends around it. */
 struct text text_trim(struct text text);
