@@ -2,6 +2,7 @@
 #include "control/cli/commands.h"
 #include "control/cli/options.h"
 #include "control/hunt/hunt.h"
+#include "control/rules/error.h"
 #include "control/util/message.h"
 
 #include <fcntl.h>
@@ -62,20 +63,6 @@ static void print_help(FILE *stream)
                 stream);
 }
 
-/* One letter added, dropped or changed, or two swapped. */
-static bool is_slip_of(const char *typed, const char *name)
-{
-    while (*typed && *typed == *name) {
-        typed++;
-        name++;
-    }
-    if (!*typed || !*name)
-        return strlen(typed) + strlen(name) == 1;
-    return strcmp(typed + 1, name) == 0 || strcmp(typed, name + 1) == 0 ||
-           strcmp(typed + 1, name + 1) == 0 ||
-           (typed[0] == name[1] && typed[1] == name[0] && strcmp(typed + 2, name + 2) == 0);
-}
-
 static int dispatch(int argc, char **argv)
 {
     for (const struct command *command = commands; command->name; command++)
@@ -83,9 +70,15 @@ static int dispatch(int argc, char **argv)
             return command->run(argc, argv);
     if (argv[0][0] == '-')
         return usage_error("'%s' is not a command; options follow the command", argv[0]);
+
+    const char *names[sizeof commands / sizeof *commands] = {0};
+    size_t count = 0;
     for (const struct command *command = commands; command->name; command++)
-        if (command->summary && is_slip_of(argv[0], command->name))
-            return usage_error("unknown command '%s'; did you mean '%s'?", argv[0], command->name);
+        if (command->summary)
+            names[count++] = command->name;
+    const char *nearest = nearest_name(argv[0], names);
+    if (nearest)
+        return usage_error("unknown command '%s'; did you mean '%s'?", argv[0], nearest);
     return usage_error("unknown command '%s'", argv[0]);
 }
 

@@ -170,6 +170,14 @@ json_t *client_call(const struct client *client, const char *method, const char 
     return result;
 }
 
+void client_warn_if_off(const struct client *client)
+{
+    json_t *state = client_call(client, "GET", "/v1/state", NULL);
+    if (json_is_false(json_object_get(state, "enabled")))
+        message("the master switch is off, so nothing fires until 'snag on'");
+    json_decref(state);
+}
+
 FILE *client_stream(const struct client *client, const char *route)
 {
     long status = 0;

@@ -28,6 +28,9 @@ char *client_find_socket(const struct client *client);
 json_t *client_call(const struct client *client, const char *method, const char *route,
                     json_t *body);
 
+/* Says so if the master switch is off, after a change that was meant to bring faults. */
+void client_warn_if_off(const struct client *client);
+
 /* The body of a GET as it arrives, with no time limit. For fclose(). */
 FILE *client_stream(const struct client *client, const char *route);
 

@@ -1,5 +1,6 @@
 #include "control/cli/options.h"
 
+#include "control/rules/error.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
@@ -103,6 +104,24 @@ static void print_help(const struct syntax *syntax, const struct parser *parser)
     }
 }
 
+static int refuse_missing_value(const struct option_spec *spec)
+{
+    return usage_error("--%s needs a value: %s", spec->name, spec->value_name);
+}
+
+static int refuse_long_option(const struct parser *parser, const char *word)
+{
+    const char *names[MAX_OPTIONS + 1] = {0};
+    for (int index = 0; index < parser->count; index++)
+        names[index] = parser->specs[index]->name;
+    char *typed = must(strndup(word, strcspn(word, "=")));
+    const char *nearest = nearest_name(typed + strspn(typed, "-"), names);
+    int status = nearest ? usage_error("unknown option '%s'; did you mean '--%s'?", typed, nearest)
+                         : usage_error("unknown option '%s'", typed);
+    free(typed);
+    return status;
+}
+
 /* Explains a '?' or ':' from getopt_long. `word` is the argument that it read last. */
 static int refuse_option(const struct parser *parser, int code, const char *word)
 {
@@ -110,11 +129,25 @@ static int refuse_option(const struct parser *parser, int code, const char *word
     if (index < 0 && optopt)
         return usage_error("unknown option '-%c'", optopt);
     if (index < 0)
-        return usage_error("unknown option '%.*s'", (int)strcspn(word, "="), word);
+        return refuse_long_option(parser, word);
     const struct option_spec *spec = parser->specs[index];
     if (code == ':')
-        return usage_error("--%s needs a value: %s", spec->name, spec->value_name);
+        return refuse_missing_value(spec);
     return usage_error("--%s takes no value", spec->name);
+}
+
+/* getopt_long takes any word for a value, so `--seed --strict` would lose the second in silence. */
+static bool is_option(const struct parser *parser, const char *word)
+{
+    if (strncmp(word, "--", 2) != 0)
+        return false;
+    const char *name = word + 2;
+    size_t size = strcspn(name, "=");
+    for (int index = 0; index < parser->count; index++)
+        if (strncmp(name, parser->specs[index]->name, size) == 0 &&
+            !parser->specs[index]->name[size])
+            return true;
+    return !*name;
 }
 
 static void store(struct parser *parser, int index, const char *value)
@@ -149,10 +182,13 @@ char **options_parse(const struct syntax *syntax, int argc, char **argv)
         int index = find_option(&parser, code);
         if (index < 0)
             exit(refuse_option(&parser, code, argv[optind - 1]));
-        if (parser.specs[index] == &help_option) {
+        const struct option_spec *spec = parser.specs[index];
+        if (spec == &help_option) {
             print_help(syntax, &parser);
             exit(EXIT_SUCCESS);
         }
+        if (spec->value_name && optarg == argv[optind - 1] && is_option(&parser, optarg))
+            exit(refuse_missing_value(spec));
         store(&parser, index, optarg);
     }
 

@@ -34,6 +34,17 @@ static void print_keys(void)
     free(help);
 }
 
+/* Whether the words were quoted as one, as --rule wants them. */
+static bool holds_several_words(char *const *words)
+{
+    const char *space = words[1] ? NULL : strchr(words[0], ' ');
+    struct rules_error error;
+    json_t *rule = space ? rules_from_words("rule", words[0], RULES_NO_FILES, &error) : NULL;
+    bool is_rule = rule;
+    json_decref(rule);
+    return is_rule;
+}
+
 int add_command(int argc, char **argv)
 {
     struct client client = {0};
@@ -65,9 +76,14 @@ int add_command(int argc, char **argv)
 
     struct rules_error error;
     json_t *rule = rules_from_argv(id, count, operands + 1, RULES_READ_FILES, &error);
+    if (!rule && holds_several_words(operands + 1))
+        return usage_error(
+            "%s; give each word as an argument of its own, with no quotes around them all",
+            error.text);
     if (!rule)
         return refuse(&error);
     change_rule(&client, "PUT", id, rule);
+    client_warn_if_off(&client);
     return EXIT_SUCCESS;
 }
 
@@ -183,6 +199,7 @@ int load_command(int argc, char **argv)
     if (!document)
         return refuse(&error);
     json_decref(client_call(&client, "PUT", RULES_ROUTE, document));
+    client_warn_if_off(&client);
     return EXIT_SUCCESS;
 }
 

@@ -64,7 +64,7 @@ static int open_daemon(struct service *service)
 {
     const char *named = service->options->daemon.socket_path;
     const char *preferred = named ? named : getenv(ENV_SOCKET);
-    struct daemon_error error;
+    struct daemon_error error = {0};
     open_at(service,
             preferred && *preferred ? must(strdup(preferred)) : socket_path_default(&error),
             &error);

@@ -4,15 +4,14 @@
 #include "control/cli/client.h"
 #include "control/rules/rules.h"
 #include "control/util/memory.h"
-#include "control/util/message.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Takes over `value`, and returns the new state. */
-static json_t *set_state(const struct client *client, const char *member, json_t *value)
+/* Takes over `value`. */
+static void set_state(const struct client *client, const char *member, json_t *value)
 {
-    return client_call(client, "PATCH", "/v1/state", must(json_pack("{so}", member, value)));
+    json_decref(client_call(client, "PATCH", "/v1/state", must(json_pack("{so}", member, value))));
 }
 
 static int flip_switch(struct syntax syntax, bool enabled, int argc, char **argv)
@@ -21,7 +20,7 @@ static int flip_switch(struct syntax syntax, bool enabled, int argc, char **argv
     const struct option_spec options[] = {client_socket_option(&client), {0}};
     syntax.options = options;
     options_parse(&syntax, argc, argv);
-    json_decref(set_state(&client, "enabled", json_boolean(enabled)));
+    set_state(&client, "enabled", json_boolean(enabled));
     return EXIT_SUCCESS;
 }
 
@@ -71,11 +70,9 @@ int spike_command(int argc, char **argv)
     if (duration && !rules_parse_duration("spike", duration, &duration_ns, &error))
         return usage_error("%s", error.text);
 
-    json_t *state =
-        set_state(&client, "spike", duration ? json_string(duration) : json_boolean(!cancel));
-    if (!cancel && json_is_false(json_object_get(state, "enabled")))
-        message("the master switch is off, so nothing fires until 'snag on'");
-    json_decref(state);
+    set_state(&client, "spike", duration ? json_string(duration) : json_boolean(!cancel));
+    if (!cancel)
+        client_warn_if_off(&client);
     return EXIT_SUCCESS;
 }
 

@@ -7,6 +7,7 @@
 #include "control/util/text.h"
 
 #include <argz.h>
+#include <ctype.h>
 #include <fnmatch.h>
 #include <paths.h>
 #include <stdlib.h>
@@ -65,11 +66,24 @@ static char *search(const char *name, const char *search_path)
     return found;
 }
 
+/* What was probably meant by a word that stands where the command should. */
+static const char *slip_in(const char *name)
+{
+    if (strncmp(name, "\u2013", strlen("\u2013")) == 0 ||
+        strncmp(name, "\u2014", strlen("\u2014")) == 0)
+        return "; an option starts with two hyphens, not with a dash";
+    if (name[strcspn(name, "=/ ")] == '=')
+        return isupper((unsigned char)*name)
+                   ? "; set variables before 'snag', or start the command with 'env'"
+                   : "; the words of a rule go in one quoted argument: --rule 'WORD WORD'";
+    return strchr(name, ' ') ? "; leave out the quotes around the command, or use sh -c" : "";
+}
+
 static void conclude_missing(struct examination *examination, const char *name)
 {
     const struct diagnosis *diagnosis = &examination->diagnosis;
     if (!diagnosis->chain_length)
-        conclude(examination, VERDICT_NOT_FOUND, "%s: command not found", name);
+        conclude(examination, VERDICT_NOT_FOUND, "%s: command not found%s", name, slip_in(name));
     else
         conclude(examination, VERDICT_NOT_FOUND, "%s needs '%s', which is not found%s",
                  diagnosis->chain[0], name,

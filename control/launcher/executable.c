@@ -99,7 +99,7 @@ static enum executable_format read_script_line(struct executable *file, const ch
 
 struct executable executable_read(const char *path)
 {
-    struct executable file = {FORMAT_UNREADABLE};
+    struct executable file = {.format = FORMAT_UNREADABLE};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return file;

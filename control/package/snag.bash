@@ -54,9 +54,10 @@ _snag() {
     elif [[ $command == doctor ]]; then
         _snag_offer "$word" < <(compgen -c -- "$word")
     elif [[ $command == add ]]; then
-        _snag_offer "$word" < <("$snag" add --help | sed -n 's/^  \([a-z_]*=\).*/\1/p
-            $athen
-            $apass')
+        _snag_offer "$word" < <(
+            "$snag" add --help | sed -n 's/^  \([a-z_]*=\).*/\1/p'
+            printf '%s\n' 'then' pass
+        )
         if [[ ${COMPREPLY[0]} == *= ]]; then
             compopt -o nospace 2>/dev/null
         fi

@@ -35,9 +35,11 @@ static int resolve(const char *option, const char *text, long lowest_port, struc
     const char *colon = strrchr(text, ':');
     bool bracketed = colon && *text == '[' && colon[-1] == ']';
     if (!colon || colon == text || !is_port(colon + 1, lowest_port) ||
-        (!bracketed && strchr(text, ':') != colon))
-        return usage_error("--%s takes HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080, not '%s'",
-                           option, text);
+        (!bracketed && strchr(text, ':') != colon)) {
+        usage_error("--%s takes HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080, not '%s'", option,
+                    text);
+        return EXIT_USAGE;
+    }
     char *host = must(bracketed ? strndup(text + 1, (size_t)(colon - text) - 2)
                                 : strndup(text, (size_t)(colon - text)));
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};

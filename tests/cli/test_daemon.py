@@ -24,8 +24,8 @@ def test_serves_the_default_socket_until_stopped(serve, default_socket, number):
     assert not default_socket.exists()
 
 
-@pytest.mark.parametrize("line", ["stats", "rules", "conns", "events", "on", "off", "spike", "clear",
-                                  "rm x", "cut 1", "add x delay=1s"])
+@pytest.mark.parametrize("line", ["stats", "rules", "conns", "events", "on", "off", "spike",
+                                  "clear", "rm x", "cut 1", "add x delay=1s"])
 def test_with_no_daemon(line, default_socket):
     assert run_snag(*line.split(), status=1).stderr == (
         f"snag: no daemon is running at {default_socket}; "

@@ -49,7 +49,8 @@ def test_the_rest_of_the_environment_is_passed_on():
     assert result.stdout == "a=b c\nverify_asan_link_order=0:detect_leaks=0\n"
 
 
-@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$0" "$@"; exit']], ids=["direct", "wrapped"])
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$0" "$@"; exit']],
+                         ids=["direct", "wrapped"])
 def test_a_host_built_with_asan(serve, connect, port, tmp_path, wrapper):
     run("gcc", "-fsanitize=address", "-o", tmp_path / "host", HOSTS / "answer.c", check=True)
     host = serve("run", "--strict", "--rule", "drip=1B/50ms", *wrapper, tmp_path / "host", port)

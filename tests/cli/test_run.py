@@ -153,7 +153,8 @@ def test_announces_seed_socket_and_dashboard(default_socket):
 
 def test_the_printed_seed_repeats_a_run():
     def faults(*options):
-        log = run_to_end(*options, "--rule", "side=server probability=50% delay=1ms", *talk(20)).stderr
+        rule = "side=server probability=50% delay=1ms"
+        log = run_to_end(*options, "--rule", rule, *talk(20)).stderr
         return re.search(r"seed (\S+)", log)[1], re.findall(r"on connection (\d+)", log)
 
     seed, connections = faults()

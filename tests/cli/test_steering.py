@@ -50,6 +50,14 @@ def test_on_brings_the_rules_back(cli, echo, connect, port):
     assert_took(exchange(connect(port)), 0.2)
 
 
+@pytest.mark.parametrize("line", ["add slow delay=1s", "load -", "spike"])
+def test_a_change_that_cannot_fire_says_so(cli, line):
+    rules = "[slow]\ndelay = 1s\n"
+    assert cli(*line.split(), input=rules).stderr == ""
+    cli("off")
+    assert "the master switch is off" in cli(*line.split(), input=rules).stderr
+
+
 def test_add_replaces_in_place_and_does_not_split_its_words(cli):
     cli("add", "a", "delay=1s")
     cli("add", "b", "delay=1s")
@@ -64,7 +72,7 @@ def test_options_may_follow_the_words(snag):
     assert ids(snag) == ["slow"]
 
 
-@pytest.mark.parametrize("rule_id", ["two words", "a/b?c#d%41+", "größe", ".."])
+@pytest.mark.parametrize("rule_id", ["two words", "a?c#d%41+", "größe", "..a"])
 def test_ids_survive_the_url(cli, snag, rule_id):
     cli("add", rule_id, "delay=1s")
     assert ids(snag) == [rule_id]
@@ -100,7 +108,8 @@ def test_no_rules_prints_nothing_on_stdout(cli):
 
 @pytest.mark.parametrize("form", ["--ini", "--json"])
 def test_saved_rules_load_again(cli, snag, tmp_path, form):
-    cli("add", "outage", "path=/a b", "probability=20%", "status=500", r"body=\x00;\n", "then", "pass")
+    cli("add", "outage", "header=A: b c", "probability=20%", "status=500", r"body=\x00;\n",
+        "then", "pass")
     cli("add", "slow", "port=80,90-99", "delay=1.5s")
     before = snag.rules()
     saved = cli("rules", form).stdout

@@ -55,7 +55,12 @@ def test_help_of_add_lists_the_keys(snag):
     ("deamon", "did you mean 'daemon'?"),
     ("frobnicate", "unknown command 'frobnicate' (see 'snag --help')"),
     ("--socket x stats", "options follow the command"),
-    ("stats --jsno", "unknown option '--jsno' (see 'snag stats --help')"),
+    ("stats --jsno", "unknown option '--jsno'; did you mean '--json'? (see 'snag stats --help')"),
+    ("stats --verbose=1", "unknown option '--verbose' (see 'snag stats --help')"),
+    ("run --rules=delay=1s true", "did you mean '--rule'?"),
+    ("run --seed --strict true", "--seed needs a value: S"),
+    ("run --token --seed=1 true", "--token needs a value: T"),
+    ("run --chaos -- true", "--chaos needs a value: P"),
     ("stats -x", "unknown option '-x'"),
     ("stats --json=yes", "--json takes no value"),
     ("stats --socket", "--socket needs a value: PATH"),
@@ -93,6 +98,7 @@ def test_help_of_add_lists_the_keys(snag):
     ("add slow", "rule slow needs words"),
     ("add delay=1s jitter=1s", "the rule's id comes first"),
     ("add slow delay=-5ms", "delay"),
+    ("add slow 'delay=1s jitter=1s'", "give each word as an argument of its own"),
     ("rm", "too few arguments"),
     ("rm ''", "cannot be empty"),
     ("rules --ini --json", "--ini does not go with --json"),
@@ -110,6 +116,16 @@ def test_bad_usage(line, complaint):
     assert result.stderr.startswith("snag: ") and result.stderr.count("\n") == 1
     assert complaint in result.stderr
     assert not result.stdout
+
+
+@pytest.mark.parametrize("line, hint", [
+    ("--rule path=/a status=503 -- true", "go in one quoted argument"),
+    ("-- PORT=80 true", "set variables before 'snag'"),
+    ("-- 'echo hello'", "leave out the quotes"),
+    ("\N{EN DASH}rule delay=1s -- true", "two hyphens"),
+])
+def test_a_slip_in_place_of_the_command_is_explained(line, hint):
+    assert hint in run_snag("run", *shlex.split(line), status=127).stderr
 
 
 def test_what_was_typed_cannot_drive_the_terminal():
