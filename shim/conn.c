@@ -216,11 +216,11 @@ void conns_forked(void)
     }
 }
 
-void conn_each(void (*visit)(struct conn *conn, void *context), void *context)
+bool conn_each(void (*visit)(struct conn *conn, void *context), void *context)
 {
     for (struct conn *conn = atomic_load(&registry.ever); conn; conn = conn->next_ever) {
         if (!guard_enter())
-            return;
+            return false;
         lock_take(&conn->lock);
         /* A close from a signal handler that interrupted the shim leaves its conn behind. */
         if (conn->state > CONN_UNCONNECTED && conn->descriptors &&
@@ -230,4 +230,5 @@ void conn_each(void (*visit)(struct conn *conn, void *context), void *context)
             visit(conn, context);
         conn_leave(conn);
     }
+    return true;
 }

@@ -121,7 +121,7 @@ static inline bool conn_may_be_shared(const struct conn *conn)
 void conns_forked(void);
 
 /* Calls `visit` on each conn that this process uses, locked and inside the guard, and settles it
- * afterwards. Outside the guard. */
-void conn_each(void (*visit)(struct conn *conn, void *context), void *context);
+ * afterwards. False if the thread is inside the guard already. */
+bool conn_each(void (*visit)(struct conn *conn, void *context), void *context);
 
 #endif

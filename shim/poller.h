@@ -3,6 +3,7 @@
 #define SNAG_SHIM_POLLER_H
 
 #include "shim/link.h"
+#include "shim/watcher.h"
 
 static inline bool poller_is_linked(int fd)
 {
@@ -10,9 +11,15 @@ static inline bool poller_is_linked(int fd)
     return conn && atomic_load(&conn->linked);
 }
 
+static inline bool poller_has_links(void)
+{
+    watcher_catch_up();
+    return atomic_load_explicit(&link_count, memory_order_relaxed);
+}
+
 static inline bool poller_is_needed(const struct pollfd *entries, nfds_t count)
 {
-    if (LIKELY(!atomic_load_explicit(&link_count, memory_order_relaxed)))
+    if (LIKELY(!poller_has_links()))
         return false;
     for (nfds_t i = 0; entries && i < count; i++)
         if (poller_is_linked(entries[i].fd))

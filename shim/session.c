@@ -14,9 +14,9 @@
 #define FIRST_WAIT_MS 3000
 #define RETRY_WAIT_MS 100
 
-struct session session;
-
 static const _Atomic uint32_t detached_generation = UINT32_MAX;
+
+struct session session = {.generation = &detached_generation};
 
 static struct {
     struct lock lock;
@@ -134,7 +134,6 @@ void session_start(void)
            strnlen(program_invocation_short_name, sizeof session.host.program - 1));
     session.servers_only = is_set_to(ENV_SIDE, "server");
     session.allows_io_uring = is_set_to(ENV_IO_URING, "1");
-    atomic_store(&session.generation, &detached_generation);
 
     bool found = find_socket();
     atomic_store(&tie.failure, found ? attach(FIRST_WAIT_MS) : "the path is too long");

@@ -1,7 +1,7 @@
 /* The process's tie to the daemon: its settings, the shared mappings, and its copy of the rules.
  *
- * Zeroed state means that the shim has not started, and tracks nothing. Functions are for use
- * inside the guard unless they say otherwise. */
+ * Until the shim has started, it tracks nothing. Functions are for use inside the guard unless they
+ * say otherwise. */
 #ifndef SNAG_SHIM_SESSION_H
 #define SNAG_SHIM_SESSION_H
 
@@ -10,7 +10,7 @@
 #include <sys/un.h>
 
 struct session {
-    /* The bulletin's generation, or a constant while detached. Set before anything is tracked. */
+    /* The bulletin's generation, or a constant while detached. */
     const _Atomic uint32_t *_Atomic generation;
     struct host host;
     bool started;

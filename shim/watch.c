@@ -173,6 +173,32 @@ bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsign
     return published;
 }
 
+struct collected {
+    struct epoll_set *set;
+    struct epoll_event *events;
+    int count;
+};
+
+static void withhold(struct conn *conn, void *context)
+{
+    struct collected *collected = context;
+    for (const struct watch *watch = conn->watches; watch; watch = watch->next_of_conn)
+        for (int i = 0; watch->set == collected->set && watch->is_virtual && i < collected->count;
+             i++)
+            if (collected->events[i].data.u64 == watch->event.data.u64) {
+                collected->events[i] = collected->events[--collected->count];
+                break;
+            }
+}
+
+int watches_withhold(struct epoll_set *set, struct epoll_event *events, int count)
+{
+    struct collected collected = {set, events, count};
+    if (atomic_load(&set->intervenes))
+        conn_each(withhold, &collected);
+    return collected.count;
+}
+
 void watches_forget(struct conn *conn, int fd)
 {
     for (struct watch **place = &conn->watches; *place;)

@@ -12,6 +12,10 @@ int watch_control(struct conn *conn, int epoll_fd, int operation, int fd,
  * only if they are among the `news`. False if a set has no doorbell and cannot get one. */
 bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsigned news);
 
+/* Takes out of the kernel's events those of watches that have left it since they were collected.
+ * Returns how many remain. Outside the guard. */
+int watches_withhold(struct epoll_set *set, struct epoll_event *events, int count);
+
 /* Drops the watches of a descriptor that is being closed, or with -1 all of them. */
 void watches_forget(struct conn *conn, int fd);
 

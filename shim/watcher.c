@@ -18,6 +18,8 @@ static struct {
     pthread_key_t main_key;
 } watcher;
 
+_Atomic uint32_t watcher_swept;
+
 static void note_end_of_main(void *unused)
 {
     (void)unused;
@@ -63,6 +65,13 @@ static void refresh(struct conn *conn, void *unused)
         conn->link->kernel_ready_stale = true;
 }
 
+void watcher_sweep(void)
+{
+    uint32_t generation = session_generation();
+    if (session_is_mine() && conn_each(refresh, NULL))
+        atomic_store(&watcher_swept, generation);
+}
+
 static void *run(void *unused)
 {
     guard_thread_begins("snag-watcher");
@@ -83,7 +92,7 @@ static void *run(void *unused)
         guard_leave();
         if (atomic_exchange(&watcher.stands_in, false) || newer || now >= edge_ns) {
             edge_ns = next_window_edge_ns(known, now);
-            conn_each(refresh, NULL);
+            watcher_sweep();
         }
         futex_wait(word, generation, least(edge_ns, now + TICK_NS));
     }

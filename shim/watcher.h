@@ -3,6 +3,23 @@
 #ifndef SNAG_SHIM_WATCHER_H
 #define SNAG_SHIM_WATCHER_H
 
+#include "shim/session.h"
+
+/* The generation that every connection has been brought up to. */
+extern __attribute__((visibility("hidden"))) _Atomic uint32_t watcher_swept;
+
+void watcher_sweep(void);
+
+/* Does the thread's work, if it has not yet got to the latest rules, so that a wait for readiness
+ * never goes by older ones. Returns their generation. Outside the guard. */
+static inline uint32_t watcher_catch_up(void)
+{
+    uint32_t generation = session_generation();
+    if (__builtin_expect(generation != atomic_load(&watcher_swept), 0))
+        watcher_sweep();
+    return generation;
+}
+
 /* Starts it if it is not running. `fd` is any open descriptor. Inside the guard. */
 void watcher_start(int fd);
 

@@ -2,6 +2,7 @@
 #include "shim/descriptors.h"
 #include "shim/timeout.h"
 #include "shim/watch.h"
+#include "shim/watcher.h"
 
 #include <limits.h>
 
@@ -68,40 +69,62 @@ static int wait_in_kernel(const struct wait *wait, uint64_t deadline_ns)
     return REAL(epoll_pwait)(wait->fd, wait->events, wait->capacity, left_ms, wait->mask);
 }
 
-/* `count` events are in the buffer already. */
+/* What the host is to get of the events that a real wait, begun under `generation`, gave. */
+static int amend(struct epoll_set *set, const struct wait *wait, uint32_t generation, int count)
+{
+    if (watcher_catch_up() != generation)
+        count = watches_withhold(set, wait->events, count);
+    return epoll_set_amend(set, wait->events, count, wait->capacity);
+}
+
 OUT_OF_LINE static int wait_and_amend(struct epoll_set *set, const struct wait *wait,
-                                      uint64_t deadline_ns, int count)
+                                      uint64_t deadline_ns)
 {
     if (atomic_load(&set->inherited))
         adopt(set);
-    for (;; count = 0) {
-        if (!count && (count = wait_in_kernel(wait, deadline_ns)) <= 0)
-            return count;
-        count = epoll_set_amend(set, wait->events, count, wait->capacity);
-        if (count || now_ns() >= deadline_ns)
+    for (;;) {
+        uint32_t generation = watcher_catch_up();
+        int count = wait_in_kernel(wait, deadline_ns);
+        if (count <= 0 || (count = amend(set, wait, generation, count)) || now_ns() >= deadline_ns)
             return count;
     }
 }
 
-OUT_OF_LINE static int resume(struct epoll_set *set, const struct wait *wait, struct timespec mark,
-                              uint64_t timeout_ns, int count)
+/* How things stood when an idle wait began. */
+struct outset {
+    uint32_t generation;
+    struct timespec mark;
+};
+
+static inline bool is_still_idle(int fd, struct outset outset)
 {
-    return wait_and_amend(set, wait, deadline_since(mark, timeout_ns), count);
+    return LIKELY(outset.generation == session_generation() && !intervening_set(fd));
+}
+
+OUT_OF_LINE static int resume(const struct wait *wait, struct outset outset, uint64_t timeout_ns,
+                              int count)
+{
+    struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
+    if (!set)
+        return count;
+    return amend(set, wait, outset.generation, count)
+               ?: wait_and_amend(set, wait, deadline_since(outset.mark, timeout_ns));
 }
 
 static inline int wait_ms(int fd, struct epoll_event *events, int capacity, int timeout_ms,
                           const sigset_t *mask, bool takes_mask)
 {
+    uint32_t generation = watcher_catch_up();
     struct epoll_set *set = intervening_set(fd);
     if (set)
         return wait_and_amend(set, &(struct wait){fd, events, capacity, mask, false},
-                              deadline_after(timeout_of_ms(timeout_ms)), 0);
-    struct timespec mark = timeout_mark(timeout_ms > 0);
+                              deadline_after(timeout_of_ms(timeout_ms)));
+    struct outset outset = {generation, timeout_mark(timeout_ms > 0)};
     int count = takes_mask ? REAL(epoll_pwait)(fd, events, capacity, timeout_ms, mask)
                            : REAL(epoll_wait)(fd, events, capacity, timeout_ms);
-    if (count <= 0 || LIKELY(!(set = intervening_set(fd))))
+    if (count <= 0 || is_still_idle(fd, outset))
         return count;
-    return resume(set, &(struct wait){fd, events, capacity, mask, false}, mark,
+    return resume(&(struct wait){fd, events, capacity, mask, false}, outset,
                   timeout_of_ms(timeout_ms), count);
 }
 
@@ -120,12 +143,13 @@ SNAG_HOOK int epoll_pwait2(int fd, struct epoll_event *events, int capacity,
                            const struct timespec *timeout, const sigset_t *mask)
 {
     struct wait wait = {fd, events, capacity, mask, true};
+    uint32_t generation = watcher_catch_up();
     struct epoll_set *set = intervening_set(fd);
     if (set && timeout_is_valid(timeout))
-        return wait_and_amend(set, &wait, deadline_after(timeout_of(timeout)), 0);
-    struct timespec mark = timeout_mark(timeout);
+        return wait_and_amend(set, &wait, deadline_after(timeout_of(timeout)));
+    struct outset outset = {generation, timeout_mark(timeout)};
     int count = REAL(epoll_pwait2)(fd, events, capacity, timeout, mask);
-    if (count <= 0 || LIKELY(!(set = intervening_set(fd))))
+    if (count <= 0 || is_still_idle(fd, outset))
         return count;
-    return resume(set, &wait, mark, timeout_of(timeout), count);
+    return resume(&wait, outset, timeout_of(timeout), count);
 }

@@ -82,7 +82,7 @@ static short asked_of(const struct selection *selection, int fd)
 
 static bool selects_link(const struct selection *selection)
 {
-    if (LIKELY(!atomic_load_explicit(&link_count, memory_order_relaxed)))
+    if (LIKELY(!poller_has_links()))
         return false;
     for (int fd = 0; fd < selection->end && fd < table_end(); fd++)
         if (poller_is_linked(fd) && asked_of(selection, fd))
