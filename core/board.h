@@ -20,6 +20,7 @@
 #define BOARD_RULES (4 * RULES_MAX)
 #define BOARD_EVENTS 8192
 #define BOARD_RATE_WINDOWS 16384
+#define BOARD_APPLIED_MARKS 4096
 #define STACK_MAX 16 /* the most rules that act on one unit */
 
 #define HEARTBEAT_INTERVAL_NS (100 * NS_PER_MS)
@@ -140,6 +141,7 @@ struct board {
     struct process_slot processes[BOARD_PROCESSES];
     struct rule_counters rules[BOARD_RULES];
     struct rate_window rate_windows[BOARD_RATE_WINDOWS];
+    _Atomic uint64_t applied_marks[BOARD_APPLIED_MARKS]; /* of recent firings on connections */
     struct event_cell events[BOARD_EVENTS];
     struct connection_slot connections[BOARD_CONNECTIONS];
 };

@@ -126,6 +126,15 @@ void plan_update(struct plan *plan, struct rules *rules, enum plan_moment moment
     rules_release(past.rules);
 }
 
+static bool is_firing(const struct scope *scope, const struct rule *rule)
+{
+    for (struct unit *unit = scope->units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit)
+            if (firing->rule->instance == rule->instance)
+                return true;
+    return false;
+}
+
 void plan_obstruct(struct plan *plan, const char *reason)
 {
     struct scope *scope = &plan->scope;
@@ -137,9 +146,9 @@ void plan_obstruct(struct plan *plan, const char *reason)
         return;
 
     const struct ruleset *set = scope->rules->set;
-    for (uint32_t i = 0; !scope->units && i < scope->rule_limit; i++)
-        if (set->rules[i].unit != UNIT_CONNECTION && scope_admits(scope, &set->rules[i]))
-            scope_skipped(scope, &set->rules[i], reason);
+    for (const struct rule *rule = set->rules; rule < set->rules + scope->rule_limit; rule++)
+        if (rule->unit != UNIT_CONNECTION && scope_admits(scope, rule) && !is_firing(scope, rule))
+            scope_skipped(scope, rule, reason);
     scope_abandon_firings(scope, reason);
     tidy_unit(plan);
 }

@@ -1,4 +1,5 @@
 /* Counts and events for what happens to units. */
+#include "core/choice.h"
 #include "core/unit.h"
 
 #include <string.h>
@@ -66,11 +67,21 @@ static void post_firing(const struct unit *unit, const struct firing *firing, en
     post(firing->rules->board, &event, &unit->label, reason);
 }
 
+/* After a fork, parent and child both have the connection's firings. */
+static bool is_first_to_apply(const struct firing *firing)
+{
+    uint64_t mark = choice_mix(firing->key, firing->rule->instance);
+    _Atomic uint64_t *place = &firing->rules->board->applied_marks[mark % BOARD_APPLIED_MARKS];
+    return atomic_exchange(place, mark) != mark;
+}
+
 void firing_applied(struct unit *unit, struct firing *firing)
 {
     if (firing->applied)
         return;
     firing->applied = true;
+    if (unit->kind == UNIT_CONNECTION && !is_first_to_apply(firing))
+        return;
 
     struct process_slot *process = unit->scope->rules->process;
     atomic_fetch_add(&firing->rules->board->rules[firing->rule->counter].applied, 1);

@@ -257,14 +257,16 @@ struct outcome schedule_advance(struct stream *stream, struct plan *plan, enum d
     struct scope *scope = &plan->scope;
     struct cast cast;
     cast.direction = direction;
-    /* A late call must not let through what was due only after a cut. */
-    cast.now_ns = least(scope->now_ns, first_timed_cut(stream, scope, direction).due_ns - 1);
-
     struct outcome outcome = {0, CUT_NONE};
-    while (stream->queue.waiting && !outcome.next_ns && !outcome.cut)
+    for (;;) {
+        /* Nothing may pass that was due only after a cut, which the last bytes may have armed. */
+        cast.now_ns = least(scope->now_ns, first_timed_cut(stream, scope, direction).due_ns - 1);
+        if (!stream->queue.waiting || outcome.next_ns)
+            break;
         outcome = advance_bytes(&stream->queue, plan, &cast);
-    if (outcome.cut)
-        return outcome;
+        if (outcome.cut)
+            return outcome;
+    }
     if (!stream->queue.waiting) {
         close_pieces(scope, direction);
         outcome.next_ns = stream->state == STREAM_ENDING ? advance_end(stream, plan, &cast) : NEVER;

@@ -170,10 +170,10 @@ uint64_t delivery_advance(struct link *link)
     if (link->flow.cut == CUT_RESET)
         return advance_reset(link);
 
-    /* After a plain close the FIN is left to the last descriptor, which another process may hold.
-     */
-    bool shuts_down =
-        link->host_shut_down || link->flow.cut || link->flow.senders[link->out] == SENDER_IGNORED;
+    /* A plain close leaves the FIN to the last descriptor, which another process may hold. */
+    bool shuts_down = link->host_shut_down || link->flow.cut ||
+                      link->flow.senders[link->out] == SENDER_IGNORED ||
+                      (link->host_closed && awaits_farewell(link));
     if (output->state == STREAM_ENDED && !output->queue.bytes && shuts_down && !link->fin_sent) {
         REAL(shutdown)(link->conn->fd, SHUT_WR);
         link->fin_sent = link->kernel_ready_stale = true;

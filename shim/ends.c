@@ -131,23 +131,26 @@ static bool has_listener(int family, uint16_t port)
 }
 
 /* The kernel does not record whether a socket was accepted or dialled. An accepted one shares its
- * port with a listener; if that has gone, the server's port is usually the lower. */
-static enum side guess_side(int family, const struct socket_address *own,
+ * port with a listener. If that has gone, it has usually inherited SO_REUSEADDR, or else has the
+ * lower port. */
+static enum side guess_side(const struct conn *conn, const struct socket_address *own,
                             const struct socket_address *peer)
 {
+    int family = conn->family;
     if (family == AF_UNIX)
         return name_size(peer) ? SIDE_CLIENT : SIDE_SERVER;
     if (has_listener(family, port_of(own)))
         return SIDE_SERVER;
     if (has_listener(AF_INET, port_of(peer)) || has_listener(AF_INET6, port_of(peer)))
         return SIDE_CLIENT;
-    return port_of(own) < port_of(peer) ? SIDE_SERVER : SIDE_CLIENT;
+    bool reuses = kernel_option(conn->fd, SOL_SOCKET, SO_REUSEADDR) > 0;
+    return reuses || port_of(own) < port_of(peer) ? SIDE_SERVER : SIDE_CLIENT;
 }
 
 bool ends_of_found(struct conn *conn, const struct socket_address *peer)
 {
     struct socket_address own = own_address(conn->fd);
-    return set_ends(conn, guess_side(conn->family, &own, peer), &own, peer);
+    return set_ends(conn, guess_side(conn, &own, peer), &own, peer);
 }
 
 bool ends_are_on_one_machine(const struct conn *conn)
