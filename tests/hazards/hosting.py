@@ -1,0 +1,115 @@
+"""Runs a test's body inside a preloaded process, where it can make any call on either end."""
+
+import errno
+import functools
+import importlib
+import pickle
+import socket
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+
+from snag import Client
+from support.build import LIBSNAG, PYTHON, ROOT
+from support.ports import listen
+from support.processes import run
+
+DELAY_S = 0.15
+DOWN = "side=server delay=150ms"
+UP = "side=server stream=up delay=150ms"
+
+
+def environment(socket_path):
+    return {"LD_PRELOAD": str(LIBSNAG), "SNAG_SOCKET": str(socket_path),
+            "PYTHONPATH": f"{ROOT}/tests:{ROOT}/control/python"}
+
+
+def in_host(test):
+    """The test takes `snag` first. Its other arguments are pickled."""
+    module = "hazards." + Path(test.__code__.co_filename).stem
+
+    @functools.wraps(test)
+    def launch(snag, **arguments):
+        result = run(PYTHON, "-m", "hazards.hosting", module, test.__name__, text=False,
+                     input=pickle.dumps(arguments), env=environment(snag.socket))
+        assert (result.returncode, result.stdout) == (0, b"passed\n"), result.stderr.decode()
+    return launch
+
+
+def pair():
+    """A blocking TCP connection: the accepted end, on which `side=server` acts, and the other."""
+    with listen() as listener:
+        far = socket.create_connection(listener.getsockname())
+        near = listener.accept()[0]
+    for end in (near, far):
+        end.settimeout(None)
+        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return near, far
+
+
+def receive(sock, size):
+    """Up to `size` bytes: fewer only if the stream ends."""
+    data = bytearray()
+    while len(data) < size and (piece := sock.recv(min(size - len(data), 1 << 18))):
+        data += piece
+    return bytes(data)
+
+
+def error_of(call, *arguments):
+    """The name of the errno that the call fails with, or None."""
+    try:
+        call(*arguments)
+    except OSError as error:
+        return errno.errorcode[error.errno]
+    return None
+
+
+def stopwatch():
+    began = time.monotonic()
+    return lambda: time.monotonic() - began
+
+
+def reasons(snag):
+    return " ".join(event.get("reason") or "" for event in snag.events())
+
+
+class Background(threading.Thread):
+    """Makes a call in another thread."""
+
+    def __init__(self, call, *arguments):
+        super().__init__(daemon=True)
+        self._call = functools.partial(call, *arguments)
+        self.start()
+
+    def run(self):
+        self._outcome = self._call()
+
+    def asleep(self):
+        """Returns once the thread has slept for a while without a break: it is in its call."""
+        status = Path(f"/proc/self/task/{self.native_id}/status")
+        before = None
+        while (now := status.read_text()) != before or "(sleeping)" not in now:
+            before = now
+            time.sleep(0.03)
+        return self
+
+    def result(self):
+        self.join(20)
+        assert not self.is_alive(), "the call is still blocked"
+        return self._outcome
+
+
+def main(module, name):
+    try:
+        getattr(importlib.import_module(module), name).__wrapped__(
+            Client(), **pickle.load(sys.stdin.buffer))
+    except Exception as error:
+        failure = traceback.TracebackException.from_exception(error, capture_locals=True)
+        sys.exit("".join(line[:300] + "\n" for line in "".join(failure.format()).splitlines()))
+    print("passed")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

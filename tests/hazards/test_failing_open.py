@@ -1,0 +1,174 @@
+"""When the daemon, a host or a resource is gone, traffic goes on and the gauges are right."""
+
+import os
+import resource
+import select
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from hazards.hosting import DELAY_S, DOWN, environment, in_host, pair, reasons, receive
+from snag import Client
+from support.build import PYTHON, SNAG
+from support.waiting import assert_took, wait_for_listener, wait_until
+
+ECHO = """
+import socket, sys, threading
+def echo(sock):
+    while data := sock.recv(65536):
+        sock.sendall(data)
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    threading.Thread(target=echo, args=listener.accept()[:1]).start()
+"""
+
+
+@pytest.fixture
+def socket_path(tmp_path_factory):
+    return tmp_path_factory.mktemp("d") / "s"
+
+
+@pytest.fixture
+def start_daemon(start, socket_path):
+    def start_one():
+        process = start(SNAG, "daemon", "--socket", socket_path, "--dashboard", "off")
+        wait_for_listener(str(socket_path), process)
+        return process, Client(socket_path)
+    return start_one
+
+
+@pytest.fixture
+def start_echo(start, socket_path, port):
+    def start_one(**options):
+        process = start(PYTHON, "-Sc", ECHO, port, env=environment(socket_path), **options)
+        wait_for_listener(port, process)
+        return process
+    return start_one
+
+
+def round_trip_s(peer):
+    size = peer.size
+    sent_at = peer.send(b"x")
+    return peer.wait_for_size(size + 1) - sent_at
+
+
+@pytest.mark.parametrize("stream", ["down", "up"])
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
+def test_faults_end_with_the_daemon(start_daemon, start_echo, connect, port, stream, ending):
+    daemon, client = start_daemon()
+    host = start_echo()
+    client.add(f"stream={stream} cut=hang")
+    peer = connect(port)
+    peer.send(b"held")
+    assert peer.stays_quiet(0.2)
+
+    daemon.send_signal(ending)
+    ended_at = time.monotonic()
+    assert_took(peer.wait_for_text(b"held") - ended_at, 0, slack_s=2.5)
+    assert round_trip_s(connect(port)) < 1
+    assert host.poll() is None
+
+
+def test_host_attaches_to_a_later_daemon_and_again_after_a_restart(start_daemon, start_echo,
+                                                                   connect, port):
+    host = start_echo(stderr=subprocess.PIPE)
+    peer = connect(port)
+    round_trip_s(peer)
+    assert b"no daemon is listening" in host.stderr.readline()
+    for _ in range(2):
+        daemon, client = start_daemon()
+        wait_until(client.connections, "the open connection to be listed")
+        client.add(DOWN)
+        assert_took(round_trip_s(peer), DELAY_S)
+        assert_took(round_trip_s(connect(port)), DELAY_S)
+        daemon.kill()
+        daemon.wait()
+
+
+def test_killed_host_leaves_the_gauges_right(start_daemon, start_echo, connect, port):
+    client = start_daemon()[1]
+    host = start_echo()
+    rule = client.add("cut=hang")
+    for _ in range(3):
+        connect(port).send(b"x")
+    wait_until(lambda: rule.stats()["applied"] == rule.stats()["active"] == 3)
+
+    host.kill()
+    wait_until(lambda: not client.stats()["processes"], "the process to go")
+    stats = client.stats()
+    assert (stats["connections"]["open"], stats["connections"]["total"]) == (0, 3)
+    assert (rule.stats()["active"], rule.stats()["applied"], stats["bytes"]["up"]) == (0, 3, 3)
+
+
+def test_nginx_reload_keeps_held_bytes_and_faults(snag, servers, connect):
+    nginx = servers.nginx(workers=2)
+    wait_until(lambda: len(snag.stats()["processes"]) == 3)
+    before = {each["pid"] for each in snag.stats()["processes"]}
+    rule = snag.add("delay=500ms")
+    request = b"GET /no-such-page HTTP/1.0\r\n\r\n"
+    old = connect(nginx.port)
+    sent_at = old.send(request)
+    wait_until(lambda: rule.stats()["applied"])
+
+    nginx.process.send_signal(signal.SIGHUP)
+    assert_took(old.wait_for_text(b"</html>") - sent_at, 0.5)
+    wait_until(lambda: before & {each["pid"] for each in snag.stats()["processes"]}
+               == {nginx.process.pid}, "the old workers to go")
+    new = connect(nginx.port)
+    sent_at = new.send(request)
+    assert_took(new.wait_for_text(b"</html>") - sent_at, 0.5)
+
+
+@pytest.mark.parametrize("stream", ["down", "up"])
+@in_host
+def test_out_of_descriptors(snag, stream):
+    near, far = pair()
+    sender, receiver = (near, far) if stream == "down" else (far, near)
+    epoll = select.epoll()
+    epoll.register(receiver, select.EPOLLIN)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    lowest_free = os.dup(0)
+    os.close(lowest_free)
+    # One is left for the API's socket, and the pump needs two.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free + 1, limits[1]))
+    try:
+        rule = snag.add(f"side=server stream={stream} delay=1h")
+        sender.send(b"x")
+        assert epoll.poll(5, 1)
+        assert receiver.recv(1) == b"x"
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    wait_until(lambda: rule.stats()["skipped"] == 1)
+    assert "out of descriptors" in reasons(snag)
+    assert snag.stats()["connections"]["untracked"] == 1
+
+
+@in_host
+def test_out_of_memory(snag):
+    near, far = pair()
+    rule = snag.add("side=server delay=1h")
+    near.send(b"x")
+    data = bytes(range(256)) * 65536
+    view, scratch = memoryview(data), bytearray(len(data) + 1)
+    arrived = memoryview(scratch)
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (mapped + (4 << 20), limits[1]))
+    while arrived:
+        readable, writable, _ = select.select([far], [near] if view else [], [], 10)
+        assert readable or writable
+        if readable:
+            arrived = arrived[far.recv_into(arrived):]
+        if writable:
+            view = view[near.send(view, socket.MSG_DONTWAIT):]
+
+    resource.setrlimit(resource.RLIMIT_AS, limits)
+    assert scratch == b"x" + data
+    wait_until(lambda: rule.stats()["skipped"] == 1)
+    assert "out of memory" in reasons(snag)
+    near.close()
+    assert receive(far, 1) == b""
