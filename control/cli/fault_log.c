@@ -1,6 +1,7 @@
 #include "control/cli/fault_log.h"
 
 #include "control/util/message.h"
+#include "core/choice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -41,10 +42,18 @@ void fault_log_event(struct fault_log *log, const struct daemon_event *event)
     enum event_type type = event->raw.type;
     if (log->quiet && !is_warning(type))
         return;
+    const char *reason = event->raw.reason;
+    uint64_t hash = choice_hash(choice_mix(0, event->raw.rule_instance), reason,
+                                strnlen(reason, sizeof event->raw.reason));
+    uint64_t *told = &log->told[hash % FAULT_LOG_MEMORY];
+    if (type == EVENT_SKIPPED && *told == hash)
+        return;
     if (log->shown[type] == LINES_PER_TICK) {
         log->left_out++;
         return;
     }
+    if (type == EVENT_SKIPPED)
+        *told = hash;
     log->shown[type]++;
     char *text = daemon_event_text(event);
     fault_log_line(stderr, log->coloured, type, "snag: ", text);

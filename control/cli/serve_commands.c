@@ -9,6 +9,7 @@
 #include "control/util/message.h"
 #include "core/attach.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -219,9 +220,14 @@ int proxy_command(int argc, char **argv)
     if (!listen_at || !forward_to)
         return start(&options, usage_error("--%s is missing", listen_at ? "to" : "listen"));
 
+    /* Started through the link, the relay would be listed as "exe". */
+    char program[PATH_MAX];
+    if (!realpath("/proc/self/exe", program)) {
+        message("cannot find snag's own file: %m");
+        return start(&options, EXIT_FAILURE);
+    }
     char *relay[] = {"snag", "_relay", (char *)listen_at, (char *)forward_to, NULL};
-    options.service.launch =
-        (struct launch){.program = "/proc/self/exe", .argv = relay, .is_ours = true};
+    options.service.launch = (struct launch){.program = program, .argv = relay, .is_ours = true};
     options.service.variables = (const char *[]){ENV_SIDE "=server", NULL};
     return start(&options, relay_check(listen_at, forward_to));
 }

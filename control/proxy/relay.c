@@ -12,7 +12,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 static const struct timeval accept_pause = {.tv_usec = 100000};
@@ -198,7 +197,6 @@ static int serve(struct relay *relay, const char *listen_at)
 
 int relay_serve(const char *listen_at, const char *forward_to)
 {
-    prctl(PR_SET_NAME, "snag-proxy");
     (void)signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
 

@@ -96,7 +96,7 @@ def test_in_front_of_a_go_server(open_proxy, go_server, start, port, tmp_path):
 
 
 def test_each_rule_applies_once_on_the_accepted_side(proxy, link, upstream):
-    proxy.cli("add", "slow", "delay=200ms")
+    proxy.cli("add", "slow", "process=snag", "delay=200ms")
     proxy.cli("add", "far", f"port={upstream.getsockname()[1]}", "delay=1h")
     client, server = link()
     sent_at = server.send(b"greeting")
@@ -104,6 +104,7 @@ def test_each_rule_applies_once_on_the_accepted_side(proxy, link, upstream):
     stats = report("stats")
     assert (stats["rules"]["slow"]["matched"], stats["rules"]["far"]["matched"]) == (1, 0)
     assert stats["connections"]["total"] == 1
+    assert stats["processes"] == [{"pid": proxy.relay_pid, "name": "snag"}]
 
 
 @pytest.mark.parametrize("words", ["pass", "stream=both delay=20ms"])

@@ -197,6 +197,13 @@ def test_faults_are_logged_and_rate_limited():
     assert "\x1b" not in log
 
 
+def test_the_reason_for_a_skip_is_given_once_for_each_rule():
+    rules = ["--rule", "side=server replace=/o/a/", "--rule", "side=server truncate=1"]
+    log = run_to_end(*rules, *talk(30)).stderr
+    assert re.findall(r"skipped (\S+) .*compressed", log) == ["rule-1", "rule-2"]
+    assert log.count("had 30 faults skipped") == 2 and " more" not in log
+
+
 def test_quiet_keeps_only_warnings():
     result = run_to_end("-q", *SLOW, "--rule", "port=1 delay=1s", *talk(3))
     assert result.stderr == "snag: rule rule-2 never matched\n"

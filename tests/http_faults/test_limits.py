@@ -21,7 +21,7 @@ def peak_memory_bytes(server):
 @pytest.mark.parametrize("words, size, allowance", [
     ("set_header=X-Seen:1", GIGABYTE, 4 * MIB),
     ("replace=/old/newer/", GIGABYTE // 5, 4 * MIB),
-    ("path=/huge bandwidth=100MB/s", GIGABYTE // 5, 40 * MIB),
+    ("path=/huge bandwidth=200MB/s", GIGABYTE, 40 * MIB),
 ])
 def test_a_large_download_takes_constant_memory(snag, servers, words, size, allowance):
     nginx = servers.nginx(backend=False)
