@@ -14,7 +14,7 @@ from snag import Daemon
 from compat.subjects import HOSTS
 from support.build import LIBSNAG, PYTHON
 
-# The rest of test_asyncio opens no connection. SNAG_CPYTHON_MODULES=test_asyncio runs all of it.
+# The parts of test_asyncio that use real sockets. SNAG_CPYTHON_MODULES=test_asyncio runs all of it.
 ASYNCIO_MODULES = ["base_events", "buffered_proto", "events", "sendfile", "server", "sock_lowlevel",
                    "ssl", "sslproto", "streams", "subprocess", "unix_events"]
 MODULES = os.environ.get("SNAG_CPYTHON_MODULES", "").split() or [
@@ -22,7 +22,7 @@ MODULES = os.environ.get("SNAG_CPYTHON_MODULES", "").split() or [
     *(f"test_asyncio.test_{name}" for name in ASYNCIO_MODULES)]
 
 # Tests that count on bytes crossing loopback in no time, which a real network would fail too.
-ASSUME_NO_LATENCY = set()
+ASSUME_NO_LATENCY = {"test.test_epoll.TestEPoll.test_control_and_wait"}
 
 ISOLATED = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"]),
             "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "sh"]

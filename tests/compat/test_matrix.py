@@ -81,8 +81,12 @@ def test_delay(subject, connect, stream):
 @both_streams
 def test_drip(subject, connect, stream):
     dialogue = subject.dialogue("1kB")
-    piece_bytes = 100 if stream == "down" else len(dialogue.request) // 10
-    subject.add(f"drip={piece_bytes}B/20ms stream={stream}")
+    words = "drip=100B/20ms"
+    if stream == "up":
+        # PHP's server rejects a path that comes in two reads, with or without snag.
+        whole = dialogue.request.index(b"\r") if subject.server.name == "php" else 0
+        words = f"after={whole}B drip={(len(dialogue.request) - whole) // 10}B/20ms"
+    subject.add(f"{words} stream={stream}")
     assert_took(converse(connect(subject.server.address), dialogue), 0.18)
 
 
