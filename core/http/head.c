@@ -1,8 +1,9 @@
 #include "core/http/head.h"
 
-static size_t line_end(struct text head, size_t offset)
+static inline size_t line_end(struct text head, size_t offset)
 {
-    return least(head.size, offset + text_find(text_after(head, offset), '\n') + 1);
+    const char *found = memchr(head.data + offset, '\n', head.size - offset);
+    return found ? (size_t)(found - head.data) + 1 : head.size;
 }
 
 /* Fills in the next field's offset and size alone. */
