@@ -145,7 +145,7 @@ static bool is_spent(struct link *link)
 /* Whether the pump must hear of what happens to the kernel's socket. */
 static bool needs_kernel(struct link *link)
 {
-    if (link->reset == RESET_SENT || link->dial != DIAL_KERNEL)
+    if (link->reset == RESET_SENT || link->dial != DIAL_KERNEL || link->conn->calling)
         return false;
     return link->is_virtual || link->conn->waiters || link->conn->state == CONN_DIALLING ||
            link_output(link)->queue.ready_bytes || link->host_closed;

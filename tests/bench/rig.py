@@ -1,0 +1,105 @@
+"""Servers and daemons for one measurement, with server and load on cores of their own."""
+
+import contextlib
+import os
+import re
+import socket
+from pathlib import Path
+
+from snag import Daemon
+from support.build import LIBSNAG, SNAG
+from support.ports import release_ports
+from support.processes import family
+from support.servers import Servers, find_program
+
+CORES = sorted(os.sched_getaffinity(0))
+ON_SERVER_CORE = ["taskset", "-c", CORES[0]]
+ON_LOAD_CORE = ["taskset", "-c", CORES[-1]]
+
+UNMATCHED = [{"port": 1, "delay": "1s"}]
+MANY_UNMATCHED = [{"port": port, "delay": "1s"} for port in range(1, 1001)]
+INSPECTING = [{"path": "/never", "status": 503}]
+EDITING = [{"set_header": "X-Fault: yes"}]
+
+NGINX = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{ worker_connections 11000; }}
+http {{
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    sendfile on;
+    keepalive_requests 1000000000;
+    server {{ listen 127.0.0.1:{port} backlog=4096; listen 127.0.0.2:{port2}; root {root}; }}
+}}
+"""
+
+HAPROXY = """
+global
+    nbthread 1
+    maxconn 500
+listen relay
+    mode tcp
+    timeout connect 1m
+    timeout client 1m
+    timeout server 1m
+    bind 127.0.0.1:{port}
+    server only 127.0.0.1:{target}
+"""
+
+
+class Rig(contextlib.ExitStack):
+    """With `rules`, what it starts is preloaded. With None, there is no snag at all."""
+
+    def __init__(self, rules):
+        super().__init__()
+        self.env = {}
+        self.callback(release_ports, keep=0)
+        if rules is not None:
+            self.snag = self.enter_context(Daemon(binary=SNAG))
+            self.snag.replace(rules)
+            self.env = {"LD_PRELOAD": str(LIBSNAG), "SNAG_SOCKET": self.snag.socket}
+        self.servers = self.enter_context(contextlib.closing(Servers(self.env)))
+
+    def nginx(self, prefix=ON_SERVER_CORE):
+        """One process. It also listens at `self.spare_address`, for rules to leave alone."""
+        address, folder = self.servers.new_address(), self.servers.new_folder()
+        self.spare_address = ("127.0.0.2", self.servers.new_address()[1])
+        (folder / "conf").write_text(NGINX.format(port=address[1], port2=self.spare_address[1],
+                                                  root=self.servers.root))
+        command = [find_program("nginx"), "-e", "stderr", "-p", folder, "-c", folder / "conf"]
+        return self.servers.launch("nginx", address, command, prefix=prefix)
+
+    def redis(self):
+        return self.servers.redis(prefix=ON_SERVER_CORE)
+
+    def haproxy(self, server):
+        address, path = self.servers.new_address(), self.servers.new_folder() / "conf"
+        path.write_text(HAPROXY.format(port=address[1], target=server.port))
+        return self.servers.launch("haproxy", address, [find_program("haproxy"), "-f", path],
+                                   prefix=ON_SERVER_CORE)
+
+    def dial(self, address):
+        """A connection that leaves no TIME_WAIT behind."""
+        sock = self.enter_context(socket.create_connection(address))
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, b"\1\0\0\0\0\0\0\0")
+        return sock
+
+    def hold_idle(self, server, count):
+        """Opens that many connections, each of which has been served once."""
+        for _ in range(count):
+            sock = self.dial(server.address)
+            sock.send(request("/hello") if server.name == "nginx" else b"PING\r\n")
+            assert sock.recv(1)
+
+
+def request(path):
+    return f"GET {path} HTTP/1.1\r\nHost: bench\r\n\r\n".encode()
+
+
+def resident_bytes(server):
+    """Private and shared memory that the process has touched, without mapped files."""
+    status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in family(server.process.pid))
+    return 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status)))
