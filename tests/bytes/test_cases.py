@@ -1,6 +1,6 @@
-"""Scenarios that fault injectors are known to get wrong, by their number in the project's list.
+"""Scenarios that fault injectors are known to get wrong.
 
-The others are with the rule, HTTP, launcher and connect tests.
+Those missing from the numbering are with the HTTP, launcher and connect tests.
 """
 
 import contextlib
@@ -118,6 +118,14 @@ def test_07_removing_a_delay_under_a_stalled_reader(link, cli):
     assert link.receiver.wait_for_end() == EOF
     assert link.receiver.data == data
     sending.join()
+
+
+@pytest.mark.parametrize("word", ["drip=0B/10ms", "delay=-5ms", "probability=7", "latancy=1s"])
+def test_08_a_senseless_value_is_refused_by_name(snag, cli, word):
+    snag.add("delay=1ms", id="slow")
+    before = snag.rules()
+    assert word.partition("=")[0] in cli("add", "slow", "cut=reset", word, status=2).stderr
+    assert snag.rules() == before
 
 
 @pytest.mark.parametrize("traffic", [True, False], ids=["busy", "idle"])
