@@ -1,10 +1,8 @@
 #include "control/hunt/baseline.h"
 
 #include "control/util/memory.h"
-#include "control/util/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define RUNS_EACH ((size_t)2)
 
@@ -17,11 +15,7 @@ struct subject baseline_subject(const struct subject *candidate, const char *com
         json_incref(baseline.command);
         return baseline;
     }
-    /* The candidate has no shell above it, which would turn a crash into an exit status. */
-    bool is_simple = !strpbrk(command, ";&|(\n") && command[strcspn(command, "= ")] != '=';
-    char *script = text_printf("%s%s", is_simple ? "exec " : "", command);
-    baseline.command = trial_shell_arguments(script);
-    free(script);
+    baseline.command = trial_shell_arguments(command);
     return baseline;
 }
 
@@ -33,7 +27,7 @@ static const char *classify(struct outcome *const candidate[], struct outcome *c
             return "nondeterminism";
     struct failure now = candidate[0]->failure;
     struct failure before = baseline[0]->failure;
-    if (failure_equal(now, before))
+    if (failure_equal(failure_through_shell(now), failure_through_shell(before)))
         return failure_is_real(now) ? "pre-existing" : "equivalent";
     return failure_is_real(before) ? "platform-difference" : "candidate-regression";
 }

@@ -1,6 +1,7 @@
 #include "control/hunt/failure.h"
 
 #include <regex.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -46,6 +47,17 @@ struct failure failure_of_oracle(unsigned number)
 struct failure failure_by_hang(bool of_server)
 {
     return of_server ? (struct failure){"server hang"} : (struct failure){"hang"};
+}
+
+struct failure failure_through_shell(struct failure failure)
+{
+    for (int number = 1; number < NSIG; number++) {
+        if (failure_equal(failure, failure_of_command(W_EXITCODE(0, number))))
+            return failure_of_command(W_EXITCODE(128 + number, 0));
+        if (failure_equal(failure, failure_of_server(W_EXITCODE(0, number))))
+            return failure_of_server(W_EXITCODE(128 + number, 0));
+    }
+    return failure;
 }
 
 bool failure_parse(const char *text, struct failure *failure)

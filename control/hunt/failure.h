@@ -16,6 +16,9 @@ struct failure failure_of_server(int wait_status);
 struct failure failure_of_oracle(unsigned number);
 struct failure failure_by_hang(bool of_server);
 
+/* The same failure as a shell above the program reports it: a signal becomes exit 128 + N. */
+struct failure failure_through_shell(struct failure failure);
+
 /* False if `text` is none of the forms above, or is `pass`. */
 bool failure_parse(const char *text, struct failure *failure);
 

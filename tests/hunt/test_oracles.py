@@ -93,10 +93,11 @@ def test_a_flaky_finding_that_both_pass_is_equivalent(out, tmp_path):
     assert (bundle.only["status"], bundle.only["class"]) == ("flaky", "equivalent")
 
 
-def test_a_crash_in_both_is_pre_existing(out):
+@pytest.mark.parametrize("line", ["{}", "exec {}", "cd / && A=1 {}; exit"])
+def test_a_crash_in_both_is_pre_existing(out, line):
     command = script("if fails('/a'): os.kill(os.getpid(), 9)")
-    assert hunt(out, command, *ONE_RESET, "--baseline", shell(command)).only["class"] == (
-        "pre-existing")
+    bundle = hunt(out, command, *ONE_RESET, "--baseline", line.format(shell(command)))
+    assert bundle.only["class"] == "pre-existing"
 
 
 def test_the_baseline_of_a_server_is_a_server(out):

@@ -151,7 +151,7 @@ def test_a_hunt_that_cannot_start_says_why(out, command, options, complaint):
     (("--oracle", " "), "--oracle is empty"),
     (("--out-limit", "1kB"), "64KiB"),
     (("-c", "/nonexistent.ini"), "/nonexistent.ini"),
-    (("--server", "x" * 9000), "could not hold"),
+    (("--seed", "x" * 201), "could not hold"),
 ])
 def test_bad_usage(out, options, complaint):
     assert complaint in hunt(out, ["true"], *options, status=2).result.stderr

@@ -70,14 +70,24 @@ def read_chunks(rest):
     return body
 
 
+def content_length(head):
+    return int(head.lower().partition(b"content-length:")[2].partition(b"\r")[0])
+
+
+def is_whole(reply):
+    head, end_of_head, body = reply.partition(b"\r\n\r\n")
+    if b"chunked" in head.lower():
+        return reply.endswith(b"\r\n0\r\n\r\n")
+    return end_of_head and len(body) >= content_length(head)
+
+
 def read_body(reply, check_length):
     head, _, body = reply.partition(b"\r\n\r\n")
     if not head.startswith(b"HTTP/1.1 200 "):
         raise Unavailable(head[:12])
     if b"chunked" in head.lower():
         return read_chunks(body)
-    length = int(head.lower().partition(b"content-length:")[2].partition(b"\r")[0])
-    if check_length and len(body) != length:
+    if check_length and len(body) != content_length(head):
         raise Unavailable("short body")
     return body
 
@@ -90,9 +100,7 @@ def call(port, method, target, read_timeout_s=TIMEOUT_S, check_length=True):
             connection.settimeout(read_timeout_s)
             connection.sendall(f"{method} {target} HTTP/1.1\r\nHost: shop\r\n\r\n".encode())
             reply = b""
-            while not reply.endswith((CATALOGUE, b"\r\n0\r\n\r\n")):
-                if not (piece := connection.recv(4096)):
-                    break
+            while not is_whole(reply) and (piece := connection.recv(4096)):
                 reply += piece
         return read_body(reply, check_length)
     except TimeoutError as error:
