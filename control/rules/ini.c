@@ -28,9 +28,30 @@ struct reader {
     struct draft draft;
 };
 
+/* The size of the blanks at the start of `text`, no-break spaces included. */
+static size_t margin(const char *text)
+{
+    size_t size = strspn(text, BLANKS);
+    while (!strncmp(text + size, NO_BREAK_SPACE, 2))
+        size += 2 + strspn(text + size + 2, BLANKS);
+    return size;
+}
+
+/* Drops both margins, in place. They become plain spaces, which is what comment_in looks for. */
+static char *strip(char *text)
+{
+    for (char *at = text; *at;) {
+        size_t size = margin(at);
+        if (at == text || !at[size])
+            memset(at, ' ', size);
+        at += size ? size : 1;
+    }
+    return trim(text);
+}
+
 static bool only_comment(const char *text)
 {
-    text += strspn(text, BLANKS);
+    text += margin(text);
     return !*text || *text == ';' || *text == '#';
 }
 
@@ -69,7 +90,7 @@ static char *next_line(struct reader *reader)
     reader->rest = end + (!strncmp(end, "\r\n", 2) ? 2 : *end != '\0');
     *end = '\0';
     reader->error->line++;
-    return trim(line);
+    return strip(line);
 }
 
 static char *feed_line(char *buffer, int capacity, void *context)
@@ -96,11 +117,16 @@ static char *feed_line(char *buffer, int capacity, void *context)
     return buffer;
 }
 
+static bool follows_blank(const char *value, const char *at)
+{
+    return strchr(BLANKS, at[-1]) || (at - value >= 2 && !strncmp(at - 2, NO_BREAK_SPACE, 2));
+}
+
 /* Where a comment starts in an unquoted value, or NULL. In free text, "#fff" is none. */
 static char *comment_in(char *value, bool free_text)
 {
     for (char *at = strpbrk(value, ";#"); at; at = strpbrk(at + 1, ";#"))
-        if (strchr(BLANKS, at[-1]) && (*at == ';' || !free_text || strchr(BLANKS, at[1])))
+        if (follows_blank(value, at) && (*at == ';' || !free_text || !at[1] || margin(at + 1)))
             return at;
     return NULL;
 }
@@ -138,7 +164,7 @@ static char *bare_value(const char *name, char *value, bool free_text, struct ru
                            name, comment);
     if (comment)
         *comment = '\0';
-    return must(strdup(trim(value)));
+    return must(strdup(strip(value)));
 }
 
 static bool read_setting(struct reader *reader, const char *name, char *value)
@@ -207,7 +233,9 @@ static int on_key(void *context, const char *section, const char *name, const ch
     if (!cut_value || !value)
         return 0;
     reader->awaits_key = false;
-    reader->failed = !read_key(reader, name, trim(value + 1));
+    char *key = must(strdup(name));
+    reader->failed = !read_key(reader, strip(key), strip(value + 1));
+    free(key);
     return !reader->failed;
 }
 

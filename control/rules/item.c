@@ -3,6 +3,7 @@
 #include "control/rules/error.h"
 #include "control/rules/pattern.h"
 #include "control/rules/quantity.h"
+#include "control/rules/value.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -275,6 +276,8 @@ bool item_read(const struct rules_key *key, struct bytes text, struct item *item
                       key->example);
     if (!binary && strlen(text.data) != text.size)
         return fine(&reading, "holds a NUL byte");
+    if (!value_has_escapes(key) && strstr(text.data, NO_BREAK_SPACE))
+        return fine(&reading, "holds a no-break space, as text from a web page may; type it again");
     if (text.size <= limit && !read_by_type(&reading))
         return false;
     if (greatest(text.size, item->canonical.size) <= limit)

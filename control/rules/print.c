@@ -14,7 +14,8 @@ typedef void write_pair(FILE *out, const char *name, const char *value);
 static void write_word(FILE *out, const char *name, const char *value)
 {
     fprintf(out, value ? " %s=" : " %s", name);
-    if (value && (strchr(value, ' ') || *value == '"' || *value == '\''))
+    if (value &&
+        (strchr(value, ' ') || strstr(value, NO_BREAK_SPACE) || *value == '"' || *value == '\''))
         write_quoted(out, value);
     else if (value)
         fputs(value, out);
@@ -46,7 +47,8 @@ static void write_line(FILE *out, const char *name, const char *value)
 {
     fprintf(out, "%s = ", name);
     if (!*value || strchr("\"' \xe2", *value) || value[strlen(value) - 1] == ' ' ||
-        strchr(";#", *value) || strstr(value, " ;") || strstr(value, " #"))
+        strchr(";#", *value) || strstr(value, " ;") || strstr(value, " #") ||
+        strstr(value, NO_BREAK_SPACE))
         write_quoted(out, value);
     else
         fputs(value, out);

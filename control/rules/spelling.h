@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define BLANKS " \t\r\n\v\f"
+#define NO_BREAK_SPACE "\xc2\xa0" /* what a space becomes when it is copied from a web page */
 
 /* Any bytes, with a NUL after them. `data` is for free(). */
 struct bytes {

@@ -49,6 +49,13 @@ static const char *split_word(const char *words, FILE *out, struct rules_error *
     size_t plain_size = words[name_size] == '=' ? name_size + 1 : 0;
     if (words[plain_size] != '"' && words[plain_size] != '\'') {
         plain_size = strcspn(words, BLANKS);
+        if (memmem(words, plain_size, NO_BREAK_SPACE, 2)) {
+            error_at_key(error, NULL);
+            return REFUSE_NULL(
+                error,
+                "'%.*s' holds a no-break space; type a plain one, or put the value in quotes",
+                (int)least(plain_size, 60), words);
+        }
         fwrite(words, 1, plain_size, out);
         return words + plain_size;
     }

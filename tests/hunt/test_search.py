@@ -151,7 +151,10 @@ def test_a_hunt_that_cannot_start_says_why(out, command, options, complaint):
     (("--oracle", " "), "--oracle is empty"),
     (("--out-limit", "1kB"), "64KiB"),
     (("-c", "/nonexistent.ini"), "/nonexistent.ini"),
-    (("--seed", "x" * 201), "could not hold"),
 ])
 def test_bad_usage(out, options, complaint):
     assert complaint in hunt(out, ["true"], *options, status=2).result.stderr
+
+
+def test_what_a_finding_could_not_hold_is_refused_at_the_start(out):
+    assert "limit of 200 bytes" in hunt(out, ["true"], seed="x" * 201, status=2).result.stderr

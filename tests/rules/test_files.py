@@ -58,6 +58,8 @@ AS_SAVED = {
     "no-last-newline": CLEAN.rstrip(),
     "indented": each_key(r"    \1 = \2"),
     "tabs": each_key("\t\\1\t=\t\\2\t"),
+    "no-break-spaces": each_key("\u00a0 \\1\u00a0=\u00a0\\2 \u00a0").replace("]", "]\u00a0"),
+    "no-break-comment": CLEAN.replace("/cart/*", "/cart/*\u00a0;\u00a0why"),
     "indented-sections": CLEAN.replace("[", "  [ ").replace("]", " ]"),
     "colons": each_key(r"\1: \2"),
     "tight": each_key(r"\1=\2"),
@@ -99,6 +101,9 @@ def test_the_canonical_form(check):
     ('[a]\nbody = "one" two\n', 2, "text follows the closing quote"),
     ('[a]\nbody = "one\n', 2, "never closed"),
     ("[a]\nbody = \u201cone\u201d\n", 2, "curly quote"),
+    ("[a]\npath = /a,\u00a0/b\ndelay = 1s\n", 2, "no-break space"),
+    ("[a]\nstep = body=x\u00a0delay=1s\n", 2, "no-break space"),
+    ("[a]\nbody = later\u00a0#\u00a0why\n", 2, "could be a comment"),
     (b"[a]\nbody = caf\xe9\n", 2, "not UTF-8"),
     ("[a]\ndelay = 0,5s\n", 2, "comma"),
     ("delay = 1s\n", 1, "put a line such as [my-rule] above it"),
@@ -156,6 +161,12 @@ def test_json_takes_arrays_numbers_and_literal_text(check):
 ])
 def test_text_keeps_its_punctuation(check, typed, body):
     assert check.rule(f"[a]\nbody = {typed}\n")["steps"] == [{"body": body}]
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_no_break_spaces_in_text_are_saved_and_loaded(check, steps):
+    document = check.document([{"steps": [{"body": "\u00a0a\u00a0;\u00a0"}] * steps}])
+    assert check.document(check.ini(document)) == document
 
 
 def test_lines_of_any_length_are_whole(check):
