@@ -14,6 +14,7 @@
 #include <string.h>
 
 #define EVENT_SPACING_NS (NS_PER_S / AUDIENCE_EVENTS_PER_S)
+#define BATCH_NS (50 * NS_PER_MS) /* a reader pays for each wake-up, and a browser dearly */
 #define KEEP_ALIVE_NS (15 * NS_PER_S)
 #define STALL_TIMEOUT_S 60
 #define UNREAD_INPUT_MAX_BYTES 4096
@@ -27,15 +28,24 @@ struct subscriber {
     uint64_t last_sent_ns;
 };
 
+struct message {
+    uint64_t sequence;
+    char *text;
+};
+
+/* Each type of event has its own, so that a flood of faults hides no skipped one. */
+struct channel {
+    uint64_t spent_until_ns; /* its allowance */
+    uint64_t message_count;
+    struct message backlog[AUDIENCE_BACKLOG];
+};
+
 struct audience {
     struct subscriber *first;
     unsigned size;
-    /* Each type has an allowance of its own, so that a flood of faults hides no skipped one. */
-    uint64_t spent_until_ns[EVENT_TYPES];
     uint64_t sampled_out; /* since drops were last reported */
     uint64_t lost;
-    uint64_t message_count;
-    char *backlog[AUDIENCE_BACKLOG];
+    struct channel channels[EVENT_TYPES];
 };
 
 struct audience *audience_open(void)
@@ -57,17 +67,36 @@ static char *format_message(const json_t *value)
     return message;
 }
 
-/* False if the subscriber is too far behind. */
+static struct evbuffer *batch_of(const struct subscriber *subscriber)
+{
+    return evhttp_request_get_output_buffer(subscriber->request);
+}
+
+/* Adds a message to the subscriber's batch. False if it is too far behind. */
 static bool offer(struct subscriber *subscriber, const char *message)
 {
-    if (evbuffer_get_length(bufferevent_get_output(stream_of(subscriber))) >=
-        AUDIENCE_UNSENT_MAX_BYTES)
+    size_t unsent_bytes = evbuffer_get_length(bufferevent_get_output(stream_of(subscriber))) +
+                          evbuffer_get_length(batch_of(subscriber));
+    if (unsent_bytes >= AUDIENCE_UNSENT_MAX_BYTES)
         return false;
-    struct evbuffer *chunk = evhttp_request_get_output_buffer(subscriber->request);
-    evbuffer_add(chunk, message, strlen(message));
-    evhttp_send_reply_chunk(subscriber->request, chunk);
-    subscriber->last_sent_ns = clock_now_ns();
+    evbuffer_add(batch_of(subscriber), message, strlen(message));
     return true;
+}
+
+static void send_batch(struct subscriber *subscriber)
+{
+    if (!evbuffer_get_length(batch_of(subscriber)))
+        return;
+    evhttp_send_reply_chunk(subscriber->request, batch_of(subscriber));
+    subscriber->last_sent_ns = clock_now_ns();
+}
+
+void audience_send_batches(struct audience *audience)
+{
+    uint64_t now_ns = clock_now_ns();
+    for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
+        if (now_ns >= subscriber->last_sent_ns + BATCH_NS)
+            send_batch(subscriber);
 }
 
 static void leave(struct subscriber *subscriber)
@@ -109,16 +138,39 @@ static bool offer_json(struct subscriber *subscriber, const json_t *value)
     return taken;
 }
 
+static int compare_sequences(const void *one, const void *other)
+{
+    uint64_t first = ((const struct message *)one)->sequence;
+    uint64_t second = ((const struct message *)other)->sequence;
+    return (first > second) - (first < second);
+}
+
+static void send_backlog(const struct audience *audience, struct subscriber *subscriber,
+                         const struct subscription *subscription)
+{
+    struct message recent[EVENT_TYPES * AUDIENCE_BACKLOG];
+    size_t count = 0;
+    for (int type = 0; type < EVENT_TYPES; type++) {
+        const struct channel *channel = &audience->channels[type];
+        for (uint64_t i = counted_since(channel->message_count, subscription->backlog);
+             i < channel->message_count; i++)
+            recent[count++] = channel->backlog[i % AUDIENCE_BACKLOG];
+    }
+    qsort(recent, count, sizeof *recent, compare_sequences);
+    size_t first = subscription->backlog_per_type ? 0 : counted_since(count, subscription->backlog);
+    for (size_t i = first; i < count; i++)
+        subscriber->dropped += !offer(subscriber, recent[i].text);
+}
+
 static void start_stream(const struct audience *audience, struct subscriber *subscriber,
                          const struct subscription *subscription)
 {
     reply_header(subscriber->request, "Content-Type", "text/event-stream");
     evhttp_send_reply_start(subscriber->request, STATUS_OK, NULL);
-    for (uint64_t i = counted_since(audience->message_count, subscription->backlog);
-         i < audience->message_count; i++)
-        offer(subscriber, audience->backlog[i % AUDIENCE_BACKLOG]);
+    send_backlog(audience, subscriber, subscription);
     if (subscription->first_tick)
         offer_json(subscriber, subscription->first_tick);
+    send_batch(subscriber);
 }
 
 /* Gives the subscribers their share of the events that nobody got. */
@@ -166,17 +218,18 @@ static bool take_allowance(uint64_t *spent_until_ns)
 
 void audience_send_event(struct audience *audience, const struct daemon_event *event)
 {
-    if (!take_allowance(&audience->spent_until_ns[event->raw.type])) {
+    struct channel *channel = &audience->channels[event->raw.type];
+    if (!take_allowance(&channel->spent_until_ns)) {
         audience->sampled_out++;
         return;
     }
     json_t *value = daemon_event_json(event);
-    char **message = &audience->backlog[audience->message_count++ % AUDIENCE_BACKLOG];
-    free(*message);
-    *message = format_message(value);
+    struct message *message = &channel->backlog[channel->message_count++ % AUDIENCE_BACKLOG];
+    free(message->text);
+    *message = (struct message){event->sequence, format_message(value)};
     json_decref(value);
     for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
-        subscriber->dropped += !offer(subscriber, *message);
+        subscriber->dropped += !offer(subscriber, message->text);
 }
 
 void audience_report_drops(struct audience *audience, uint64_t lost)
@@ -210,9 +263,11 @@ bool audience_wants_ticks(const struct audience *audience)
 void audience_send_tick(struct audience *audience, const json_t *tick)
 {
     char *message = format_message(tick);
-    for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
-        if (subscriber->ticks)
-            offer(subscriber, message);
+    for (struct subscriber *subscriber = audience->first; subscriber;
+         subscriber = subscriber->next) {
+        if (subscriber->ticks && offer(subscriber, message))
+            send_batch(subscriber);
+    }
     free(message);
 }
 
@@ -222,6 +277,7 @@ static void end_stream(struct subscriber *subscriber)
     struct bufferevent *stream = stream_of(subscriber);
     evhttp_connection_set_closecb(evhttp_request_get_connection(subscriber->request), NULL, NULL);
     bufferevent_incref(stream);
+    send_batch(subscriber);
     evhttp_send_reply_end(subscriber->request);
     struct evbuffer *unsent = bufferevent_get_output(stream);
     evbuffer_unfreeze(unsent, 1);
@@ -239,7 +295,8 @@ void audience_close(struct audience *audience)
         end_stream(subscriber);
         free(subscriber);
     }
-    for (size_t i = 0; i < AUDIENCE_BACKLOG; i++)
-        free(audience->backlog[i]);
+    for (int type = 0; type < EVENT_TYPES; type++)
+        for (size_t i = 0; i < AUDIENCE_BACKLOG; i++)
+            free(audience->channels[type].backlog[i].text);
     free(audience);
 }

@@ -8,7 +8,7 @@
 #include <event2/http.h>
 
 #define AUDIENCE_MAX 64
-#define AUDIENCE_BACKLOG 200
+#define AUDIENCE_BACKLOG 200      /* of each type */
 #define AUDIENCE_EVENTS_PER_S 500 /* of each type, after a burst of: */
 #define AUDIENCE_BURST_EVENTS 1000
 #define AUDIENCE_UNSENT_MAX_BYTES (1 << 20)
@@ -17,6 +17,7 @@ struct audience;
 
 struct subscription {
     unsigned backlog;
+    bool backlog_per_type;
     bool follow;
     json_t *first_tick; /* NULL for no ticks */
 };
@@ -32,6 +33,9 @@ void audience_join(struct audience *audience, struct evhttp_request *request,
                    const struct subscription *subscription);
 
 void audience_send_event(struct audience *audience, const struct daemon_event *event);
+
+/* Events wait in batches, which this sends when they are due. Call it every few milliseconds. */
+void audience_send_batches(struct audience *audience);
 
 /* Tells each subscriber of the events that it missed, and keeps silent streams alive. `lost` counts
  * those that have never reached the daemon. Call it a few times a second. */

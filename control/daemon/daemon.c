@@ -46,6 +46,7 @@ static void on_drain_timer(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct daemon *daemon = context;
     unsigned count = feed_drain(&daemon->feed, true);
+    audience_send_batches(daemon->audience);
     uint64_t wait_ns = count ? DRAIN_BUSY_NS : DRAIN_QUIET_NS;
     schedule(daemon->drain_timer, count >= BOARD_EVENTS / 2 ? 0 : wait_ns);
 }

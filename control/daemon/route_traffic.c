@@ -32,6 +32,7 @@ void route_events(struct call *call)
     struct subscription subscription = {.follow = true};
     bool ticks = false;
     if (!call_number(call, "backlog", 0, AUDIENCE_BACKLOG, &subscription.backlog) ||
+        !call_choice(call, "per_type", "no", "yes", &subscription.backlog_per_type) ||
         !call_choice(call, "follow", "no", "yes", &subscription.follow) ||
         !call_choice(call, "ticks", "no", "yes", &ticks))
         return;

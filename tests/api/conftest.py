@@ -1,10 +1,10 @@
-import subprocess
+import functools
 
 import pytest
 from snag import Daemon
 
+from api.flooding import ready_flood
 from api.wire import TOKEN, Api
-from support import build
 
 
 @pytest.fixture
@@ -28,11 +28,4 @@ def remote(served, port):
 
 @pytest.fixture
 def flood(snag, start):
-    """`flood(connections, events_per_s, seconds)` readies tests/drivers/event_flood.c."""
-    def ready(*numbers):
-        snag.add("side=server delay=1ms", id="flood")
-        process = start(build.program("event_flood"), snag.socket, *numbers, text=True, bufsize=1,
-                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert process.stdout.readline() == "ready\n"
-        return process
-    return ready
+    return functools.partial(ready_flood, snag, start)

@@ -2,6 +2,7 @@
 
 import re
 import resource
+import subprocess
 import time
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import pytest
 from snag import Daemon
 
 from api.wire import TOKEN, Api, assert_refused
+from support.build import SNAG
 from support.ports import dial
 from support.processes import cpu_seconds, run_snag
-from support.waiting import wait_until
+from support.waiting import TCP_LISTEN, wait_until
 
 RULE = {"delay": "1s"}
 READS = ["/v1/rules", "/v1/state", "/v1/stats", "/v1/history", "/v1/connections", "/v1/keys",
@@ -46,6 +48,19 @@ def test_the_default_token_is_random_and_printed():
             assert Api(int(port), {"Authorization": f"Bearer {token}"}).get("/v1/state")["enabled"]
             tokens.add(token)
     assert len(tokens) == 2
+
+
+def test_by_default_the_port_is_on_loopback_and_moves_if_it_is_taken(start, tmp_path):
+    def start_daemon(name):
+        process = start(SNAG, "daemon", "--socket", name, cwd=tmp_path, stderr=subprocess.PIPE)
+        urls = (re.search(rb"http://127\.0\.0\.1:(\d+)/", line) for line in process.stderr)
+        return int(next(filter(None, urls))[1])
+
+    ports = {start_daemon("first"), start_daemon("second")}
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    listening = {row[1] for row in rows if row[3] == TCP_LISTEN}
+    assert len(ports) == 2
+    assert {f"0100007F:{port:04X}" for port in ports} <= listening
 
 
 @pytest.mark.parametrize("option, value", [

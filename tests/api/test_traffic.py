@@ -116,6 +116,23 @@ def test_an_event_describes_the_fault_and_holds_no_secret(api, snag, python_serv
     assert snag.events() == [event]
 
 
+def test_many_faults_do_not_push_a_rare_event_out_of_the_backlog(api, snag, python_server, connect):
+    doomed = open_served(connect, python_server)
+    snag.cut(snag.connections()[0]["id"])
+    doomed.wait_for_end()
+    wait_until(snag.events, "the cut")
+    snag.add("status=503")
+    for _ in range(205):
+        python_server.request()
+
+    def backlog(query):
+        with api.open("GET", f"/v1/events?follow=no&{query}") as stream:
+            return [event.get("match", event["type"]) for event in messages(stream)]
+
+    assert backlog("backlog=200") == list(range(6, 206))
+    assert backlog("backlog=2&per_type=yes") == ["cut", 204, 205]
+
+
 def test_a_model_can_have_the_host_header_redacted(snag, python_server):
     snag.replace({"schema": "wp-codebox/transport-fault-model/v1", "redactHeaders": ["Host"],
                   "rules": [{"id": "slow", "match": {"path": "/"}, "sequence": [{"delayMs": 1}]}]})
