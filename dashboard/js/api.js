@@ -13,11 +13,16 @@ export function setToken(text) {
   sessionStorage.setItem("token", inUrl ?? text);
 }
 
-/** A refusal by the daemon. For a bad rule, `key` and `step` (from 1) may give the place. */
+/** A refusal by the daemon. For a bad rule, `rule`, `key` and `step` (from 1) may place it. */
 export class ApiError extends Error {
-  constructor(status, { error, key, step }) {
+  constructor(status, { error, rule, key, step }) {
     super(error);
     Object.assign(this, { status, key, step });
+    /** The message without the rule and step, for where those are plain to see. */
+    this.reason = [`rule ${rule}: `, `step ${step}: `].reduce(
+      (text, place) => (text.startsWith(place) ? text.slice(place.length) : text),
+      this.message,
+    );
   }
 }
 
@@ -39,7 +44,9 @@ export async function open(route, options) {
 
 /** The answer's JSON or text. */
 export async function request(method, route, body) {
-  const response = await open(route, { method, body: JSON.stringify(body) });
+  const response = await open(route, { method, body: JSON.stringify(body) }).catch((error) => {
+    throw error instanceof ApiError ? error : new Error("The daemon cannot be reached.");
+  });
   return isJson(response) && response.status !== 204 ? response.json() : response.text();
 }
 

@@ -1,7 +1,7 @@
 // The top bar: the master switch, spike, the seed and the reset of the counters.
 
 import { request } from "./api.js";
-import { byId, setText } from "./dom.js";
+import { bindSwitch, byId, setText } from "./dom.js";
 import { attempt, toast } from "./toast.js";
 
 let state = {};
@@ -11,7 +11,7 @@ export function showState(latest) {
   const edited = document.activeElement === seed && seed.value !== state.seed;
   state = latest;
   if (!edited && seed.value !== state.seed) seed.value = state.seed;
-  byId("master").checked = state.enabled;
+  showMaster(state.enabled);
   setText(byId("master-text"), state.enabled ? "Faults on" : "Faults off");
   byId("spike").classList.toggle("primary", state.spike);
   setText(
@@ -22,9 +22,7 @@ export function showState(latest) {
 
 const change = async (changes) => showState(await request("PATCH", "v1/state", changes));
 
-byId("master").addEventListener("change", ({ target }) =>
-  attempt(() => change({ enabled: target.checked })),
-);
+const showMaster = bindSwitch(byId("master"), (enabled) => attempt(() => change({ enabled })));
 byId("spike").addEventListener("click", () => attempt(() => change({ spike: !state.spike })));
 byId("reset").addEventListener("click", () => attempt(() => request("DELETE", "v1/stats")));
 byId("seed-form").addEventListener("submit", (event) => {

@@ -29,11 +29,29 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/**
+ * Makes a checkbox call `send(checked)`, and returns the function that shows the daemon's value.
+ * The user's value stands until `send` is done, so that an older update does not flip it back.
+ */
+export function bindSwitch(input, send) {
+  let sending = 0;
+  input.addEventListener("change", async () => {
+    sending++;
+    await send(input.checked);
+    sending--;
+  });
+  return (checked) => {
+    if (sending === 0) input.checked = checked;
+  };
+}
+
 /** Shows `message` in `errorElement` and marks `input` as its cause. "" clears both. */
 export function setError(input, errorElement, message) {
   errorElement.textContent = message;
   input.setAttribute("aria-invalid", String(message !== ""));
-  if (message) input.focus();
+  if (!message) return;
+  input.focus();
+  errorElement.scrollIntoView({ block: "nearest" });
 }
 
 /**

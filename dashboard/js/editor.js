@@ -71,12 +71,12 @@ function clearErrors() {
   for (const field of fieldsOf([...ruleSections, ...stepSections])) field.showError("");
 }
 
-function showError({ message, status, key, step }) {
+function showError({ message, reason, status, key, step }) {
   const steps = step ? stepSections.slice(step - 1, step) : stepSections;
   const named = fieldsOf([...ruleSections, ...steps]).filter((field) => field.key.name === key);
   // Of a key that repeats, the message gives the value at fault.
   const field = named.find(({ input }) => message.includes(`${key}=${input.value}:`)) ?? named[0];
-  if (field) field.showError(message);
+  if (field) field.showError(reason);
   else if (status === 409 || key === "id") {
     setError(byId("editor-id"), byId("editor-id-error"), message);
   } else byId("editor-error").textContent = message;

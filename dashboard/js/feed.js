@@ -6,11 +6,15 @@ import * as format from "./format.js";
 const KEPT_OF_EACH_TYPE = 1000; // so that a flood of faults does not push out a rare notice
 const SHOWN = 100;
 const DRAW_INTERVAL_MS = 250;
+const BUSY_DRAW_INTERVAL_MS = 1000; // a list that is new at every drawing cannot be read any faster
+const BUSY_EVENTS = 25;
 
 const kept = new Map();
 let paused = null; // while paused, the events as they stood
 let leftOut = 0;
 let timer = null;
+let undrawn = 0;
+let busy = false;
 
 const kindsOf = (event) => (event.type === "fault" ? event.effects ?? ["pass"] : [event.type]);
 
@@ -28,7 +32,12 @@ function createRow(event) {
     "li",
     { "data-type": event.type, title: detailOf(event) },
     html("time", {}, format.time(event.time)),
-    html("bdi", { class: "subject" }, subjectOf(event)),
+    html(
+      "span",
+      { class: "where" },
+      html("bdi", { class: "subject" }, subjectOf(event)),
+      subjectOf(event) !== event.process && html("bdi", { class: "muted" }, event.process),
+    ),
     html("bdi", { class: "muted rule-name" }, event.rule),
     html(
       "span",
@@ -52,7 +61,6 @@ function matches(event, words) {
 }
 
 function draw() {
-  timer = null;
   const type = byId("feed-type").value;
   const words = byId("feed-filter").value.toLowerCase().match(/\S+/g);
   const events = paused ?? newestFirst();
@@ -73,7 +81,19 @@ function draw() {
 }
 
 function drawSoon() {
-  timer ??= setTimeout(draw, DRAW_INTERVAL_MS);
+  undrawn++;
+  timer ??= setTimeout(() => {
+    busy = undrawn > BUSY_EVENTS;
+    undrawn = 0;
+    timer = null;
+    draw();
+  }, busy ? BUSY_DRAW_INTERVAL_MS : DRAW_INTERVAL_MS);
+}
+
+function setPaused(wanted) {
+  paused = wanted ? newestFirst() : null;
+  byId("feed-pause").setAttribute("aria-pressed", String(wanted));
+  draw();
 }
 
 export function clearFeed() {
@@ -93,10 +113,14 @@ export function addEvent(event) {
   drawSoon();
 }
 
+/** Turns the feed to the skipped faults of one rule, which give their reasons. */
+export function showSkipped(ruleId) {
+  byId("feed-filter").value = ruleId;
+  byId("feed-type").value = "skipped";
+  byId("feed-filter").focus();
+  setPaused(false);
+}
+
 byId("feed-filter").addEventListener("input", draw);
 byId("feed-type").addEventListener("change", draw);
-byId("feed-pause").addEventListener("click", ({ target }) => {
-  paused = paused ? null : newestFirst();
-  target.setAttribute("aria-pressed", String(paused !== null));
-  draw();
-});
+byId("feed-pause").addEventListener("click", () => setPaused(paused === null));

@@ -1,8 +1,9 @@
 // One rule in the list: its switch, keys, steps, slider and counters.
 
 import { oneAtATime, request, ruleRoute } from "./api.js";
-import { button, html, setText } from "./dom.js";
+import { bindSwitch, button, html, setText } from "./dom.js";
 import { openEditor } from "./editor.js";
+import { showSkipped } from "./feed.js";
 import * as format from "./format.js";
 import { pairsOf } from "./keys.js";
 import { attempt, toast } from "./toast.js";
@@ -98,8 +99,8 @@ export function createRuleCard({ rule: { id } }) {
     role: "switch",
     class: "switch",
     "aria-label": `Enable ${id}`,
-    onchange: () => attempt(() => adjust({ enabled: enabled.checked })),
   });
+  const showEnabled = bindSwitch(enabled, (on) => attempt(() => adjust({ enabled: on })));
   const status = html("span", { class: "rule-status" });
   const words = html("p", { class: "words" });
   const slider = createSlider(id, adjust);
@@ -107,6 +108,11 @@ export function createRuleCard({ rule: { id } }) {
   const counterItems = COUNTERS.map((name, index) =>
     html("li", { "data-counter": name }, figures[index], ` ${name}`),
   );
+  const why = button("why?", () => showSkipped(id), {
+    class: "why",
+    "aria-label": `Why ${id} was skipped`,
+  });
+  counterItems.at(-1).append(why);
   const element = html(
     "li",
     { class: "rule", "data-id": id },
@@ -114,8 +120,7 @@ export function createRuleCard({ rule: { id } }) {
       "div",
       { class: "rule-head" },
       enabled,
-      html("h3", {}, html("bdi", {}, id)),
-      status,
+      html("div", { class: "rule-title" }, html("h3", {}, html("bdi", {}, id)), status),
       html(
         "div",
         { class: "rule-actions" },
@@ -138,7 +143,7 @@ export function createRuleCard({ rule: { id } }) {
         words.replaceChildren(...description.children);
       }
     }
-    enabled.checked = rule.enabled ?? true;
+    showEnabled(rule.enabled ?? true);
     slider.show(rule.probability ?? 1);
     element.dataset.state = counters?.state ?? "on";
     setText(status, statusOf(rule, counters, spike));

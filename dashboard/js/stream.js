@@ -2,7 +2,7 @@
 
 import { open } from "./api.js";
 
-const ROUTE = "v1/events?ticks=yes&backlog=200";
+const ROUTE = "v1/events?ticks=yes&backlog=200&per_type=yes";
 const RETRY_MS = 1000;
 const SILENCE_MS = 5000; // the daemon ticks every second
 

@@ -109,7 +109,8 @@ class Page:
 
     def problems(self):
         """Exceptions and violations of the content security policy, since the last call."""
-        expected = ("Failed to load resource", "Failed to fetch", "network error", "aborted")
+        expected = ("Failed to load resource", "Failed to fetch", "network error", "aborted",
+                    "cannot be reached")
         return [entry["message"] for entry in self.browser.get_log("browser")
                 if not any(text in entry["message"] for text in expected)
                 and entry["level"] in ("SEVERE", "WARNING")]

@@ -1,14 +1,29 @@
 """The page stays small and quick under load. Its cost is measured in processor time."""
 
 import resource
+import statistics
 import subprocess
+import time
 
 import pytest
 
+from api.flooding import ready_flood
 from support.ports import dial
+from support.processes import cpu_seconds
 from support.waiting import wait_until
 
 CONNECTIONS = 10_000
+
+# Milliseconds from a click on the rule's switch until a frame shows the daemon's new state.
+TIME_A_SWITCH = """
+const done = arguments[0], card = document.querySelector(".rule"), before = card.dataset.state;
+const started = performance.now();
+card.querySelector(".switch").click();
+(function check() {
+  if (card.dataset.state === before) requestAnimationFrame(check);
+  else done(performance.now() - started);
+})();
+"""
 
 
 @pytest.fixture
@@ -84,6 +99,25 @@ def test_a_flood_is_sampled_and_the_page_still_steers(page, snag, servers, start
     page.find(".rule[data-state=off]")
     wait_until(lambda: page.texts("[data-counter=applied] b") ==
                [f"{snag.stats()['rules']['flood']['applied']:,}"], "the exact count")
+
+
+def test_a_hundred_thousand_faults_a_second_on_ten_thousand_connections(page, snag, start):
+    ready_flood(snag, start, CONNECTIONS, 100_000, 100).stdin.write("go\n")
+    page.wait_for_text("#feed-dropped", "left out")
+    page.wait_for_text("#connection-count", "10,000")
+
+    def counters():
+        return time.monotonic(), snag.stats()["faults"], cpu_seconds(snag.process.pid)
+
+    before = counters()
+    assert busy_share(page, 10) < 0.5
+    elapsed_s, faults, daemon_s = (now - then for now, then in zip(counters(), before))
+    waits_ms = [page.browser.execute_async_script(TIME_A_SWITCH) for _ in range(20)]
+    print(f"{faults / elapsed_s:.0f} faults a second; the daemon was busy "
+          f"{daemon_s / elapsed_s:.1%}; a switch took {statistics.median(waits_ms):.0f} ms "
+          f"(at most {max(waits_ms):.0f}); {element_count(page)} elements")
+    assert faults / elapsed_s > 50_000
+    assert element_count(page) < 2000
 
 
 def test_a_thousand_rules(page, snag):

@@ -48,7 +48,7 @@ def test_an_error_stands_at_its_field_and_loses_nothing(page, snag):
     page.add_key("Step 2", "delay", "200")
     page.click("#editor-save")
 
-    assert "delay" in page.wait_for_text("fieldset:last-child .field .error", "200")
+    assert page.wait_for_text("fieldset:last-child .field .error", "200").startswith("delay=200:")
     assert page.focused.get_attribute("aria-invalid") == "true"
     assert page.focused.get_attribute("value") == "200"
     assert len(page.texts("#editor [aria-invalid=true]")) == 1
@@ -117,6 +117,17 @@ def test_switches(page, snag, node, switch):
     page.click(switch)
     page.find(".rule[data-state=on]")
     assert statuses(node, 1) == [503]
+
+
+@pytest.mark.parametrize("switch", ["#master", "[aria-label='Enable outage']"])
+def test_an_update_does_not_flip_back_a_switch_whose_change_is_on_its_way(page, snag, switch):
+    snag.add(id="outage", status=503)
+    page.run("const real = fetch; window.fetch = (route, options) =>"
+             " options.method === 'PATCH' ? new Promise(() => {}) : real(route, options)")
+    page.click(switch)
+    snag.add(id="later", delay="1s")
+    page.find("[data-id=later]")
+    assert not page.find(switch).is_selected()
 
 
 def test_spike_counts_down_and_cancels(page, snag, node):

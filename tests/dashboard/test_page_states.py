@@ -52,6 +52,18 @@ def test_it_reconnects_to_a_restarted_daemon(page, snag, dashboard_address):
         assert not page.shows("#disconnected") and not page.shows("[data-id=before]")
 
 
+def test_a_rule_being_edited_outlasts_the_daemon(page, snag, dashboard_address):
+    page.click("#new-rule")
+    page.add_key("Effects", "delay", "1s")
+    snag.close()
+    page.click("#editor-save")
+    page.wait_for_text("#editor-error", "cannot be reached")
+
+    with Daemon("--token", TOKEN, dashboard=dashboard_address) as restarted:
+        page.save_rule()
+        assert restarted.rules()[0]["steps"] == [{"delay": "1s"}]
+
+
 def test_a_frozen_daemon_counts_as_disconnected(page, snag):
     snag.process.send_signal(signal.SIGSTOP)
     try:

@@ -68,6 +68,19 @@ def test_the_feed_filters_pauses_and_gives_reasons(page, snag, node):
     page.wait_for_count("#feed li", 2)
 
 
+def test_a_skipped_counter_leads_to_its_reason_even_after_a_reload(page, snag, node):
+    snag.add(id="edit", path="/echo", stream="up", replace="/a/b/")
+    snag.add(id="outage", path="/json", status=503)
+    node.request("/echo", "POST", gzip.compress(b"a"), {"Content-Encoding": "gzip"})
+    for _ in range(210):
+        node.request("/json")
+    page.browser.refresh()
+    page.click("[aria-label='Why edit was skipped']")
+    page.wait_for_count("#feed li", 1)
+    assert page.shows("#feed .reason")
+    assert not page.shows("[aria-label='Why outage was skipped']")
+
+
 def test_history_and_the_feed_outlast_a_reload(page, snag, node):
     snag.add(status=503)
     for _ in range(5):
