@@ -156,6 +156,14 @@ static void an_obstacle_reports_each_rule_once(void **state)
     assert_false(plan_is_busy(&wire->plan));
 }
 
+static void an_obstacle_reports_an_http_rule_beside_a_connection_rule(void **state)
+{
+    (void)state;
+    plan_obstruct(&sim_connect_under("delay=1s\nstatus=500")->plan, "stdio");
+    assert_int_equal(sim_counters(0)->skipped, 1);
+    assert_int_equal(sim_counters(1)->skipped, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +178,7 @@ int main(void)
         SIMULATED(connect_rules_spare_an_open_connection),
         SIMULATED(the_plan_says_what_later_units_may_need),
         SIMULATED(an_obstacle_reports_each_rule_once),
+        SIMULATED(an_obstacle_reports_an_http_rule_beside_a_connection_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,6 +79,7 @@ static void delays_and_thresholds(void **state)
         {"delay=1s duration=500ms", 300, 500, 500, OPEN, CUT_NONE},
         {"after=150B cut=reset", 150, 200, 200, 200, CUT_RESET},
         {"after=150ms cut=reset", 100, 100, 200, 200, CUT_RESET},
+        {"after=250B cut=reset cut_after=50ms", 250, 300, 300, 300, CUT_RESET},
         {"after=250ms cut=reset cut_after=50B", 200, 200, 300, 300, CUT_RESET},
         {"after=250B bandwidth=100B/s", 300, 800, 800, OPEN, CUT_NONE},
         {"after=350ms delay=1s", 300, 300, 1400, OPEN, CUT_NONE},
