@@ -64,9 +64,9 @@ static uint64_t entries_named(const char *name)
 {
     uint64_t named = 0;
     for (size_t i = 0; i < ENTRY_COUNT; i++)
-        if (strcmp(name, "all") == 0 || strcmp(name, entries[i].kind) == 0 ||
-            (entries[i].detail && strcmp(name, entries[i].detail) == 0) ||
-            (strcmp(name, "default") == 0 && !entries[i].on_request_only))
+        if (strcasecmp(name, "all") == 0 || strcasecmp(name, entries[i].kind) == 0 ||
+            (entries[i].detail && strcasecmp(name, entries[i].detail) == 0) ||
+            (strcasecmp(name, "default") == 0 && !entries[i].on_request_only))
             named |= 1ULL << i;
     return named;
 }

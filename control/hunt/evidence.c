@@ -74,7 +74,7 @@ static bool is_traffic(const struct event *event)
 static char *event_json_line(const struct daemon_event *event)
 {
     json_t *object = daemon_event_json(event);
-    char *line = must(json_dumps(object, JSON_COMPACT));
+    char *line = must(json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(15)));
     json_decref(object);
     return line;
 }
@@ -93,6 +93,7 @@ static char *list_events(const struct outcome *outcome, const json_t *scenario,
                                          : faults++ >= FAULT_EVENTS_MAX)
             continue;
         struct daemon_event event = event_of(sighting, scenario, scrubber);
+        event.sequence = i + 1;
         char *line = line_of(&event);
         fprintf(out, "%s\n", line);
         free(line);

@@ -13,7 +13,7 @@ static struct ruleset *compile(const json_t *match, struct rules_error *error)
 {
     json_t *draft = scenario_copy(match);
     json_object_set_new(draft, "pass", json_true());
-    json_t *rule = rules_canonical_rule("match", draft, error);
+    json_t *rule = rules_canonical_rule("of --match", draft, error);
     struct compiled_rule *compiled = rule ? rules_compile(rule, error) : NULL;
     struct ruleset *set = compiled ? rules_link(&compiled, 1, error) : NULL;
     rules_compiled_free(compiled);

@@ -140,6 +140,8 @@ bool finding_file_load(const char *path, const json_t *secrets, struct finding_f
     *file = (struct finding_file){.scenario = rules_load_file(path, &error)};
     if (!file->scenario) {
         message("%s", error.text);
+        if (!error.line)
+            message("a finding is a file such as snag-findings/findings/FINGERPRINT.ini");
         return false;
     }
     if (!read_subject(path, file))

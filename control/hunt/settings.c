@@ -119,7 +119,7 @@ static bool read_subject(struct settings *settings, const struct typed *typed)
         if (json_array_append_new(subject->oracles,
                                   finding_text("--oracle", typed->oracles.items[i], false)) != 0)
             return false;
-    if (settings->baseline && !*settings->baseline)
+    if (settings->baseline && !settings->baseline[strspn(settings->baseline, " \t\n")])
         return refuse("--baseline is empty");
     return !typed->server || (subject->server = finding_text("--server", typed->server, false));
 }
@@ -190,7 +190,10 @@ static bool read_corpus(struct settings *settings, const struct option_list *pat
             message("%s", error.text);
             return false;
         }
-        if (!scrub_expand(settings->secrets, scenario_rules(document), paths->items[i])) {
+        if (!scenario_rule_count(document))
+            message("%s has no rules", paths->items[i]);
+        if (!scenario_rule_count(document) ||
+            !scrub_expand(settings->secrets, scenario_rules(document), paths->items[i])) {
             json_decref(document);
             return false;
         }

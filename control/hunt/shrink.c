@@ -152,11 +152,15 @@ static bool simplify_key(struct shrinker *shrinker, size_t rule, size_t step, co
     if (!value)
         return false;
     json_t *rungs = ladder_rungs(key, value, NEVER);
-    struct draft draft = draft_of(shrinker, rule, step);
-    json_object_del(draft.step, key);
-    bool shrunk = attempt(shrinker, draft.scenario);
+    bool shrunk = false;
+    /* A rule without its only key does nothing, and dropping the rule has been tried. */
+    if (json_array_size(steps) > 1 || json_object_size(json_array_get(steps, step)) > 1) {
+        struct draft draft = draft_of(shrinker, rule, step);
+        json_object_del(draft.step, key);
+        shrunk = attempt(shrinker, draft.scenario);
+    }
     for (size_t i = 0; !shrunk && i < json_array_size(rungs); i++) {
-        draft = draft_of(shrinker, rule, step);
+        struct draft draft = draft_of(shrinker, rule, step);
         json_object_set(draft.step, key, json_array_get(rungs, i));
         shrunk = attempt(shrinker, draft.scenario);
     }

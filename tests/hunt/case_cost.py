@@ -23,9 +23,10 @@ CASES = 200
 
 def serve(listener):
     while True:
-        with listener.accept()[0] as connection:
+        with listener.accept()[0] as connection, connection.makefile("rb") as request:
             try:
-                connection.recv(4096)
+                while request.readline().strip():
+                    pass
                 connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nok\n")
             except OSError:
                 pass

@@ -24,6 +24,7 @@ def test_the_manifest_covers_every_file(out):
     assert json.loads(bundle.result.stdout) == bundle.summary
     events = [json.loads(line) for line in bundle.text(bundle.only["events"]).splitlines()]
     assert [event["path"] for event in events if event["type"] == "fault"] == ["/a"]
+    assert [event["sequence"] for event in events] == list(range(1, len(events) + 1))
     assert f"snag replay {out}/{name}.ini" in bundle.result.stderr
 
 
@@ -67,6 +68,14 @@ def test_secrets_and_sensitive_headers_are_removed(out):
 
     assert "needs secret number 1" in bundle.replay(status=2).stderr
     assert "hunter2" not in bundle.replay("--secret", secret).stderr
+
+
+def test_a_corpus_file_may_name_more_headers(out, tmp_path):
+    corpus = tmp_path / "corpus.ini"
+    corpus.write_text("redact_headers = X-Pin\n[a]\nside = client\npath = /a\ncut = reset\n")
+    command = script("print('x-' + 'pin: 4711'); sys.exit(fails('/a'))")
+    bundle = hunt(out, command, "-c", corpus, "--cases", 1)
+    assert bundle.text(bundle.only["output"]) == "x-pin: REDACTED\n"
 
 
 def test_a_header_in_the_command_is_a_secret(out):

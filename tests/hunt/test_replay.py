@@ -50,6 +50,10 @@ def test_a_rule_that_no_longer_matches_is_named(tmp_path):
     assert "rule gone took no effect" in run_snag("replay", path, status=0).stderr
 
 
+def test_a_whole_bundle_is_not_a_finding(bundle):
+    assert "findings/FINGERPRINT.ini" in run_snag("replay", bundle.folder, status=2).stderr
+
+
 @pytest.mark.parametrize("head, complaint", [
     ("", "is not a finding"),
     ("command = true\nexpect = smoke\n", "'smoke' is not a failure"),

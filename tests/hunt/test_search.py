@@ -51,6 +51,40 @@ def test_retries_are_used_up_by_one_step(out):
         {"side=client", "method=GET", "path=/a", "times=3", "status=503"}]
 
 
+def test_a_mutation_reaches_a_value_that_no_single_fault_has(out):
+    command = script("try: shop.call(port, 'GET', '/a')\n"
+                     "except shop.Unavailable as error: sys.exit('401' in str(error))")
+    bundle = hunt(out, command, "--faults", "Status", "--cases", 40, "--workers", 2)
+    assert words(bundle.only) == [
+        {"side=client", "method=GET", "path=/a", "times=1", "status=401"}]
+
+
+def test_a_smaller_case_must_fail_three_times_of_three(out, tmp_path):
+    corpus = tmp_path / "corpus.ini"
+    corpus.write_text("".join(f"[{name}]\nside = client\npath = /{name}\ntimes = 1\ncut = reset\n"
+                              for name in "ab"))
+    command = script("a, b = fails('/a'), fails('/b')\n"
+                     "if a and not b:\n"
+                     "    with open(sys.argv[1], 'a') as file: run = file.tell(); file.write('.')\n"
+                     "    sys.exit(run != 2)\n"
+                     "sys.exit(a)", tmp_path / "runs")
+    assert paths(hunt(out, command, "-c", corpus, "--cases", 1).only) == ["/a", "/b"]
+    assert (tmp_path / "runs").read_text() == "..."
+
+
+def test_unix_sockets_are_hunted_on_request(out):
+    command = [PYTHON, "-S", "-c", """
+import os, socket
+server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+server.bind(os.environ['SNAG_CASE_DIR'] + '/db'); server.listen()
+client.connect(server.getsockname()); served = server.accept()[0]
+served.sendall(b'hello'); assert client.recv(9) == b'hello'"""]
+    options = ("--faults", "close", "--cases", 1)
+    assert "--match 'unix=*'" in hunt(out, command, *options).result.stderr
+    bundle = hunt(out, command, *options, "--match", "unix=*/db")
+    assert {"unix=*/db", "cut=close"} <= words(bundle.only)[0]
+
+
 def test_a_corpus_file_is_run_first_and_shrunk(out, tmp_path):
     corpus = tmp_path / "corpus.ini"
     corpus.write_text("[idle]\npath = /never\nstatus = 500\n"
@@ -150,7 +184,9 @@ def test_a_hunt_that_cannot_start_says_why(out, command, options, complaint):
     (("--secret", ""), "--secret"),
     (("--oracle", " "), "--oracle is empty"),
     (("--out-limit", "1kB"), "64KiB"),
+    (("--baseline", " "), "--baseline is empty"),
     (("-c", "/nonexistent.ini"), "/nonexistent.ini"),
+    (("-c", "/dev/null"), "has no rules"),
 ])
 def test_bad_usage(out, options, complaint):
     assert complaint in hunt(out, ["true"], *options, status=2).result.stderr
