@@ -35,8 +35,16 @@ if(SNAG_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# The shim's hot path crosses many small files, so it alone is optimised at link time.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT SNAG_SANITIZE)
+  set(SHIM_COMPILE_OPTIONS -flto -ffat-lto-objects)
+  set(SHIM_LINK_OPTIONS -flto=auto)
+  set(OTHER_LINK_OPTIONS -fno-lto)
+endif()
+
 add_subdirectory(core)
 add_subdirectory(shim)
+add_link_options(${OTHER_LINK_OPTIONS})
 add_subdirectory(control)
 if(SNAG_TESTS)
   enable_testing()

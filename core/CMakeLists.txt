@@ -1,4 +1,5 @@
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.c)
+add_compile_options(${SHIM_COMPILE_OPTIONS})
 add_library(snag_core STATIC ${core_sources})
 
 # llhttp is compiled in from the distribution's sources where it ships them, so that libsnag.so

@@ -127,14 +127,11 @@ static void size_up(struct flow *flow, enum direction direction)
     flow->limit_bytes[direction] = limit;
 }
 
-bool flow_is_shaped(struct flow *flow, enum direction direction)
+void flow_size_up(struct flow *flow)
 {
-    if (flow->seen_unit_changes != flow->plan->scope.unit_changes) {
-        flow->seen_unit_changes = flow->plan->scope.unit_changes;
-        size_up(flow, DOWN);
-        size_up(flow, UP);
-    }
-    return flow->shaped[direction];
+    flow->seen_unit_changes = flow->plan->scope.unit_changes;
+    size_up(flow, DOWN);
+    size_up(flow, UP);
 }
 
 uint64_t flow_room(struct flow *flow, enum direction direction)
@@ -224,6 +221,30 @@ void flow_cut(struct flow *flow, enum cut cut, enum direction direction)
     flow->cut = cut;
 }
 
+static uint64_t advance_shaped(struct flow *flow, enum direction direction)
+{
+    struct stream *stream = &flow->streams[direction];
+    struct outcome outcome = schedule_advance(stream, flow->plan, direction);
+    if (outcome.cut)
+        flow_cut(flow, outcome.cut, direction);
+    else if (stream->state == STREAM_ENDED)
+        forget_end(stream);
+    return outcome.cut ? flow->plan->scope.now_ns : outcome.next_ns;
+}
+
+static inline uint64_t advance_stream(struct flow *flow, enum direction direction)
+{
+    struct stream *stream = &flow->streams[direction];
+    struct queue *queue = &stream->queue;
+    if (flow->cut)
+        return NEVER;
+    if (flow_is_shaped(flow, direction) || stream->state == STREAM_ENDING)
+        return advance_shaped(flow, direction);
+    while (queue->waiting)
+        queue_release(queue, queue->waiting->size - queue->waiting->released);
+    return NEVER;
+}
+
 uint64_t flow_advance(struct flow *flow)
 {
     struct scope *scope = &flow->plan->scope;
@@ -236,18 +257,8 @@ uint64_t flow_advance(struct flow *flow)
     }
 
     /* Up first: a cut of the response must not keep the request from its handler. */
-    static const enum direction order[] = {UP, DOWN};
-    for (int i = 0; i < DIRECTIONS && !flow->cut; i++) {
-        struct stream *stream = &flow->streams[order[i]];
-        if (!stream->queue.waiting && stream->state != STREAM_ENDING && !scope->units)
-            continue;
-        struct outcome outcome = schedule_advance(stream, flow->plan, order[i]);
-        next_ns = least(next_ns, outcome.cut ? scope->now_ns : outcome.next_ns);
-        if (outcome.cut)
-            flow_cut(flow, outcome.cut, order[i]);
-        else if (stream->state == STREAM_ENDED)
-            forget_end(stream);
-    }
+    next_ns = least(next_ns, advance_stream(flow, UP));
+    next_ns = least(next_ns, advance_stream(flow, DOWN));
 
     if (flow->out_of_memory && !flow->cut) {
         /* Going on without the lost bytes would corrupt the stream. */

@@ -51,8 +51,15 @@ void flow_follow_plan(struct flow *flow);
 uint64_t flow_opaque(struct flow *flow, enum direction direction);
 void flow_skip(struct flow *flow, enum direction direction, uint64_t size);
 
+void flow_size_up(struct flow *flow);
+
 /* Whether a byte effect is in force on the stream. */
-bool flow_is_shaped(struct flow *flow, enum direction direction);
+static inline bool flow_is_shaped(struct flow *flow, enum direction direction)
+{
+    if (__builtin_expect(flow->seen_unit_changes != flow->plan->scope.unit_changes, 0))
+        flow_size_up(flow);
+    return flow->shaped[direction];
+}
 
 /* How many more bytes the queue should be offered. A sender that was held back should resume only
  * when flow_is_roomy, so that it is not woken for every byte. */

@@ -26,7 +26,7 @@ struct rules *rules_open(const struct host *host, struct board *board, struct pr
         host->give(set, set->size_bytes);
         return NULL;
     }
-    *rules = (struct rules){1, host, board, process, set, NULL};
+    *rules = (struct rules){1, host, board, process, set, NULL, {0}};
 
     for (uint32_t i = 0; i < set->rule_count; i++) {
         if (!has_regex(&set->rules[i]))

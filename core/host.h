@@ -7,6 +7,8 @@
 
 #include <regex.h>
 
+#define SPARED_SERVICES 61
+
 struct host {
     /* Thread-safe. `take` gives uninitialised memory aligned to 16 bytes, or NULL. `give` gets the
      * size that was asked for, and ignores NULL. */
@@ -26,6 +28,8 @@ struct rules {
     struct process_slot *process;
     struct ruleset *set;
     regex_t *regexes; /* by rule index, compiled where the rule has a `path_regex` */
+    /* The one part that changes: a cache of the TCP ports and sides that no rule concerns. */
+    _Atomic uint32_t spared[SPARED_SERVICES];
 };
 
 /* Takes over `set`, which came from host->take(set->size_bytes). NULL for want of memory, in which

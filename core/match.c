@@ -38,7 +38,9 @@ static bool name_listed(const struct ruleset *set, struct span globs, const char
     return glob_match_any(set, globs, name, strlen(name), GLOB_EXACT_CASE);
 }
 
-bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match)
+/* All the keys but `peer`. */
+static bool service_matches(const struct scope *scope, const struct ruleset *set,
+                            const struct match *match)
 {
     const struct host *host = scope->rules->host;
     if (match->ports.count && !port_listed(set, match->ports, scope->ends.port))
@@ -48,10 +50,28 @@ bool scope_matches(const struct scope *scope, const struct ruleset *set, const s
     if (scope->unix_path ? !name_listed(set, match->unix_paths, scope->unix_path)
                          : match->unix_paths.count != 0)
         return false;
-    if (match->peers.count && !peer_listed(set, match->peers, &scope->ends.peer))
-        return false;
     return !match->processes.count || name_listed(set, match->processes, host->name) ||
            name_listed(set, match->processes, host->program);
+}
+
+bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match)
+{
+    return service_matches(scope, set, match) &&
+           (!match->peers.count || peer_listed(set, match->peers, &scope->ends.peer));
+}
+
+bool scope_is_spared(const struct scope *scope)
+{
+    const struct ruleset *set = scope->rules->set;
+    uint32_t service = scope->unix_path ? 0 : (scope->ends.side + 1U) << 16 | scope->ends.port;
+    _Atomic uint32_t *known = &scope->rules->spared[service % SPARED_SERVICES];
+    if (service && atomic_load_explicit(known, memory_order_relaxed) == service)
+        return true;
+    for (uint32_t i = 0; i < set->rule_count; i++)
+        if (service_matches(scope, set, &set->rules[i].match))
+            return false;
+    atomic_store_explicit(known, service, memory_order_relaxed);
+    return true;
 }
 
 bool scope_admits(const struct scope *scope, const struct rule *rule)

@@ -26,7 +26,9 @@ static uint32_t survey(struct plan *plan)
     uint32_t first = set->rule_count;
     scope->rule_limit = set->rule_count;
     plan->next_edge_ns = NEVER;
-    for (uint32_t i = 0; set->enabled && i < scope->rule_limit; i++) {
+    if (!set->enabled || scope_is_spared(scope))
+        return first;
+    for (uint32_t i = 0; i < scope->rule_limit; i++) {
         const struct rule *rule = &set->rules[i];
         if (!rule->enabled || !scope_matches(scope, set, &rule->match))
             continue;

@@ -82,6 +82,9 @@ static inline struct firing *firing_live(struct firing *firing)
 /* Whether the keys from `side` to `process` hold, for a rule of `set`. */
 bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match);
 
+/* Whether none of scope->rules could match, whoever the peer is. Quick when it is asked again. */
+bool scope_is_spared(const struct scope *scope);
+
 /* Whether a rule of scope->rules matches in that way, is in force and is not hidden. */
 bool scope_admits(const struct scope *scope, const struct rule *rule);
 

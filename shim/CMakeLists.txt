@@ -8,4 +8,7 @@ target_link_libraries(snag_shim PRIVATE snag_core Threads::Threads ${CMAKE_DL_LI
 # Fortification would turn the hooks' own names into inline wrappers. Lazy binding and dynamic TLS
 # both enter the loader, which may allocate, from wherever a hook happens to be called.
 target_compile_options(snag_shim PRIVATE -U_FORTIFY_SOURCE -ftls-model=initial-exec)
-target_link_options(snag_shim PRIVATE LINKER:-z,now LINKER:-Bsymbolic-functions LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+target_link_options(snag_shim PRIVATE LINKER:-z,now LINKER:-Bsymbolic-functions
+                    LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+target_compile_options(snag_shim PRIVATE ${SHIM_COMPILE_OPTIONS})
+target_link_options(snag_shim PRIVATE ${SHIM_LINK_OPTIONS})

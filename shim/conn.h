@@ -51,7 +51,8 @@ struct conn *conn_discover(int fd);
 
 static inline struct conn *conn_tracked(int fd)
 {
-    return LIKELY(table_entry(fd) != ENTRY_UNKNOWN) ? table_get(fd, ENTRY_CONN) : conn_discover(fd);
+    uintptr_t entry = table_entry(fd);
+    return LIKELY(entry != ENTRY_UNKNOWN) ? entry_pointer(entry, ENTRY_CONN) : conn_discover(fd);
 }
 
 static inline bool conn_is_idle(const struct conn *conn)

@@ -15,6 +15,8 @@ static struct {
     struct epoll_set *ever;
 } registry;
 
+_Atomic bool epoll_sets_intervene;
+
 struct epoll_set *epoll_set_create(int fd)
 {
     lock_take(&registry.lock);
@@ -31,7 +33,7 @@ struct epoll_set *epoll_set_create(int fd)
         return NULL;
     lock_take(&set->lock);
     set->fd = fd;
-    set->intervenes = set->inherited = false;
+    set->inherited = false;
     lock_drop(&set->lock);
     epoll_set_duplicate(set, fd);
     return table_get(fd, ENTRY_EPOLL_SET);
@@ -90,7 +92,7 @@ static bool fit_doorbell(struct epoll_set *set)
     struct epoll_event event = {EPOLLIN, {.u64 = DOORBELL_TOKEN}};
     if (set->doorbell >= 0)
         return true;
-    atomic_store(&set->intervenes, true);
+    atomic_store(&epoll_sets_intervene, true);
     if (own_adopt(eventfd(set->ready != NULL, EFD_CLOEXEC | EFD_NONBLOCK), &set->doorbell) &&
         REAL(epoll_ctl)(set->fd, EPOLL_CTL_ADD, set->doorbell, &event) != 0)
         own_close(&set->doorbell);
@@ -151,7 +153,7 @@ void epoll_set_add_oneshot(struct watch *watch)
     watch->next_oneshot = *bucket;
     *bucket = watch;
     set->oneshot_count++;
-    atomic_store(&set->intervenes, true);
+    atomic_store(&epoll_sets_intervene, true);
 }
 
 void epoll_set_remove_oneshot(struct watch *watch)
@@ -223,8 +225,8 @@ int epoll_set_amend(struct epoll_set *set, struct epoll_event *events, int count
 
 void epoll_sets_share(void)
 {
-    for (struct epoll_set *set = registry.ever; set; set = set->next_ever)
-        atomic_store(&set->intervenes, true);
+    if (registry.ever)
+        atomic_store(&epoll_sets_intervene, true);
 }
 
 void epoll_sets_forked(void)

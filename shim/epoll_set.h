@@ -26,8 +26,7 @@ struct watch {
 };
 
 struct epoll_set {
-    _Atomic bool intervenes; /* results of the real wait need a look */
-    _Atomic bool inherited;  /* its conns are still dormant */
+    _Atomic bool inherited; /* its conns are still dormant */
     _Atomic uint32_t oneshot_count;
     struct lock lock;
     int fd; /* one of its descriptors, or -1 */
@@ -39,6 +38,9 @@ struct epoll_set {
     struct epoll_set *next_free;
     struct epoll_set *next_ever;
 };
+
+/* Set for good once the results of some set's real wait may need a look. Read anywhere. */
+extern __attribute__((visibility("hidden"))) _Atomic bool epoll_sets_intervene;
 
 /* Tracks `fd` as a new set. NULL for want of memory. */
 struct epoll_set *epoll_set_create(int fd);

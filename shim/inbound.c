@@ -56,6 +56,8 @@ static ssize_t serve(struct reading *reading, struct link *link)
     if (!is_set(reading, MSG_PEEK)) {
         queue_consume(queue, &session.host, size);
         intake_repay(link);
+        if (!queue->bytes && !link->is_virtual)
+            link->edges &= ~READ_EVENTS; /* the kernel has told the host of these */
     }
     return (ssize_t)size;
 }

@@ -12,7 +12,7 @@ static inline bool inbound_begin_idle(struct conn *conn)
     if (!conn_is_idle(conn))
         return false;
     atomic_store(&conn->reading, true);
-    if (conn_is_idle(conn))
+    if (LIKELY(atomic_load(&conn->idle_generation))) /* or else a link has just been made */
         return true;
     atomic_store(&conn->reading, false);
     return false;

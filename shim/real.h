@@ -50,4 +50,7 @@ void real_resolve(void);
 
 #define REAL(name) (LIKELY(real.name) ? real.name : (real_resolve(), real.name))
 
+/* The same, where the shim is known to have started: it has a conn, say. */
+#define RESOLVED(name) (real.name)
+
 #endif

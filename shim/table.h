@@ -30,12 +30,16 @@ static inline uintptr_t table_entry(int fd)
                                      : ENTRY_IGNORED;
 }
 
-/* The descriptor's pointer if it is of that kind, or NULL. */
-static inline void *table_get(int fd, enum entry_kind kind)
+/* The entry's pointer if it is of that kind, or NULL. */
+static inline void *entry_pointer(uintptr_t entry, enum entry_kind kind)
 {
-    uintptr_t entry = table_entry(fd);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the tag is taken off a real pointer */
     return (entry & ENTRY_KIND_MASK) == kind ? (void *)(entry - kind) : NULL;
+}
+
+static inline void *table_get(int fd, enum entry_kind kind)
+{
+    return entry_pointer(table_entry(fd), kind);
 }
 
 /* False if the number is beyond the table. */

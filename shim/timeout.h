@@ -29,19 +29,17 @@ static inline uint64_t deadline_after(uint64_t timeout_ns)
 
 /* An idle wait is begun again only if the rules change during it, so it notes its start on the
  * coarse clock, which never costs a system call. */
-static inline struct timespec timeout_mark(bool has_limit)
+static inline void timeout_mark(struct timespec *mark, bool has_limit)
 {
-    struct timespec mark = {0};
     if (has_limit)
-        clock_gettime(CLOCK_MONOTONIC_COARSE, &mark);
-    return mark;
+        clock_gettime(CLOCK_MONOTONIC_COARSE, mark);
 }
 
-static inline uint64_t deadline_since(struct timespec mark, uint64_t timeout_ns)
+static inline uint64_t deadline_since(const struct timespec *mark, uint64_t timeout_ns)
 {
     if (!timeout_ns || timeout_ns == NEVER)
         return timeout_ns;
-    return least(timespec_ns(mark) + COARSE_TICK_NS, now_ns()) + timeout_ns;
+    return least(timespec_ns(*mark) + COARSE_TICK_NS, now_ns()) + timeout_ns;
 }
 
 #endif

@@ -194,7 +194,7 @@ static void withhold(struct conn *conn, void *context)
 int watches_withhold(struct epoll_set *set, struct epoll_event *events, int count)
 {
     struct collected collected = {set, events, count};
-    if (atomic_load(&set->intervenes))
+    if (atomic_load(&epoll_sets_intervene))
         conn_each(withhold, &collected);
     return collected.count;
 }

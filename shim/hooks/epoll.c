@@ -38,12 +38,6 @@ struct wait {
     bool precise; /* the host's timeout is finer than milliseconds */
 };
 
-static struct epoll_set *intervening_set(int fd)
-{
-    struct epoll_set *set = table_get(fd, ENTRY_EPOLL_SET);
-    return set && atomic_load_explicit(&set->intervenes, memory_order_acquire) ? set : NULL;
-}
-
 /* The parent took virtual links out of the kernel's set, so this process must report them. */
 static void adopt(struct epoll_set *set)
 {
@@ -70,86 +64,99 @@ static int wait_in_kernel(const struct wait *wait, uint64_t deadline_ns)
 }
 
 /* What the host is to get of the events that a real wait, begun under `generation`, gave. */
-static int amend(struct epoll_set *set, const struct wait *wait, uint32_t generation, int count)
+static int amend(const struct wait *wait, uint32_t generation, int count)
 {
+    struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
+    if (!set)
+        return count;
     if (watcher_catch_up() != generation)
         count = watches_withhold(set, wait->events, count);
     return epoll_set_amend(set, wait->events, count, wait->capacity);
 }
 
-OUT_OF_LINE static int wait_and_amend(struct epoll_set *set, const struct wait *wait,
-                                      uint64_t deadline_ns)
+static int wait_and_amend(const struct wait *wait, uint64_t deadline_ns)
 {
-    if (atomic_load(&set->inherited))
+    struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
+    if (set && atomic_load(&set->inherited))
         adopt(set);
     for (;;) {
         uint32_t generation = watcher_catch_up();
         int count = wait_in_kernel(wait, deadline_ns);
-        if (count <= 0 || (count = amend(set, wait, generation, count)) || now_ns() >= deadline_ns)
+        if (count <= 0 || (count = amend(wait, generation, count)) || now_ns() >= deadline_ns)
             return count;
     }
 }
 
-/* How things stood when an idle wait began. */
+/* Whether the host may wait in the kernel, and have its answer as it is. */
+static inline bool is_idle(uint32_t generation)
+{
+    return LIKELY(generation == atomic_load(&watcher_swept) && !atomic_load(&epoll_sets_intervene));
+}
+
+OUT_OF_LINE static int wait_ms(int fd, struct epoll_event *events, int capacity, int timeout_ms,
+                               const sigset_t *mask)
+{
+    return wait_and_amend(&(struct wait){fd, events, capacity, mask, false},
+                          deadline_after(timeout_of_ms(timeout_ms)));
+}
+
+/* An idle wait, with what is needed to go on with it if the rules change meanwhile. */
 struct outset {
+    struct wait wait;
+    int timeout_ms;
     uint32_t generation;
     struct timespec mark;
 };
 
-static inline bool is_still_idle(int fd, struct outset outset)
+OUT_OF_LINE static int resume(const struct outset *outset, int count)
 {
-    return LIKELY(outset.generation == session_generation() && !intervening_set(fd));
+    return amend(&outset->wait, outset->generation, count)
+               ?: wait_and_amend(&outset->wait,
+                                 deadline_since(&outset->mark, timeout_of_ms(outset->timeout_ms)));
 }
 
-OUT_OF_LINE static int resume(const struct wait *wait, struct outset outset, uint64_t timeout_ns,
-                              int count)
+static inline void set_out(struct outset *outset, struct wait wait, int timeout_ms,
+                           uint32_t generation)
 {
-    struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
-    if (!set)
-        return count;
-    return amend(set, wait, outset.generation, count)
-               ?: wait_and_amend(set, wait, deadline_since(outset.mark, timeout_ns));
+    outset->wait = wait;
+    outset->timeout_ms = timeout_ms;
+    outset->generation = generation;
+    timeout_mark(&outset->mark, timeout_ms > 0);
 }
 
-static inline int wait_ms(int fd, struct epoll_event *events, int capacity, int timeout_ms,
-                          const sigset_t *mask, bool takes_mask)
+static inline int conclude(const struct outset *outset, int count)
 {
-    uint32_t generation = watcher_catch_up();
-    struct epoll_set *set = intervening_set(fd);
-    if (set)
-        return wait_and_amend(set, &(struct wait){fd, events, capacity, mask, false},
-                              deadline_after(timeout_of_ms(timeout_ms)));
-    struct outset outset = {generation, timeout_mark(timeout_ms > 0)};
-    int count = takes_mask ? REAL(epoll_pwait)(fd, events, capacity, timeout_ms, mask)
-                           : REAL(epoll_wait)(fd, events, capacity, timeout_ms);
-    if (count <= 0 || is_still_idle(fd, outset))
-        return count;
-    return resume(&(struct wait){fd, events, capacity, mask, false}, outset,
-                  timeout_of_ms(timeout_ms), count);
+    bool unchanged =
+        LIKELY(outset->generation == session_generation() && !atomic_load(&epoll_sets_intervene));
+    return unchanged || count <= 0 ? count : resume(outset, count);
 }
 
 SNAG_HOOK int epoll_wait(int fd, struct epoll_event *events, int capacity, int timeout_ms)
 {
-    return wait_ms(fd, events, capacity, timeout_ms, NULL, false);
+    uint32_t generation = session_generation();
+    if (!is_idle(generation))
+        return wait_ms(fd, events, capacity, timeout_ms, NULL);
+    struct outset outset;
+    set_out(&outset, (struct wait){fd, events, capacity, NULL, false}, timeout_ms, generation);
+    return conclude(&outset, RESOLVED(epoll_wait)(fd, events, capacity, timeout_ms));
 }
 
 SNAG_HOOK int epoll_pwait(int fd, struct epoll_event *events, int capacity, int timeout_ms,
                           const sigset_t *mask)
 {
-    return wait_ms(fd, events, capacity, timeout_ms, mask, true);
+    uint32_t generation = session_generation();
+    if (!is_idle(generation))
+        return wait_ms(fd, events, capacity, timeout_ms, mask);
+    struct outset outset;
+    set_out(&outset, (struct wait){fd, events, capacity, mask, false}, timeout_ms, generation);
+    return conclude(&outset, RESOLVED(epoll_pwait)(fd, events, capacity, timeout_ms, mask));
 }
 
 SNAG_HOOK int epoll_pwait2(int fd, struct epoll_event *events, int capacity,
                            const struct timespec *timeout, const sigset_t *mask)
 {
-    struct wait wait = {fd, events, capacity, mask, true};
-    uint32_t generation = watcher_catch_up();
-    struct epoll_set *set = intervening_set(fd);
-    if (set && timeout_is_valid(timeout))
-        return wait_and_amend(set, &wait, deadline_after(timeout_of(timeout)));
-    struct outset outset = {generation, timeout_mark(timeout)};
-    int count = REAL(epoll_pwait2)(fd, events, capacity, timeout, mask);
-    if (count <= 0 || is_still_idle(fd, outset))
-        return count;
-    return resume(&wait, outset, timeout_of(timeout), count);
+    if (!timeout_is_valid(timeout))
+        return REAL(epoll_pwait2)(fd, events, capacity, timeout, mask);
+    return wait_and_amend(&(struct wait){fd, events, capacity, mask, true},
+                          deadline_after(timeout_of(timeout)));
 }

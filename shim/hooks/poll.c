@@ -15,14 +15,16 @@ void __chk_fail(void) __attribute__((noreturn)); /* NOLINT: glibc's own name */
 
 SNAG_HOOK int poll(struct pollfd *entries, nfds_t count, int timeout_ms)
 {
-    uint64_t timeout_ns = timeout_of_ms(timeout_ms);
     if (poller_is_needed(entries, count))
-        return (int)to_libc(poller_wait(entries, count, deadline_after(timeout_ns), NULL));
-    struct timespec mark = timeout_mark(timeout_ms > 0);
+        return (int)to_libc(
+            poller_wait(entries, count, deadline_after(timeout_of_ms(timeout_ms)), NULL));
+    struct timespec mark;
+    timeout_mark(&mark, timeout_ms > 0);
     int ready = REAL(poll)(entries, count, timeout_ms);
     if (ready <= 0 || !poller_is_needed(entries, count))
         return ready;
-    return (int)to_libc(poller_wait(entries, count, deadline_since(mark, timeout_ns), NULL));
+    return (int)to_libc(
+        poller_wait(entries, count, deadline_since(&mark, timeout_of_ms(timeout_ms)), NULL));
 }
 
 SNAG_HOOK int ppoll(struct pollfd *entries, nfds_t count, const struct timespec *timeout,
@@ -30,12 +32,13 @@ SNAG_HOOK int ppoll(struct pollfd *entries, nfds_t count, const struct timespec 
 {
     if (poller_is_needed(entries, count) && timeout_is_valid(timeout))
         return (int)to_libc(poller_wait(entries, count, deadline_after(timeout_of(timeout)), mask));
-    struct timespec mark = timeout_mark(timeout);
+    struct timespec mark;
+    timeout_mark(&mark, timeout);
     int ready = REAL(ppoll)(entries, count, timeout, mask);
     if (ready <= 0 || !poller_is_needed(entries, count))
         return ready;
     return (int)to_libc(
-        poller_wait(entries, count, deadline_since(mark, timeout_of(timeout)), mask));
+        poller_wait(entries, count, deadline_since(&mark, timeout_of(timeout)), mask));
 }
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): what _FORTIFY_SOURCE turns the calls into */
@@ -206,10 +209,11 @@ SNAG_HOOK int pselect(int end, fd_set *reading, fd_set *writing, fd_set *excepti
             select_by_poll(&selection, &selection, deadline_after(timeout_of(timeout)), mask));
     fd_set copies[SETS];
     struct selection asked = keep(&selection, copies);
-    struct timespec mark = timeout_mark(timeout);
+    struct timespec mark;
+    timeout_mark(&mark, timeout);
     int bits = REAL(pselect)(end, reading, writing, exceptions, timeout, mask);
     if (bits <= 0 || !selects_link(&asked))
         return bits;
     return (int)to_libc(
-        select_by_poll(&asked, &selection, deadline_since(mark, timeout_of(timeout)), mask));
+        select_by_poll(&asked, &selection, deadline_since(&mark, timeout_of(timeout)), mask));
 }

@@ -31,20 +31,25 @@ static bool was_no_socket(ssize_t result)
     return result < 0 && errno == ENOTSOCK;
 }
 
+OUT_OF_LINE static ssize_t read_any(struct conn *conn, int fd, void *data, size_t size, ssize_t got)
+{
+    got = read_buffer(conn, fd, data, size, 0, got);
+    return was_no_socket(got) ? REAL(read)(fd, data, size) : got;
+}
+
 SNAG_HOOK ssize_t read(int fd, void *data, size_t size)
 {
     struct conn *conn = conn_tracked(fd);
     if (!conn || !size)
         return REAL(read)(fd, data, size);
     ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) && inbound_end_idle(conn, got = REAL(read)(fd, data, size), 0))
+    if (inbound_begin_idle(conn) && inbound_end_idle(conn, got = RESOLVED(read)(fd, data, size), 0))
         return got;
-    got = read_buffer(conn, fd, data, size, 0, got);
-    return was_no_socket(got) ? REAL(read)(fd, data, size) : got;
+    return read_any(conn, fd, data, size, got);
 }
 
-static ssize_t read_parts(struct conn *conn, int fd, const struct iovec *parts, int count,
-                          int flags, ssize_t got)
+OUT_OF_LINE static ssize_t read_parts(struct conn *conn, int fd, const struct iovec *parts,
+                                      int count, int flags, ssize_t got)
 {
     struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = (size_t)count};
     got = read_message(conn, fd, &message, flags, got);
@@ -57,7 +62,8 @@ SNAG_HOOK ssize_t readv(int fd, const struct iovec *parts, int count)
     if (!conn || count <= 0 || count > IOV_MAX)
         return REAL(readv)(fd, parts, count);
     ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) && inbound_end_idle(conn, got = REAL(readv)(fd, parts, count), 0))
+    if (inbound_begin_idle(conn) &&
+        inbound_end_idle(conn, got = RESOLVED(readv)(fd, parts, count), 0))
         return got;
     return read_parts(conn, fd, parts, count, 0, got);
 }
@@ -83,7 +89,7 @@ SNAG_HOOK ssize_t recv(int fd, void *data, size_t size, int flags)
         return REAL(recv)(fd, data, size, flags);
     ssize_t got = NOT_CALLED;
     if (inbound_begin_idle(conn) &&
-        inbound_end_idle(conn, got = REAL(recv)(fd, data, size, flags), flags))
+        inbound_end_idle(conn, got = RESOLVED(recv)(fd, data, size, flags), flags))
         return got;
     return read_buffer(conn, fd, data, size, flags, got);
 }
@@ -96,8 +102,8 @@ SNAG_HOOK ssize_t recvfrom(int fd, void *data, size_t size, int flags, __SOCKADD
         return REAL(recvfrom)(fd, data, size, flags, address, address_size);
     ssize_t got = NOT_CALLED;
     if (inbound_begin_idle(conn) &&
-        inbound_end_idle(conn, got = REAL(recvfrom)(fd, data, size, flags, address, address_size),
-                         flags))
+        inbound_end_idle(
+            conn, got = RESOLVED(recvfrom)(fd, data, size, flags, address, address_size), flags))
         return got;
 
     struct iovec part = {data, size};
@@ -109,15 +115,10 @@ SNAG_HOOK ssize_t recvfrom(int fd, void *data, size_t size, int flags, __SOCKADD
     return got;
 }
 
-static ssize_t receive_message(struct conn *conn, int fd, struct msghdr *message, int flags)
+/* A call that fails leaves the header as it was, and hosts use it again. */
+OUT_OF_LINE static ssize_t read_into_copy(struct conn *conn, int fd, struct msghdr *message,
+                                          int flags, ssize_t got)
 {
-    if (!conn || !message)
-        return REAL(recvmsg)(fd, message, flags);
-    ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) &&
-        inbound_end_idle(conn, got = REAL(recvmsg)(fd, message, flags), flags))
-        return got;
-    /* A call that fails leaves the header as it was, and hosts use it again. */
     struct msghdr copy = *message;
     got = read_message(conn, fd, &copy, flags, got);
     if (got >= 0)
@@ -127,8 +128,14 @@ static ssize_t receive_message(struct conn *conn, int fd, struct msghdr *message
 
 SNAG_HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
-    ssize_t got = receive_message(conn_tracked(fd), fd, message, flags);
-    if (got >= 0 && message->msg_controllen)
+    struct conn *conn = conn_tracked(fd);
+    ssize_t got = NOT_CALLED;
+    if (!conn || !message)
+        got = REAL(recvmsg)(fd, message, flags);
+    else if (!inbound_begin_idle(conn) ||
+             !inbound_end_idle(conn, got = RESOLVED(recvmsg)(fd, message, flags), flags))
+        got = read_into_copy(conn, fd, message, flags, got);
+    if (got >= 0 && message && message->msg_controllen)
         descriptors_add_received(message);
     return got;
 }

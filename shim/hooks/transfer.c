@@ -5,19 +5,27 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+OUT_OF_LINE static ssize_t send_file(struct conn *conn, int fd, int file, off64_t *offset,
+                                     size_t size)
+{
+    ssize_t sent = outbound_transfer(conn, fd, (struct source){file, offset, size, false, 0});
+    return sent == -ENOTSOCK ? REAL(sendfile64)(fd, file, offset, size) : to_libc(sent);
+}
+
 SNAG_HOOK ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
 {
     struct conn *conn = conn_tracked(fd);
     if (!conn || !size)
         return REAL(sendfile64)(fd, file, offset, size);
     if (conn_is_idle(conn))
-        return conn_count_sent(conn, REAL(sendfile64)(fd, file, offset, size));
-    ssize_t sent = outbound_transfer(conn, fd, (struct source){file, offset, size, false, 0});
-    return sent == -ENOTSOCK ? REAL(sendfile64)(fd, file, offset, size) : to_libc(sent);
+        return conn_count_sent(conn, RESOLVED(sendfile64)(fd, file, offset, size));
+    return send_file(conn, fd, file, offset, size);
 }
 
 SNAG_HOOK ssize_t sendfile(int fd, int file, off_t *offset, size_t size)
 {
+    if (sizeof(off_t) == sizeof(off64_t))
+        return sendfile64(fd, file, (off64_t *)offset, size);
     off64_t position = offset ? *offset : 0;
     ssize_t sent = sendfile64(fd, file, offset ? &position : NULL, size);
     if (offset)

@@ -10,14 +10,14 @@ from bench.rig import MANY_UNMATCHED, UNMATCHED, Rig, request
 from support.ports import dial
 
 
-def change_times(rules, count):
+def change_times(rules, count, changes):
     """From the PUT until a request on an open connection has been answered by the new rule."""
     with Rig(rules) as rig, dial(rig.snag.socket) as api:
         server = rig.nginx()
         rig.hold_idle(server, count)
         sock = rig.dial(server.address)
         times = []
-        for number in range(200):
+        for number in range(changes):
             body = json.dumps({"set_header": f"X-Change: <{number}>"})
             began_s = time.monotonic()
             api.send(f"PUT /v1/rules/change HTTP/1.1\r\nHost: snag\r\nContent-Length: {len(body)}"
@@ -44,7 +44,7 @@ def measure(size):
           "Open connections", "Median", "p99")
     crowds = [(UNMATCHED, count) for count in size.with_tenth(10_000)]
     for rules, count in [(UNMATCHED, 0), (MANY_UNMATCHED[:100], 0), (MANY_UNMATCHED, 0), *crowds]:
-        times = change_times(rules, count)
+        times = change_times(rules, count, size.scaled(200))
         row(f"{len(rules):,}", f"{count + 1:,}", ms(median(times)), ms(percentile(times, 0.99)))
 
     table("A run of /bin/true", "Rules", "Direct", "Added by snag")

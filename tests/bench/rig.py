@@ -8,7 +8,7 @@ from pathlib import Path
 
 from snag import Daemon
 from support.build import LIBSNAG, SNAG
-from support.ports import release_ports
+from support.ports import claimed_ports, release_ports
 from support.processes import family
 from support.servers import Servers, find_program
 
@@ -56,7 +56,7 @@ class Rig(contextlib.ExitStack):
     def __init__(self, rules):
         super().__init__()
         self.env = {}
-        self.callback(release_ports, keep=0)
+        self.callback(release_ports, keep=claimed_ports())
         if rules is not None:
             self.snag = self.enter_context(Daemon(binary=SNAG))
             self.snag.replace(rules)

@@ -56,8 +56,8 @@ static void before_constructors(void)
     exchange();
 }
 
-__attribute__((section(".preinit_array"), used)) static void (*const early)(void) =
-    before_constructors;
+__attribute__((section(".preinit_array"),
+               used)) static void (*const early)(void) = before_constructors;
 
 /* Prints how long an exchange takes on the early connection. */
 int main(void)

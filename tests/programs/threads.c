@@ -1,4 +1,5 @@
-/* Threads that share sockets, for a second or two, while the rules change. Every byte is checked. */
+/* Threads that share sockets, for a second or two, while the rules change. Every byte is checked.
+ */
 #include "tests/programs/harness.h"
 
 #include <fcntl.h>
