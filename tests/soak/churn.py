@@ -1,10 +1,13 @@
 """Random changes to the rules, none of which may alter a payload."""
 
+import functools
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from soak.load import EXPOSED, INVENTED_BODY, INVENTED_STATUS
 
 CHANGES_PER_S = 50
+CHANGERS = 8
 RULE_IDS = ["a", "b", "c", "d"]
 
 LOSSLESS = ["delay=2ms", "delay=5ms jitter=10ms", "bandwidth=20MB/s", "bandwidth=50MB/s shared=yes",
@@ -27,19 +30,23 @@ def draw_rule(draw):
                          draw.choice(HTTP)], weights=[3, 1, 2])[0]
 
 
-def change_rules(snag, draw):
+def draw_change(snag, draw):
     """Mostly adds or replaces a rule. Now and then, hosts go back to having none."""
     if draw.random() < 0.05:
-        snag.clear()
-    else:
-        snag.add(draw_rule(draw), id=draw.choice(RULE_IDS))
+        return snag.clear
+    return functools.partial(snag.add, draw_rule(draw), id=draw.choice(RULE_IDS))
 
 
 def churn(snag, draw, is_over):
-    """Changes the rules on a fixed schedule until `is_over()`, and returns how many times."""
-    started, changes = time.monotonic(), 0
-    while not is_over():
-        change_rules(snag, draw)
-        changes += 1
-        time.sleep(max(0, started + changes / CHANGES_PER_S - time.monotonic()))
-    return changes
+    """Changes the rules on a fixed schedule until `is_over()`, and returns how many times.
+
+    Changes may overlap, so that a slow answer on a busy machine does not lower the rate.
+    """
+    started, changes = time.monotonic(), []
+    with ThreadPoolExecutor(CHANGERS) as pool:
+        while not is_over():
+            changes.append(pool.submit(draw_change(snag, draw)))
+            time.sleep(max(0, started + len(changes) / CHANGES_PER_S - time.monotonic()))
+    for change in changes:
+        change.result()
+    return len(changes)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from support.processes import family
 
-# Allocators keep some of what is freed, so memory at rest follows the busiest moment so far.
+# Allocators keep some of what is freed, so memory at rest follows the busiest moment so far. The
+# daemon also remembers the ids of its last 16,384 rules, for events that outlive them.
 MEMORY_ALLOWANCE_KIB = 2048
 
 
