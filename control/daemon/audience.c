@@ -226,7 +226,8 @@ void audience_send_event(struct audience *audience, const struct daemon_event *e
     json_t *value = daemon_event_json(event);
     struct message *message = &channel->backlog[channel->message_count++ % AUDIENCE_BACKLOG];
     free(message->text);
-    *message = (struct message){event->sequence, format_message(value)};
+    message->text = format_message(value);
+    message->sequence = event->sequence;
     json_decref(value);
     for (struct subscriber *subscriber = audience->first; subscriber; subscriber = subscriber->next)
         subscriber->dropped += !offer(subscriber, message->text);

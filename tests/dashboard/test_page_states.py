@@ -91,6 +91,21 @@ def test_the_token_leaves_the_address_and_nothing_loads_from_elsewhere(page):
     assert all(url.startswith(f"{page.origin}/") and TOKEN not in url for url in loaded)
 
 
+def test_a_page_on_another_origin_neither_reads_nor_changes(page, snag, plain_servers):
+    page.browser.get(plain_servers.node().url("/hello"))
+    outcomes = page.browser.execute_async_script("""
+        const [url, token, done] = arguments, body = '{"delay": "1s"}';
+        const headers = {Authorization: `Bearer ${token}`};
+        Promise.all([{headers}, {method: "POST", headers, body}, {method: "POST", body},
+                     {method: "POST", mode: "no-cors", body}]
+          .map(options => fetch(url, options).then(answer => answer.text(), () => ""))).then(done);
+    """, f"{page.origin}/v1/rules", TOKEN)
+    assert outcomes == [""] * 4
+    assert snag.rules() == []
+    refusals = page.problems()
+    assert refusals and all("CORS" in refusal for refusal in refusals)
+
+
 @pytest.fixture
 def busy_page(page, snag, node, connect):
     """With something long in every panel."""
