@@ -76,7 +76,7 @@ static inline ssize_t conn_count_received(struct conn *conn, ssize_t size)
 
 /* Enters the guard, locks the conn and brings it up to date. False, with nothing held, if the
  * thread is in the shim already or `fd` is no longer this conn: the call must then pass through. */
-__attribute__((warn_unused_result)) bool conn_enter(struct conn *conn, int fd);
+__attribute__((warn_unused_result, nonnull)) bool conn_enter(struct conn *conn, int fd);
 
 /* Settles its link, which may end it, then unlocks and leaves the guard. */
 void conn_leave(struct conn *conn);

@@ -3,17 +3,23 @@
 #include "shim/delivery.h"
 #include "shim/epoll_set.h"
 #include "shim/intake.h"
+#include "shim/outbound.h"
 #include "shim/pump.h"
 #include "shim/slot.h"
 #include "shim/watcher.h"
 
 #include <pthread.h>
+#include <stdio_ext.h>
 #include <string.h>
 
 #define DRAIN_POLL_NS (NS_PER_MS / 2)
 #define DRAIN_GRACE_NS NS_PER_S /* for the bytes that are let go when the time is up */
 
 static __thread bool fork_excluded;
+
+/* libc's own stdin and stdout, which unlike any that the host puts in their place are never freed.
+ */
+static FILE *standard_streams[2];
 
 static void before_fork(void)
 {
@@ -38,6 +44,8 @@ static void after_fork_in_child(void)
 __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
+    standard_streams[STDIN_FILENO] = stdin;
+    standard_streams[STDOUT_FILENO] = stdout;
     real_resolve();
     session_start();
     watcher_prepare();
@@ -91,12 +99,13 @@ static void drain_conn(struct conn *conn, void *context)
 
 static void drain_all(bool exits)
 {
+    static const _Atomic uint32_t never_changes;
     struct drain drain = {exits, now_ns(), true};
     while (drain.owes && atomic_load(&link_count)) {
         drain.owes = false;
         conn_each(drain_conn, &drain);
         if (drain.owes)
-            futex_wait(&(_Atomic uint32_t){0}, 0, now_ns() + DRAIN_POLL_NS);
+            futex_wait(&never_changes, 0, now_ns() + DRAIN_POLL_NS);
     }
 }
 
@@ -109,11 +118,23 @@ static void release_at_exit(struct conn *conn, void *unused)
     slot_release(conn);
 }
 
+void process_notice_stdio(FILE *stream)
+{
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++) {
+        bool was_used = stream == standard_streams[fd] && __fbufsize(stream);
+        struct conn *conn = was_used ? conn_tracked(fd) : NULL;
+        if (conn)
+            outbound_give_up(conn, fd, "the program used the socket through stdio");
+    }
+}
+
 __attribute__((destructor)) void process_exit(void)
 {
     if (!session_is_mine())
         return;
     int saved_errno = errno;
+    process_notice_stdio(standard_streams[STDIN_FILENO]);
+    process_notice_stdio(standard_streams[STDOUT_FILENO]);
     drain_all(true);
     atomic_store(&session.leaving, true);
     conn_each(release_at_exit, NULL);

@@ -4,6 +4,8 @@
 #ifndef SNAG_SHIM_PROCESS_H
 #define SNAG_SHIM_PROCESS_H
 
+#include <stdio.h>
+
 /* Waits for what the peers are owed, and gives up the process's slots. */
 void process_exit(void);
 
@@ -13,5 +15,9 @@ void process_after_exec(void);
 
 /* Before a child is made without fork. */
 void process_before_spawn(char *const environment[]);
+
+/* Reports the faults of an inherited socket as skipped if stdin or stdout has used it, which shows
+ * only afterwards. */
+void process_notice_stdio(FILE *stream);
 
 #endif

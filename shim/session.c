@@ -182,7 +182,8 @@ static uint64_t version_of(uint32_t generation, bool alive)
 }
 
 /* A private copy of what is published, or an empty set. NULL for want of memory. */
-static struct ruleset *copy_set(const struct bulletin *bulletin, bool alive)
+__attribute__((nonnull)) static struct ruleset *copy_set(const struct bulletin *bulletin,
+                                                         bool alive)
 {
     for (;;) {
         uint32_t generation = atomic_load(&bulletin->generation);
@@ -207,9 +208,8 @@ static struct ruleset *copy_set(const struct bulletin *bulletin, bool alive)
     }
 }
 
-static void update_rules(uint64_t now)
+static void update_rules(const struct bulletin *bulletin, uint64_t now)
 {
-    const struct bulletin *bulletin = tie.mappings.bulletin;
     bool alive = is_alive(bulletin, now);
     if (atomic_load(&tie.version) == version_of(atomic_load(&bulletin->generation), alive))
         return;
@@ -237,7 +237,7 @@ struct rules *session_newer_rules(const struct rules *known, uint64_t now)
         return NULL;
 
     lock_take(&tie.lock);
-    update_rules(now);
+    update_rules(tie.mappings.bulletin, now);
     struct rules *rules = tie.rules && tie.rules != known ? rules_hold(tie.rules) : NULL;
     lock_drop(&tie.lock);
     return rules;

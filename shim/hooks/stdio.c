@@ -1,6 +1,7 @@
 /* stdio reaches the kernel without passing the other hooks. */
 #include "shim/descriptors.h"
 #include "shim/outbound.h"
+#include "shim/process.h"
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): glibc's own names, under _FORTIFY_SOURCE */
 int __vasprintf_chk(char **text, int level, const char *format, va_list arguments);
@@ -18,6 +19,7 @@ SNAG_HOOK int fclose(FILE *stream)
     int saved_errno = errno;
     int fd = fileno(stream);
     errno = saved_errno;
+    process_notice_stdio(stream);
     if (fd >= 0 && !table_get(fd, ENTRY_OWN))
         descriptors_close(fd, false);
     return REAL(fclose)(stream);

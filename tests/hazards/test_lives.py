@@ -140,6 +140,17 @@ def test_handler_program_inherits_the_connection(snag, spawn, rule):
     assert os.waitpid(pid, 0)[1] == 0
 
 
+@pytest.mark.parametrize("command", [["/bin/echo", "stdio"], ["/bin/bash", "-c", "echo stdio"]])
+@in_host
+def test_handler_that_uses_stdout_is_reported(snag, command):
+    near, far = pair()
+    rule = snag.add(DOWN)
+    subprocess.run(command, stdout=near, check=True)
+    assert far.recv(9) == b"stdio\n"
+    wait_until(lambda: rule.stats()["skipped"] == 1)
+    assert "stdio" in reasons(snag)
+
+
 @in_host
 def test_vfork_childs_closes_leave_the_parent_alone(snag):
     near, far = pair()

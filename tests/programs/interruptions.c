@@ -117,7 +117,7 @@ static void cancel(void)
                                          block_in_write};
     for (size_t i = 0; i < sizeof blockers / sizeof *blockers; i++) {
         pthread_t thread;
-        void *result;
+        void *result = NULL;
         CHECK(!pthread_create(&thread, NULL, blockers[i], NULL));
         usleep(100000);
         CHECK(!pthread_cancel(thread) && !pthread_join(thread, &result));
