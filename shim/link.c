@@ -171,6 +171,7 @@ void link_settle(struct link *link)
         slot_show_firings(conn);
     }
 
+    link->has_deadline = next_ns != NEVER;
     bool published = readiness_publish(link);
     if (pump_expect(link, next_ns, needs_kernel(link)) && published)
         return;

@@ -40,6 +40,7 @@ struct link {
     uint32_t read_spawns;    /* the session's + 1, when the host last read or waited to */
     uint64_t reader_seen_ns;
 
+    bool has_deadline; /* as of the last settling */
     bool write_blocked;
     bool host_shut_down;
     bool host_closed; /* or is exiting */
@@ -63,8 +64,7 @@ struct link {
     /* The pump's. */
     bool joined;
     bool watched;
-    uint32_t timer_place; /* in the heap, from 1 */
-    uint64_t timer_ns;
+    uint32_t timer_place; /* in the heap, from 1; under the pump's lock */
 };
 
 /* How many links the process has. Read anywhere. */

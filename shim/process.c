@@ -63,7 +63,7 @@ struct drain {
 static bool hangs_in_vain(struct link *link)
 {
     const struct stream *output = link_output(link);
-    return !link->timer_place && (output->queue.waiting || output->state == STREAM_ENDING) &&
+    return !link->has_deadline && (output->queue.waiting || output->state == STREAM_ENDING) &&
            (link->out == UP || (link_kernel_ready(link) & POLLRDHUP));
 }
 

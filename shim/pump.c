@@ -21,10 +21,10 @@ static struct {
 
 static void set_alarm(void)
 {
-    const struct link *first = timers_first(&pump.timers);
-    if (!first || pump.serving || first->timer_ns >= pump.alarm_ns)
+    uint64_t due_ns = timers_first(&pump.timers).due_ns;
+    if (pump.serving || due_ns >= pump.alarm_ns)
         return;
-    pump.alarm_ns = first->timer_ns;
+    pump.alarm_ns = due_ns;
     struct itimerspec time = {.it_value = ns_timespec(greatest(pump.alarm_ns, 1))};
     timerfd_settime(pump.alarm, TFD_TIMER_ABSTIME, &time, NULL);
 }
@@ -57,10 +57,10 @@ static struct conn *take_due(uint64_t now)
 {
     guard_return();
     lock_take(&pump.lock);
-    struct link *link = timers_first(&pump.timers);
-    struct conn *conn = link && link->timer_ns <= now ? link->conn : NULL;
+    struct timer first = timers_first(&pump.timers);
+    struct conn *conn = first.link && first.due_ns <= now ? first.link->conn : NULL;
     if (conn)
-        timers_set(&pump.timers, link, NEVER);
+        timers_set(&pump.timers, first.link, NEVER);
     pump.serving = conn != NULL;
     if (pump.alarm_ns <= now)
         pump.alarm_ns = NEVER;

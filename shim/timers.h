@@ -4,8 +4,13 @@
 
 #include "shim/link.h"
 
+struct timer {
+    uint64_t due_ns;
+    struct link *link;
+};
+
 struct timers {
-    struct link **heap; /* from index 1 */
+    struct timer *heap; /* from index 1 */
     uint32_t count;
     uint32_t capacity;
 };
@@ -13,10 +18,10 @@ struct timers {
 /* Adds or moves the link's timer, or with NEVER removes it. False for want of memory. */
 bool timers_set(struct timers *timers, struct link *link, uint64_t due_ns);
 
-/* The link that is due first, or NULL. */
-static inline struct link *timers_first(const struct timers *timers)
+/* The one that is due first, or with none, one that is NEVER due. */
+static inline struct timer timers_first(const struct timers *timers)
 {
-    return timers->count ? timers->heap[1] : NULL;
+    return timers->count ? timers->heap[1] : (struct timer){NEVER, NULL};
 }
 
 void timers_clear(struct timers *timers);
