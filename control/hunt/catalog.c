@@ -1,6 +1,7 @@
 #include "control/hunt/catalog.h"
 
 #include "control/hunt/scenario.h"
+#include "control/rules/spelling.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -60,13 +61,18 @@ static const struct entry entries[] = {
 
 #define ENTRY_COUNT (sizeof entries / sizeof *entries)
 
+static bool is_named(const char *typed, const char *name)
+{
+    return name && same_name(typed, name);
+}
+
 static uint64_t entries_named(const char *name)
 {
     uint64_t named = 0;
     for (size_t i = 0; i < ENTRY_COUNT; i++)
-        if (strcasecmp(name, "all") == 0 || strcasecmp(name, entries[i].kind) == 0 ||
-            (entries[i].detail && strcasecmp(name, entries[i].detail) == 0) ||
-            (strcasecmp(name, "default") == 0 && !entries[i].on_request_only))
+        if (is_named(name, "all") || is_named(name, entries[i].kind) ||
+            is_named(name, entries[i].detail) ||
+            (is_named(name, "default") && !entries[i].on_request_only))
             named |= 1ULL << i;
     return named;
 }

@@ -72,7 +72,8 @@ static size_t folder_length(const char *folder)
 static size_t folder_at(const char *text, const char *folder)
 {
     size_t length = folder_length(folder);
-    return length && strncmp(text, folder, length) == 0 && !in_name(text[length]) ? length : 0;
+    return folder && length && strncmp(text, folder, length) == 0 && !in_name(text[length]) ? length
+                                                                                            : 0;
 }
 
 static size_t replace_folder(const char *text, bool reversibly, FILE *out)

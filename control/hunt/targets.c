@@ -15,6 +15,7 @@ static const char *const shape_names[] = {"route", "stream", "dial"};
 /* What became of a connection, by its id. */
 struct history {
     bool carried_http;
+    bool faulted;
     const struct event *closed;
 };
 
@@ -56,11 +57,21 @@ static void read_histories(struct reading *reading)
         const struct event *event = &reading->outcome->sightings[i].event;
         if (event->type == EVENT_REQUEST)
             history_of(reading, event)->carried_http = true;
+        else if (event->type == EVENT_FAULT)
+            history_of(reading, event)->faulted = true;
         else if (event->type == EVENT_CLOSED)
             history_of(reading, event)->closed = event;
         if (event->ends.side == SIDE_CLIENT && filter_admits(reading->survey->filter, event))
             reading->port_is_dialled[event->ends.port] = true;
     }
+}
+
+/* A connection that a fault kept empty might have carried HTTP, so it tells nothing. */
+static bool carried_other_protocol(const struct history *history)
+{
+    const struct event *closed = history->closed;
+    bool empty = closed && !closed->bytes[UP] && !closed->bytes[DOWN];
+    return !history->carried_http && !(history->faulted && empty);
 }
 
 static bool is_aimed_at(struct reading *reading, const struct event *event, enum shape shape)
@@ -74,7 +85,8 @@ static bool is_aimed_at(struct reading *reading, const struct event *event, enum
         return !by_content;
     if (shape == SHAPE_DIAL)
         return !filter->needs_http && !by_content && event->ends.side == SIDE_CLIENT;
-    return !filter->needs_http && (by_content || !history_of(reading, event)->carried_http);
+    return !filter->needs_http &&
+           (by_content || carried_other_protocol(history_of(reading, event)));
 }
 
 static json_t *match_for(const struct survey *survey, const struct event *event)

@@ -131,6 +131,7 @@ static struct finding *file_finding(struct triage *triage, struct finding *fresh
         finding_free(fresh);
         return NULL;
     }
+    fresh->fingerprint = scenario_fingerprint(fresh->scenario, fresh->outcome->failure);
     if (place) {
         fresh->cases = place->cases;
         finding_free(place);
@@ -139,7 +140,6 @@ static struct finding *file_finding(struct triage *triage, struct finding *fresh
         place = &triage->findings[triage->count++];
     }
     *place = *fresh;
-    place->fingerprint = scenario_fingerprint(place->scenario, place->outcome->failure);
     count_case(place, scenario);
     return place;
 }

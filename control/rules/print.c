@@ -117,7 +117,8 @@ static void write_section(FILE *out, const json_t *rule)
     const json_t *steps = json_object_get(rule, "steps");
     fprintf(out, "%s[%s]\n", ftell(out) ? "\n" : "", id_of(rule));
     if (json_array_size(steps) == 1 && !json_object_get(json_array_get(steps, 0), "pass")) {
-        write_rule(out, write_line, rule);
+        write_keys(out, write_line, rule);
+        write_keys(out, write_line, json_array_get(steps, 0));
         return;
     }
     write_keys(out, write_line, rule);

@@ -150,6 +150,15 @@ def test_connect_faults_are_tried(out):
     assert words(bundle.only) == [{"side=client", "times=1", "connect=refuse"}]
 
 
+def test_a_connection_that_a_fault_left_unused_is_no_target(out):
+    command = script("import socket, time; start = time.monotonic()\n"
+                     "with socket.create_connection(('127.0.0.1', port)) as connection:\n"
+                     "    if time.monotonic() - start < 1:\n"
+                     "        connection.sendall(b'GET /a HTTP/1.1\\r\\n\\r\\n'); connection.recv(99)")
+    bundle = hunt(out, command, "--faults", "connect_delay", "--cases", 1, status=0)
+    assert [target["kind"] for target in bundle.summary["targets"]] == ["route", "dial"]
+
+
 def test_content_faults_are_tried_on_request(out):
     bundle = hunt(out, sample("short_body", "fixed"), "--faults", "truncate", "--cases", 1)
     assert "truncate=0B" in words(bundle.only)[0]

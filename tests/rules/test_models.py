@@ -9,8 +9,8 @@ from rules.checking import SCHEMA, model
 from support.build import NODE
 from support.processes import run
 
-PATHS = ["/", "/a", "/ab", "/aab", "/a.b", "/a-b", "/a_b", "/A", "/7", "/42/b", "/a]", "/a^", "/a\\",
-         "/a{", "/a{2}", "/[a", "/a$", "/b/a/7", "/d", "/w", "/a%20", "/a|b", "/-"]
+PATHS = ["/", "/a", "/ab", "/aab", "/a.b", "/a-b", "/a_b", "/A", "/7", "/42/b", "/a]", "/a^",
+         "/a\\", "/a{", "/a{2}", "/[a", "/a$", "/b/a/7", "/d", "/w", "/a%20", "/a|b", "/-"]
 ATOMS = ["a", "b", ".", "/", r"\/", r"\.", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"\-", r"\\",
          r"\$", r"\x41", r"\u0062", "]", "}", r"\{", r"\[", r"\|", "[a-c]", r"[^\/]", r"[\d_]",
          r"[\w-]", r"[^\W]", r"[\]^]", r"[\^-]", r"[\^]", r"[\\d]", r"[\D7]", "[.[]", "[^]",

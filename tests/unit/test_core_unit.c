@@ -99,7 +99,8 @@ static void choices_are_the_same_in_every_release(void **state)
     (void)state;
     assert_int_equal(choice_mix(0, 0), 0xe220a8397b1dcdafULL);
     assert_int_equal(choice_mix(0, 1), 0x6e789e6aa1b965f4ULL);
-    assert_string_equal(draws(sim_publish("probability=50% repeat=random " ABC), 24), "a.c.bac.c.b.aac.c.b..cac");
+    assert_string_equal(draws(sim_publish("probability=50% repeat=random " ABC), 24),
+                        "a.c.bac.c.b.aac.c.b..cac");
     assert_false(choice_chance(0, 0));
     assert_true(choice_chance(UINT64_MAX, 1));
     assert_int_equal(choice_below(UINT64_MAX, 10), 9);

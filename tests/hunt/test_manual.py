@@ -1,0 +1,41 @@
+"""The examples of docs/hunt.md do what the page shows."""
+
+import os
+import re
+
+import pytest
+
+from hunt.helper import Bundle
+from support.build import PYTHON, ROOT, SNAG
+from support.processes import run
+
+PAGE = (ROOT / "docs" / "hunt.md").read_text()
+
+
+def block(language, text):
+    found, = (body for body in re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
+              if text in body)
+    return found
+
+
+@pytest.fixture
+def type_in(tmp_path):
+    """Runs a shell line in a folder that has the checkout's tests."""
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    (tmp_path / "python3").symlink_to(PYTHON)
+    path = f"{tmp_path}:{SNAG.parent}:{os.environ['PATH']}"
+    return lambda line: run("sh", "-c", line, cwd=tmp_path, timeout=100,
+                            env={"SHOP_TIMEOUT_S": "2", "PATH": path,
+                                 "PYTHONDONTWRITEBYTECODE": "1"})
+
+
+def test_the_first_example_and_its_finding(type_in, tmp_path):
+    shown = block("text", "hunting with")
+    assert type_in(block("sh", "two_faults.py")).stderr == shown
+    bundle = Bundle(tmp_path / "snag-findings")
+    assert bundle.text(bundle.only["file"]) == block("ini", "fingerprint")
+    assert "fails again" in type_in(shown.splitlines()[-1].removeprefix("snag: ")).stderr
+
+
+def test_the_server_example(type_in):
+    assert "confirmed: server signal SIGABRT" in type_in(block("sh", "shop.py")).stderr
