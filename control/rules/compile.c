@@ -209,15 +209,16 @@ static bool put_special(struct step *step, enum key_id key, const struct items *
 }
 
 /* `owner` is the offset of the rule or the step. */
-static bool put_key(struct compiled_rule *compiled, size_t owner, const struct rules_key *key,
+static bool put_key(struct compiled_rule *compiled, size_t owner, enum key_id id,
                     const struct items *items, struct rules_error *error)
 {
-    size_t place = owner + destinations[key_id(key)];
+    const struct rules_key *key = &rules_keys[id];
+    size_t place = owner + destinations[id];
     const struct item *item = items->item;
     if (key_of_step(key)) {
         struct step *step = at(compiled, owner);
         step->effects |= key->effects;
-        if (put_special(step, key_id(key), items))
+        if (put_special(step, id, items))
             return true;
     }
     if (key->type == TYPE_PEER || key->type == TYPE_ENDPOINT)
@@ -242,7 +243,8 @@ static bool put_key(struct compiled_rule *compiled, size_t owner, const struct r
 static bool put_keys(struct compiled_rule *compiled, size_t owner, const json_t *object,
                      struct rules_error *error)
 {
-    for (const struct rules_key *key = rules_keys; key < rules_keys + KEYS; key++) {
+    for (enum key_id id = 0; id < KEYS; id++) {
+        const struct rules_key *key = &rules_keys[id];
         const json_t *value = json_object_get(object, key->name);
         if (!value || key->type == TYPE_JSON)
             continue;
@@ -251,7 +253,7 @@ static bool put_keys(struct compiled_rule *compiled, size_t owner, const json_t 
             return REFUSE(error, "%s is out of place: the rule is not canonical", key->name);
         struct items items;
         bool put =
-            value_items(key, value, &items, error) && put_key(compiled, owner, key, &items, error);
+            value_items(key, value, &items, error) && put_key(compiled, owner, id, &items, error);
         items_free(&items);
         if (!put)
             return false;

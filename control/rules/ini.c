@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LEFT_QUOTES "\xe2\x80\x9c", "\xe2\x80\x98", "\xe2\x80\x9e"
-
 struct reader {
     struct rules_error *error;
     const char *file;
@@ -129,15 +127,6 @@ static char *comment_in(char *value, bool free_text)
         if (follows_blank(value, at) && (*at == ';' || !free_text || !at[1] || margin(at + 1)))
             return at;
     return NULL;
-}
-
-static bool starts_with_curly_quote(const char *value)
-{
-    static const char *const quotes[] = {LEFT_QUOTES};
-    for (size_t i = 0; i < sizeof quotes / sizeof *quotes; i++)
-        if (!strncmp(value, quotes[i], strlen(quotes[i])))
-            return true;
-    return false;
 }
 
 /* The value without its quotes or comment, for free(). A separator or a blank precedes `value`. */

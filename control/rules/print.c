@@ -11,6 +11,13 @@
 /* Writes one occurrence of a key, or a word such as `then` if `value` is NULL. */
 typedef void write_pair(FILE *out, const char *name, const char *value);
 
+/* Whether the value would be refused or misread without quotes, in words and in INI alike. */
+static bool needs_quotes(const char *value)
+{
+    return *value == '"' || *value == '\'' || starts_with_curly_quote(value) ||
+           strstr(value, NO_BREAK_SPACE);
+}
+
 static void write_word(FILE *out, const char *name, const char *value)
 {
     fprintf(out, value ? " %s=" : " %s", name);

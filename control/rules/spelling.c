@@ -115,6 +115,15 @@ const char *unquote(const char *text, FILE *out)
     return text + 1;
 }
 
+bool starts_with_curly_quote(const char *value)
+{
+    static const char *const quotes[] = {"\xe2\x80\x9c", "\xe2\x80\x98", "\xe2\x80\x9e"};
+    for (size_t i = 0; i < sizeof quotes / sizeof *quotes; i++)
+        if (!strncmp(value, quotes[i], strlen(quotes[i])))
+            return true;
+    return false;
+}
+
 void write_quoted(FILE *out, const char *text)
 {
     char quote = strchr(text, '"') && !strchr(text, '\'') ? '\'' : '"';

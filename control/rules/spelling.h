@@ -45,6 +45,9 @@ char *escape(const char *data, size_t size);
 const char *unquote(const char *text, FILE *out);
 void write_quoted(FILE *out, const char *text);
 
+/* What a word processor makes of an opening quote. */
+bool starts_with_curly_quote(const char *value);
+
 /* A string, or {"base64": ...} for what is not UTF-8 or holds a NUL. */
 json_t *bytes_to_json(const char *data, size_t size);
 bool bytes_from_json(const json_t *json, struct bytes *result);

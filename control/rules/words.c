@@ -47,6 +47,11 @@ static const char *split_word(const char *words, FILE *out, struct rules_error *
 {
     size_t name_size = strcspn(words, BLANKS "=\"'");
     size_t plain_size = words[name_size] == '=' ? name_size + 1 : 0;
+    if (starts_with_curly_quote(words + plain_size)) {
+        error_at_key(error, NULL);
+        return REFUSE_NULL(error, "%.60s has a curly quote; use straight quotes around the value",
+                           words);
+    }
     if (words[plain_size] != '"' && words[plain_size] != '\'') {
         plain_size = strcspn(words, BLANKS);
         if (memmem(words, plain_size, NO_BREAK_SPACE, 2)) {
