@@ -198,7 +198,10 @@ int load_command(int argc, char **argv)
     json_t *document = rules_load_file(options_parse(&syntax, argc, argv)[0], &error);
     if (!document)
         return refuse(&error);
+    bool is_empty = !json_array_size(json_object_get(document, "rules"));
     json_decref(client_call(&client, "PUT", RULES_ROUTE, document));
+    if (is_empty)
+        message("the file holds no rules, so none is in force now");
     client_warn_if_off(&client);
     return EXIT_SUCCESS;
 }

@@ -132,6 +132,12 @@ def test_a_bad_file_gives_its_place_and_changes_nothing(cli, snag, tmp_path, com
     assert ids(snag) == ["kept"]
 
 
+def test_loading_an_empty_file_says_that_it_cleared_the_rules(cli, snag):
+    cli("add", "slow", "delay=1s")
+    assert "holds no rules" in cli("load", "-", input="").stderr
+    assert ids(snag) == []
+
+
 def test_load_past_the_daemons_limit_is_refused(cli, snag, tmp_path):
     (tmp_path / "body").write_text("x" * (4 << 20))
     (tmp_path / "a.ini").write_text("".join(f"[r{n}]\nbody_file = body\n" for n in range(9)))
