@@ -21,8 +21,7 @@ static bool needs_quotes(const char *value)
 static void write_word(FILE *out, const char *name, const char *value)
 {
     fprintf(out, value ? " %s=" : " %s", name);
-    if (value &&
-        (strchr(value, ' ') || strstr(value, NO_BREAK_SPACE) || *value == '"' || *value == '\''))
+    if (value && (strchr(value, ' ') || needs_quotes(value)))
         write_quoted(out, value);
     else if (value)
         fputs(value, out);
@@ -53,9 +52,8 @@ static void write_argument(FILE *out, const char *name, const char *value)
 static void write_line(FILE *out, const char *name, const char *value)
 {
     fprintf(out, "%s = ", name);
-    if (!*value || strchr("\"' \xe2", *value) || value[strlen(value) - 1] == ' ' ||
-        strchr(";#", *value) || strstr(value, " ;") || strstr(value, " #") ||
-        strstr(value, NO_BREAK_SPACE))
+    if (!*value || needs_quotes(value) || strchr(" ;#", *value) ||
+        value[strlen(value) - 1] == ' ' || strstr(value, " ;") || strstr(value, " #"))
         write_quoted(out, value);
     else
         fputs(value, out);

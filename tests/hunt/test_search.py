@@ -154,7 +154,8 @@ def test_a_connection_that_a_fault_left_unused_is_no_target(out):
     command = script("import socket, time; start = time.monotonic()\n"
                      "with socket.create_connection(('127.0.0.1', port)) as connection:\n"
                      "    if time.monotonic() - start < 1:\n"
-                     "        connection.sendall(b'GET /a HTTP/1.1\\r\\n\\r\\n'); connection.recv(99)")
+                     "        connection.sendall(b'GET /a HTTP/1.1\\r\\n\\r\\n')\n"
+                     "        connection.recv(99)")
     bundle = hunt(out, command, "--faults", "connect_delay", "--cases", 1, status=0)
     assert [target["kind"] for target in bundle.summary["targets"]] == ["route", "dial"]
 

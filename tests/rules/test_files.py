@@ -101,6 +101,7 @@ def test_the_canonical_form(check):
     ('[a]\nbody = "one" two\n', 2, "text follows the closing quote"),
     ('[a]\nbody = "one\n', 2, "never closed"),
     ("[a]\nbody = \u201cone\u201d\n", 2, "curly quote"),
+    ("[a]\nstep = body=\u201cone\u201d\n", 2, "curly quote"),
     ("[a]\npath = /a,\u00a0/b\ndelay = 1s\n", 2, "no-break space"),
     ("[a]\nstep = body=x\u00a0delay=1s\n", 2, "no-break space"),
     ("[a]\nbody = later\u00a0#\u00a0why\n", 2, "could be a comment"),
@@ -164,8 +165,9 @@ def test_text_keeps_its_punctuation(check, typed, body):
 
 
 @pytest.mark.parametrize("steps", [1, 2])
-def test_no_break_spaces_in_text_are_saved_and_loaded(check, steps):
-    document = check.document([{"steps": [{"body": "\u00a0a\u00a0;\u00a0"}] * steps}])
+@pytest.mark.parametrize("body", ["\u00a0a\u00a0;\u00a0", "\u201cone\u201d"])
+def test_typographic_text_is_saved_and_loaded(check, steps, body):
+    document = check.document([{"steps": [{"body": body}] * steps}])
     assert check.document(check.ini(document)) == document
 
 
