@@ -5,6 +5,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 
 import pytest
@@ -22,6 +23,11 @@ os.environ.pop("SNAG_SOCKET", None)
 for name in ("http_proxy", "https_proxy", "all_proxy"):
     os.environ.pop(name, None)
     os.environ.pop(name.upper(), None)
+
+# A run in the background, or under nohup, ignores these, and so would every program it starts.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

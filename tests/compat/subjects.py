@@ -36,6 +36,7 @@ HAPROXY_CONFIGURATION = """
 global
     maxconn 100
     nbthread 2
+    {globals}
 listen site
     bind {listen}
     {options}
@@ -67,10 +68,13 @@ def apache(mpm):
         prefix, mpm=mpm, modules=APACHE_MODULES, root=servers.root)
 
 
-def haproxy(*options):
+def haproxy(*options, allows_threads=True):
+    """Unless told otherwise, haproxy sets RLIMIT_NPROC to 0, which binds every user but root."""
+    settings = ["user nobody"] * bool(UNPRIVILEGED) + ["insecure-fork-wanted"] * allows_threads
     return lambda servers, prefix: configured(
         servers, "haproxy", [find_program("haproxy"), "-db", "-f"], HAPROXY_CONFIGURATION, prefix,
-        options="\n    ".join(options), backend=authority(servers.python().address))
+        globals="\n    ".join(settings), options="\n    ".join(options),
+        backend=authority(servers.python().address))
 
 
 def in_site(name, *command):
