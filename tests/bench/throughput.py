@@ -68,10 +68,11 @@ def measure(size):
     for work, (start, load, names) in WORKLOADS.items():
         ratios = defaultdict(list)
         for _ in range(size.rounds):
-            for name in order.sample(names, len(names)):
-                # Each has a direct run of its own, just before or after it.
-                both = [known[name], Setup(crowd=known[name].crowd)]
-                rates = {side: rate(start, load, both[side]) for side in order.sample([0, 1], 2)}
-                ratios[name].append(rates[0] / rates[1])
+            directs = {crowd: Setup(crowd=crowd) for crowd in {known[name].crowd for name in names}}
+            runs = [*directs.items(), *((name, known[name]) for name in names)]
+            order.shuffle(runs)
+            rates = {name: rate(start, load, setup) for name, setup in runs}
+            for name in names:
+                ratios[name].append(rates[name] / rates[known[name].crowd])
         for name in names:
             row(work, name, ratio(ratios[name]))
