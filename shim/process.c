@@ -162,6 +162,15 @@ void process_before_spawn(char *const environment[])
     guard_leave();
 }
 
+void process_before_limit(int resource, uint64_t limit)
+{
+    if (resource != RLIMIT_NPROC || limit > 1 || !session_is_mine() || !guard_enter())
+        return;
+    watcher_start(STDERR_FILENO);
+    pump_keep();
+    guard_leave();
+}
+
 static void release_at_exec(struct conn *conn, void *unused)
 {
     (void)unused;

@@ -4,6 +4,7 @@
 #ifndef SNAG_SHIM_PROCESS_H
 #define SNAG_SHIM_PROCESS_H
 
+#include <stdint.h>
 #include <stdio.h>
 
 /* Waits for what the peers are owed, and gives up the process's slots. */
@@ -15,6 +16,9 @@ void process_after_exec(void);
 
 /* Before a child is made without fork. */
 void process_before_spawn(char *const environment[]);
+
+/* A process that forbids itself new threads, as haproxy does, gets the shim's two beforehand. */
+void process_before_limit(int resource, uint64_t limit);
 
 /* Reports the faults of an inherited socket as skipped if stdin or stdout has used it, which shows
  * only afterwards. */

@@ -11,6 +11,7 @@
 static struct {
     struct lock lock;
     bool running;
+    bool kept;    /* it could not be started again, so it stays when idle */
     bool serving; /* the thread is awake, and will set the alarm itself */
     uint32_t members;
     _Atomic int epoll;
@@ -34,7 +35,7 @@ static void stop(void)
     own_close(&pump.epoll);
     own_close(&pump.alarm);
     timers_clear(&pump.timers);
-    pump.running = pump.serving = false;
+    pump.running = pump.kept = pump.serving = false;
     pump.members = 0;
     guard_hold_signals(false);
 }
@@ -75,13 +76,16 @@ static bool retire(void)
     guard_return();
     lock_take(&pump.lock);
     bool idle = !pump.members;
-    if (idle)
+    bool ends = idle && !pump.kept;
+    if (ends)
         stop();
+    else if (idle)
+        guard_hold_signals(false);
     lock_drop(&pump.lock);
     if (idle)
         pool_trim();
     guard_leave();
-    return idle;
+    return ends;
 }
 
 static void *run(void *unused)
@@ -116,9 +120,7 @@ static bool start(void)
                    own_adopt(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), &pump.alarm) &&
                    REAL(epoll_ctl)(pump.epoll, EPOLL_CTL_ADD, pump.alarm, &rings) == 0 &&
                    guard_start_thread(run);
-    if (pump.running)
-        guard_hold_signals(true);
-    else
+    if (!pump.running)
         stop();
     return pump.running;
 }
@@ -146,6 +148,8 @@ bool pump_expect(struct link *link, uint64_t due_ns, bool watch)
     lock_take(&pump.lock);
     bool done = pump.running || start();
     if (done) {
+        if (!pump.members)
+            guard_hold_signals(true);
         pump.members += joins - link->joined;
         link->joined = joins;
         done = timers_set(&pump.timers, link, due_ns);
@@ -153,6 +157,13 @@ bool pump_expect(struct link *link, uint64_t due_ns, bool watch)
     }
     lock_drop(&pump.lock);
     return done && set_watched(link, watch);
+}
+
+void pump_keep(void)
+{
+    lock_take(&pump.lock);
+    pump.kept = pump.running || start();
+    lock_drop(&pump.lock);
 }
 
 void pump_leave(struct link *link)

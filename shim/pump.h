@@ -11,6 +11,9 @@
  * False for want of a descriptor, a thread or memory. */
 bool pump_expect(struct link *link, uint64_t due_ns, bool watch);
 
+/* Starts the thread now, and for good. Needs no conn. */
+void pump_keep(void);
+
 /* Call before conn->fd is closed or changed. */
 void pump_leave(struct link *link);
 

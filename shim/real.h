@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -31,13 +32,14 @@
     X(read) X(readv) X(preadv64v2) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg)                      \
     X(write) X(writev) X(pwritev64v2) X(send) X(sendto) X(sendmsg) X(sendmmsg)                     \
     X(sendfile64) X(splice) X(vdprintf) X(fdopen)                                                  \
-    X(socket) X(socketpair) X(listen) X(accept4) X(connect) X(shutdown)                  \
+    X(socket) X(socketpair) X(listen) X(accept4) X(connect) X(shutdown)                            \
     X(getsockopt) X(setsockopt) X(ioctl) X(fcntl64)                                                \
-    X(close) X(close_range) X(closefrom) X(fclose) X(dup) X(dup2) X(dup3) X(syscall)                            \
+    X(close) X(close_range) X(closefrom) X(fclose) X(dup) X(dup2) X(dup3) X(syscall)               \
     X(poll) X(ppoll) X(select) X(pselect)                                                          \
     X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2)     \
     X(_exit) X(execve) X(execvpe) X(fexecve) X(execveat)                                           \
-    X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+    X(posix_spawn) X(posix_spawnp) X(system) X(popen)                                              \
+    X(setrlimit) X(setrlimit64) X(prlimit) X(prlimit64)
 /* clang-format on */
 
 #define REAL_MEMBER(name) __typeof__(name) *(name);

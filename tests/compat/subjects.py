@@ -68,9 +68,9 @@ def apache(mpm):
         prefix, mpm=mpm, modules=APACHE_MODULES, root=servers.root)
 
 
-def haproxy(*options, allows_threads=True):
-    """Unless told otherwise, haproxy sets RLIMIT_NPROC to 0, which binds every user but root."""
-    settings = ["user nobody"] * bool(UNPRIVILEGED) + ["insecure-fork-wanted"] * allows_threads
+def haproxy(*options):
+    """haproxy sets RLIMIT_NPROC to 0, which binds every user but root."""
+    settings = ["user nobody"] * bool(UNPRIVILEGED)
     return lambda servers, prefix: configured(
         servers, "haproxy", [find_program("haproxy"), "-db", "-f"], HAPROXY_CONFIGURATION, prefix,
         globals="\n    ".join(settings), options="\n    ".join(options),

@@ -1,5 +1,6 @@
 """When the daemon, a host or a resource is gone, traffic goes on and the gauges are right."""
 
+import ctypes
 import os
 import resource
 import select
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from hazards.calls import libc
 from hazards.hosting import DELAY_S, DOWN, environment, in_host, pair, reasons, receive
 from snag import Client
 from support.build import PYTHON, SNAG
@@ -172,3 +174,38 @@ def test_out_of_memory(snag):
     assert "out of memory" in reasons(snag)
     near.close()
     assert receive(far, 1) == b""
+
+
+def become_unprivileged():
+    """RLIMIT_NPROC does not bind root."""
+    if os.getuid() == 0:
+        os.setuid(65534)
+
+
+@pytest.mark.parametrize("call", ["setrlimit", "setrlimit64", "prlimit", "prlimit64"])
+@in_host
+def test_host_that_forbids_itself_threads_still_has_its_faults(snag, call):
+    snag.add(DOWN)
+    become_unprivileged()
+    arguments = [resource.RLIMIT_NPROC, bytes(16)]
+    assert libc[call](*([0, *arguments, None] if "prlimit" in call else arguments)) == 0
+    time.sleep(1.2)  # longer than an idle pump would stay
+    near, far = pair()
+    sent_at = time.monotonic()
+    near.send(b"x")
+    assert far.recv(1) == b"x"
+    assert_took(time.monotonic() - sent_at, DELAY_S)
+
+
+@in_host
+def test_out_of_threads(snag):
+    rule = snag.add("side=server delay=1h")
+    if not (child := os.fork()):
+        become_unprivileged()
+        ctypes.CDLL("libc.so.6").setrlimit(resource.RLIMIT_NPROC, bytes(16))  # past the hook
+        near, far = pair()
+        near.send(b"x")
+        os._exit(far.recv(1) != b"x")
+    assert os.waitpid(child, 0)[1] == 0
+    wait_until(lambda: rule.stats()["skipped"] == 1)
+    assert "threads" in reasons(snag)
