@@ -2,7 +2,7 @@
 
 static inline size_t line_end(struct text head, size_t offset)
 {
-    const char *found = memchr(head.data + offset, '\n', head.size - offset);
+    const char *found = head.data ? memchr(head.data + offset, '\n', head.size - offset) : NULL;
     return found ? (size_t)(found - head.data) + 1 : head.size;
 }
 
