@@ -102,5 +102,5 @@ def measure(size):
     table("Connections that each drip 10 B every 100 ms", "Connections", "Behind schedule",
           "Lateness, p99", "Healthy request, p99", "Core in use",
           "Memory per 1,000, beyond queued bytes")
-    for count in size.with_tenth(10_000):
+    for count in sorted([*size.with_tenth(10_000), size.scaled(5000)]):
         drip(count, size.scaled(5000) / 1000)

@@ -4,12 +4,13 @@ import contextlib
 import os
 import re
 import socket
+import struct
 from pathlib import Path
 
 from snag import Daemon
 from support.build import LIBSNAG, SNAG
 from support.ports import claimed_ports, release_ports
-from support.processes import family
+from support.processes import family, start, stop
 from support.servers import Servers, find_program
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -73,7 +74,10 @@ class Rig(contextlib.ExitStack):
         return self.servers.launch("nginx", address, command, prefix=prefix)
 
     def redis(self):
-        return self.servers.redis(prefix=ON_SERVER_CORE)
+        address = self.servers.new_address()
+        command = ["redis-server", "--bind", address[0], "--port", address[1], "--save", "",
+                   "--maxclients", 11000, "--dir", self.servers.new_folder(), "--logfile", "log"]
+        return self.servers.launch("redis", address, command, prefix=ON_SERVER_CORE)
 
     def haproxy(self, server):
         address, path = self.servers.new_address(), self.servers.new_folder() / "conf"
@@ -82,17 +86,23 @@ class Rig(contextlib.ExitStack):
                                    prefix=ON_SERVER_CORE)
 
     def dial(self, address):
-        """A connection that leaves no TIME_WAIT behind."""
-        sock = self.enter_context(socket.create_connection(address))
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, b"\1\0\0\0\0\0\0\0")
-        return sock
+        return self.enter_context(dial(address))
 
     def hold_idle(self, server, count):
-        """Opens that many connections, each of which has been served once."""
-        for _ in range(count):
-            sock = self.dial(server.address)
-            sock.send(request("/hello") if server.name == "nginx" else b"PING\r\n")
-            assert sock.recv(1)
+        """Opens that many connections, each served once, and leaves them to another process."""
+        with contextlib.ExitStack() as stack:
+            crowd = [stack.enter_context(dial(server.address)) for _ in range(count)]
+            for sock in crowd:
+                sock.send(request("/hello") if server.name == "nginx" else b"PING\r\n")
+                assert sock.recv(1)
+            self.callback(stop, start("sleep", "1d", pass_fds=[sock.fileno() for sock in crowd]))
+
+
+def dial(address):
+    """A connection that leaves no TIME_WAIT behind."""
+    sock = socket.create_connection(address)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    return sock
 
 
 def request(path):

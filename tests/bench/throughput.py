@@ -1,5 +1,6 @@
 """Request rates, as ratios to the same server without snag."""
 
+import contextlib
 import random
 import re
 from collections import defaultdict
@@ -8,6 +9,9 @@ from typing import NamedTuple
 from bench.figures import ratio, row, table
 from bench.rig import EDITING, INSPECTING, MANY_UNMATCHED, ON_LOAD_CORE, UNMATCHED, Rig
 from support.processes import run
+
+# Servers are started anew this often, so that no lucky memory layout lasts.
+ROUNDS_PER_LIFE = 10
 
 
 class Setup(NamedTuple):
@@ -26,15 +30,16 @@ def setups(crowd):
 
 def wrk(path, *options):
     def load(server):
-        report = run(*ON_LOAD_CORE, "wrk", "-t1", "-d1s", *options, server.url(path),
-                     check=True).stdout
+        # wrk takes only whole seconds, but an interrupt ends it at its next 100 ms tick.
+        report = run(*ON_LOAD_CORE, "timeout", "--preserve-status", "-sINT", "0.07", "wrk", "-t1",
+                     *options, server.url(path), check=True).stdout
         assert "Non-2xx" not in report and "Socket errors" not in report, report
         return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
     return load
 
 
 def redis_benchmark(server):
-    report = run(*ON_LOAD_CORE, "redis-benchmark", "-p", server.port, "-t", "get", "-n", 100_000,
+    report = run(*ON_LOAD_CORE, "redis-benchmark", "-p", server.port, "-t", "get", "-n", 8000,
                  "--csv", check=True).stdout
     # Its own rate is by a 250 ms clock. The mean latency of its 50 clients is finer.
     return 50 / (float(report.splitlines()[-1].split(",")[2].strip('"')) / 1000)
@@ -52,27 +57,35 @@ WORKLOADS = {
 }
 
 
-def rate(start, load, setup):
-    """Each round has new processes, so that no lucky memory layout lasts."""
-    with Rig(setup.rules) as rig:
-        server = start(rig)
-        rig.hold_idle(server, setup.crowd)
-        return load(rig.haproxy(server) if setup.relayed else server)
+def start_setup(stack, start, setup):
+    rig = stack.enter_context(Rig(setup.rules))
+    server = start(rig)
+    rig.hold_idle(server, setup.crowd)
+    return rig.haproxy(server) if setup.relayed else server
+
+
+def compare(start, load, chosen, rounds):
+    """Each set-up's rate as a share of the direct one's with the same crowd, in every round."""
+    directs = {setup.crowd: Setup(crowd=setup.crowd) for setup in chosen.values()}
+    ratios = defaultdict(list)
+    order = random.Random(0)
+    for first in range(0, rounds, ROUNDS_PER_LIFE):
+        with contextlib.ExitStack() as stack:
+            servers = [(name, start_setup(stack, start, setup))
+                       for name, setup in {**directs, **chosen}.items()]
+            for _ in range(min(ROUNDS_PER_LIFE, rounds - first)):
+                order.shuffle(servers)
+                rates = {name: load(server) for name, server in servers}
+                for name, setup in chosen.items():
+                    ratios[name].append(rates[name] / rates[setup.crowd])
+    return ratios
 
 
 def measure(size):
     known = setups(size.scaled(10_000))
     table(f"Rate as a share of direct: median of {size.rounds} rounds (95% interval)",
           "Work", "Set-up", "Share")
-    order = random.Random(0)
     for work, (start, load, names) in WORKLOADS.items():
-        ratios = defaultdict(list)
-        for _ in range(size.rounds):
-            directs = {crowd: Setup(crowd=crowd) for crowd in {known[name].crowd for name in names}}
-            runs = [*directs.items(), *((name, known[name]) for name in names)]
-            order.shuffle(runs)
-            rates = {name: rate(start, load, setup) for name, setup in runs}
-            for name in names:
-                ratios[name].append(rates[name] / rates[known[name].crowd])
-        for name in names:
-            row(work, name, ratio(ratios[name]))
+        chosen = {name: known[name] for name in names}
+        for name, ratios in compare(start, load, chosen, size.rounds).items():
+            row(work, name, ratio(ratios))
