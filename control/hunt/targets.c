@@ -5,6 +5,7 @@
 #include "control/util/memory.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +34,24 @@ struct visit {
     size_t target; /* TARGETS_MAX for none */
 };
 
+/* The kernel picks a port for a listener at random, and on a busy machine often the same twice. */
+static void distrust_picked_ports(struct survey *survey, const struct outcome *outcome)
+{
+    char range[32] = "";
+    FILE *file = fopen("/proc/sys/net/ipv4/ip_local_port_range", "re");
+    if (!file)
+        return;
+    char *rest = fgets(range, sizeof range, file);
+    (void)fclose(file);
+    unsigned long low = strtoul(range, &rest, 10);
+    unsigned long high = strtoul(rest, NULL, 10);
+    for (size_t i = 0; i < outcome->sighting_count; i++) {
+        struct endpoints ends = outcome->sightings[i].event.ends;
+        if (ends.side == SIDE_SERVER && low <= ends.port && ends.port <= high)
+            survey->port_is_stable[ends.port] = false;
+    }
+}
+
 void survey_compare_ports(struct survey *survey, const struct outcome *one,
                           const struct outcome *other)
 {
@@ -44,6 +63,7 @@ void survey_compare_ports(struct survey *survey, const struct outcome *one,
         survey->port_is_stable[port] = port && seen[port];
     }
     free(seen);
+    distrust_picked_ports(survey, other);
 }
 
 static struct history *history_of(struct reading *reading, const struct event *event)

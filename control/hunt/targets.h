@@ -38,7 +38,7 @@ struct survey {
     bool port_is_stable[UINT16_MAX + 1];
 };
 
-/* Notes the ports that two runs have in common. */
+/* Notes the ports that two runs have in common by more than chance. */
 void survey_compare_ports(struct survey *survey, const struct outcome *one,
                           const struct outcome *other);
 

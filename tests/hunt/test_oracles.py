@@ -1,5 +1,7 @@
 """The ways to fail, `--server`, and `--baseline`."""
 
+import socket
+
 import pytest
 
 from hunt.helper import hunt, sample, script, shell, words
@@ -60,6 +62,16 @@ def test_a_port_from_the_worker_number_stays_out_of_findings(out, port):
     bundle = hunt(out, command, "--faults", "status", "--cases", 6, "--workers", 3)
     assert "port" not in bundle.only["rules"][0]
     assert bundle.summary["flaky"] == 0
+
+
+def test_a_port_that_the_kernel_picks_twice_stays_out_of_findings(out):
+    with socket.socket() as claim:  # bound but not listening, so that a case can listen there
+        claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        claim.bind(("127.0.0.1", 0))
+        command = script(f"port = shop.Shop({claim.getsockname()[1]}).start().port\n"
+                         "sys.exit(fails('/a'))")
+        bundle = hunt(out, command, "--faults", "reset", "--cases", 1, "--workers", 1)
+    assert "port" not in bundle.only["rules"][0]
 
 
 def fails_on_runs(counter, runs):
