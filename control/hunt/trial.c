@@ -39,6 +39,7 @@ struct run {
     int output_pipe[2];
     size_t output_bytes;
     long open_connections;
+    long open_accepted; /* of those */
     bool stopped;
     struct program server;
     struct program foreground; /* the command, and then each oracle */
@@ -72,7 +73,9 @@ static void on_event(const struct daemon_event *event, void *context)
     int rule = rule_index(run->trial->rules, event->rule);
     if (rule >= 0 && event->raw.type == EVENT_FAULT)
         outcome->fired[rule] = true;
-    run->open_connections += (event->raw.type == EVENT_OPENED) - (event->raw.type == EVENT_CLOSED);
+    int opened = (event->raw.type == EVENT_OPENED) - (event->raw.type == EVENT_CLOSED);
+    run->open_connections += opened;
+    run->open_accepted += event->raw.ends.side == SIDE_SERVER ? opened : 0;
     if (outcome->sighting_count < TRIAL_EVENTS_MAX)
         outcome->sightings[outcome->sighting_count++] = (struct sighting){event->raw, rule};
 }
@@ -227,10 +230,12 @@ static bool command_is_over(struct run *run)
     return run->foreground.ended || server_failed(run);
 }
 
-static bool connections_closed(struct run *run)
+/* Until it has closed the workload's connections, the server may yet die of a fault on them. */
+static bool server_is_done(struct run *run)
 {
     daemon_drain_events(run->daemon);
-    return run->open_connections <= 0;
+    return server_is_gone(run) ||
+           (run->trial->wait_for_closes ? run->open_connections : run->open_accepted) <= 0;
 }
 
 static struct failure run_server_and_command(struct run *run)
@@ -251,8 +256,8 @@ static struct failure run_server_and_command(struct run *run)
     if (subject->server && in_time) {
         if (run->foreground.status != 0 || !find_listener(run))
             wait_for(run, server_is_gone, SERVER_DEATH_NS, NEVER);
-        else if (run->trial->wait_for_closes)
-            wait_for(run, connections_closed, CLOSES_NS, POLL_NS);
+        else
+            wait_for(run, server_is_done, CLOSES_NS, POLL_NS);
     }
     if (subject->server && server_is_gone(run))
         return failure_of_server(run->server.status);

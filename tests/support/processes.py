@@ -49,8 +49,10 @@ def stop(process, first_signal=signal.SIGKILL):
 
 def family(pid):
     """A process and its descendants."""
-    children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
-                for child in (task / "children").read_text().split()]
+    children = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a thread has ended
+            children += map(int, (task / "children").read_text().split())
     return [pid] + [member for child in children for member in family(child)]
 
 

@@ -7,6 +7,7 @@ import os
 import socket
 import sys
 import threading
+import time
 
 TIMEOUT_S = float(os.environ.get("SHOP_TIMEOUT_S", "1"))
 CATALOGUE = b"apples, pears, plums, quinces"
@@ -50,6 +51,7 @@ class Shop:
                     connection.recv(1)
             except OSError:
                 if self.fragile:
+                    time.sleep(0.02)  # by now, a client that was cut off has left
                     os.abort()
 
     def record(self, target):
