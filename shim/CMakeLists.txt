@@ -1,4 +1,8 @@
 file(GLOB shim_sources CONFIGURE_DEPENDS *.c hooks/*.c)
+# ThreadSanitizer sets limits while it starts, when no code that it watches can run yet.
+if(SNAG_SANITIZE STREQUAL thread)
+  list(FILTER shim_sources EXCLUDE REGEX "hooks/limit\\.c$")
+endif()
 add_library(snag_shim SHARED ${shim_sources})
 set_target_properties(snag_shim PROPERTIES OUTPUT_NAME snag)
 
