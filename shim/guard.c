@@ -9,17 +9,24 @@
 
 enum { FREE, HELD, WANTED };
 
+/* A host built with ThreadSanitizer has these. It sees the shim's memcpy, but not its atomics. */
+__attribute__((weak, visibility("default"))) void __tsan_acquire(void *address);
+__attribute__((weak, visibility("default"))) void __tsan_release(void *address);
+
 void lock_take(struct lock *lock)
 {
     uint32_t state = FREE;
-    if (atomic_compare_exchange_strong(&lock->state, &state, HELD))
-        return;
-    while (atomic_exchange(&lock->state, WANTED) != FREE)
-        futex_wait(&lock->state, WANTED, NEVER);
+    if (!atomic_compare_exchange_strong(&lock->state, &state, HELD))
+        while (atomic_exchange(&lock->state, WANTED) != FREE)
+            futex_wait(&lock->state, WANTED, NEVER);
+    if (__tsan_acquire)
+        __tsan_acquire(lock);
 }
 
 void lock_drop(struct lock *lock)
 {
+    if (__tsan_release)
+        __tsan_release(lock);
     if (atomic_exchange(&lock->state, FREE) == WANTED)
         futex_wake(&lock->state, 1);
 }

@@ -44,9 +44,9 @@ def test_hooks_work_before_the_constructor_and_inside_malloc(snag, preload):
     assert_took(float(result.stdout), DELAY_S)
 
 
-def run_under_changing_rules(snag, start, build, scenario, seed):
+def run_under_changing_rules(snag, start, scenario, seed, build=BUILD, library=BUILD):
     host = start(build / "tests" / "threads", scenario, stderr=subprocess.PIPE, text=True,
-                 env={"LD_PRELOAD": str(build / "libsnag.so"), "SNAG_SOCKET": snag.socket,
+                 env={"LD_PRELOAD": str(library / "libsnag.so"), "SNAG_SOCKET": snag.socket,
                       "TSAN_OPTIONS": "halt_on_error=1"})
     choices = random.Random(seed)
     for turn in itertools.takewhile(lambda _: host.poll() is None, itertools.count()):
@@ -62,7 +62,7 @@ def run_under_changing_rules(snag, start, build, scenario, seed):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("scenario", ["streams", "closes", "forks"])
 def test_threads_share_sockets(snag, start, scenario, seed):
-    run_under_changing_rules(snag, start, BUILD, scenario, seed)
+    run_under_changing_rules(snag, start, scenario, seed)
 
 
 # ThreadSanitizer does not let the child of a threaded process start threads, so none forks here.
@@ -70,4 +70,10 @@ def test_threads_share_sockets(snag, start, scenario, seed):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("scenario", ["streams", "closes"])
 def test_threads_share_sockets_without_a_race(snag, start, scenario, seed):
-    run_under_changing_rules(snag, start, TSAN_BUILD, scenario, seed)
+    run_under_changing_rules(snag, start, scenario, seed, build=TSAN_BUILD, library=TSAN_BUILD)
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("scenario", ["streams", "closes"])
+def test_ordinary_library_raises_no_alarm_in_a_host_under_threadsanitizer(snag, start, scenario):
+    run_under_changing_rules(snag, start, scenario, 0, build=TSAN_BUILD)
