@@ -24,7 +24,7 @@ class Size(NamedTuple):
 def main():
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (all)")
-    parser.add_argument("--rounds", type=int, default=200, help="of each throughput figure")
+    parser.add_argument("--rounds", type=int, default=120, help="of each throughput figure")
     parser.add_argument("--scale", type=float, default=1, help="of counts, sizes and times")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

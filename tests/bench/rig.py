@@ -26,6 +26,7 @@ NGINX = """
 daemon off;
 master_process off;
 pid nginx.pid;
+{thread}
 events {{ worker_connections 11000; }}
 http {{
     access_log off;
@@ -64,12 +65,13 @@ class Rig(contextlib.ExitStack):
             self.env = {"LD_PRELOAD": str(LIBSNAG), "SNAG_SOCKET": self.snag.socket}
         self.servers = self.enter_context(contextlib.closing(Servers(self.env)))
 
-    def nginx(self, prefix=ON_SERVER_CORE):
+    def nginx(self, prefix=ON_SERVER_CORE, threaded=False):
         """One process. It also listens at `self.spare_address`, for rules to leave alone."""
         address, folder = self.servers.new_address(), self.servers.new_folder()
         self.spare_address = ("127.0.0.2", self.servers.new_address()[1])
-        (folder / "conf").write_text(NGINX.format(port=address[1], port2=self.spare_address[1],
-                                                  root=self.servers.root))
+        (folder / "conf").write_text(NGINX.format(
+            port=address[1], port2=self.spare_address[1], root=self.servers.root,
+            thread="thread_pool idle threads=1;" if threaded else ""))
         command = [find_program("nginx"), "-e", "stderr", "-p", folder, "-c", folder / "conf"]
         return self.servers.launch("nginx", address, command, prefix=prefix)
 

@@ -3,12 +3,15 @@
 import contextlib
 import random
 import re
+import signal
+import subprocess
+import time
 from collections import defaultdict
 from typing import NamedTuple
 
 from bench.figures import ratio, row, table
 from bench.rig import EDITING, INSPECTING, MANY_UNMATCHED, ON_LOAD_CORE, UNMATCHED, Rig
-from support.processes import run
+from support.processes import run, start
 
 # Servers are started anew this often, so that no lucky memory layout lasts.
 ROUNDS_PER_LIFE = 10
@@ -17,6 +20,7 @@ ROUNDS_PER_LIFE = 10
 class Setup(NamedTuple):
     rules: list | None = None
     relayed: bool = False
+    threaded: bool = False  # nginx has an idle thread of its own
     crowd: int = 0  # idle connections beside the load
 
 
@@ -25,14 +29,20 @@ def setups(crowd):
         "direct again": Setup(), "haproxy": Setup(relayed=True), "no match": Setup(UNMATCHED),
         "1,000 rules": Setup(MANY_UNMATCHED), "crowd": Setup(UNMATCHED, crowd=crowd),
         "inspected": Setup(INSPECTING), "set_header": Setup(EDITING),
+        "a thread, no snag": Setup(threaded=True),
     }
 
 
 def wrk(path, *options):
     def load(server):
-        # wrk takes only whole seconds, but an interrupt ends it at its next 100 ms tick.
-        report = run(*ON_LOAD_CORE, "timeout", "--preserve-status", "-sINT", "0.07", "wrk", "-t1",
-                     *options, server.url(path), check=True).stdout
+        # wrk takes only whole seconds. Once it says that it is running, an interrupt ends it at
+        # its next 100 ms tick.
+        with start(*ON_LOAD_CORE, "stdbuf", "-oL", "wrk", "-t1", *options, server.url(path),
+                   stdout=subprocess.PIPE, text=True) as process:
+            process.stdout.readline()
+            time.sleep(0.05)
+            process.send_signal(signal.SIGINT)
+            report = process.stdout.read()
         assert "Non-2xx" not in report and "Socket errors" not in report, report
         return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
     return load
@@ -48,7 +58,8 @@ def redis_benchmark(server):
 BYTES_ONLY = ["direct again", "haproxy", "no match", "1,000 rules"]
 WORKLOADS = {
     "nginx, small requests": (Rig.nginx, wrk("/hello", "-c50"),
-                              [*BYTES_ONLY, "crowd", "inspected", "set_header"]),
+                              [*BYTES_ONLY, "a thread, no snag", "crowd", "inspected",
+                               "set_header"]),
     "nginx, 1 MB by sendfile": (Rig.nginx, wrk("/files/1MB", "-c4"),
                                 [*BYTES_ONLY, "inspected", "set_header"]),
     "nginx, a connection per request": (Rig.nginx, wrk("/hello", "-c50", "-HConnection: close"),
@@ -57,21 +68,21 @@ WORKLOADS = {
 }
 
 
-def start_setup(stack, start, setup):
+def start_setup(stack, serve, setup):
     rig = stack.enter_context(Rig(setup.rules))
-    server = start(rig)
+    server = rig.nginx(threaded=True) if setup.threaded else serve(rig)
     rig.hold_idle(server, setup.crowd)
     return rig.haproxy(server) if setup.relayed else server
 
 
-def compare(start, load, chosen, rounds):
+def compare(serve, load, chosen, rounds):
     """Each set-up's rate as a share of the direct one's with the same crowd, in every round."""
     directs = {setup.crowd: Setup(crowd=setup.crowd) for setup in chosen.values()}
     ratios = defaultdict(list)
     order = random.Random(0)
     for first in range(0, rounds, ROUNDS_PER_LIFE):
         with contextlib.ExitStack() as stack:
-            servers = [(name, start_setup(stack, start, setup))
+            servers = [(name, start_setup(stack, serve, setup))
                        for name, setup in {**directs, **chosen}.items()]
             for _ in range(min(ROUNDS_PER_LIFE, rounds - first)):
                 order.shuffle(servers)
@@ -85,7 +96,7 @@ def measure(size):
     known = setups(size.scaled(10_000))
     table(f"Rate as a share of direct: median of {size.rounds} rounds (95% interval)",
           "Work", "Set-up", "Share")
-    for work, (start, load, names) in WORKLOADS.items():
+    for work, (serve, load, names) in WORKLOADS.items():
         chosen = {name: known[name] for name in names}
-        for name, ratios in compare(start, load, chosen, size.rounds).items():
+        for name, ratios in compare(serve, load, chosen, size.rounds).items():
             row(work, name, ratio(ratios))
