@@ -17,6 +17,13 @@ static inline bool poller_has_links(void)
     return atomic_load_explicit(&link_count, memory_order_relaxed);
 }
 
+/* Whether it is sure that there are no links, without catching up. */
+static inline bool poller_is_idle(void)
+{
+    return session_generation() == atomic_load(&watcher_swept) &&
+           !atomic_load_explicit(&link_count, memory_order_relaxed);
+}
+
 static inline bool poller_is_needed(const struct pollfd *entries, nfds_t count)
 {
     if (LIKELY(!poller_has_links()))

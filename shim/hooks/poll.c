@@ -172,6 +172,11 @@ static struct selection keep(const struct selection *selection, fd_set copies[SE
     return kept;
 }
 
+static unsigned long first_word(const fd_set *set)
+{
+    return set ? *(const unsigned long *)set : 0;
+}
+
 static int select_and_count_down(const struct selection *asked, const struct selection *selection,
                                  struct timeval *timeout)
 {
@@ -186,8 +191,8 @@ static int select_and_count_down(const struct selection *asked, const struct sel
     return (int)to_libc(bits);
 }
 
-SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
-                     struct timeval *timeout)
+OUT_OF_LINE static int select_any(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
+                                  struct timeval *timeout)
 {
     struct selection selection = {end, {(void *)reading, (void *)writing, (void *)exceptions}};
     if (selects_link(&selection) && !(timeout && (timeout->tv_sec < 0 || timeout->tv_usec < 0)))
@@ -198,6 +203,35 @@ SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptio
     if (bits <= 0 || !selects_link(&asked))
         return bits;
     return select_and_count_down(&asked, &selection, timeout);
+}
+
+/* Most sets are one word long, and those are kept without a call. */
+struct short_select {
+    struct selection selection;
+    struct timeval *timeout;
+    unsigned long words[SETS];
+};
+
+OUT_OF_LINE static int review_short_select(struct short_select *call, int bits)
+{
+    unsigned long *words = call->words;
+    struct selection asked = {call->selection.end,
+                              {&words[READING], &words[WRITING], &words[EXCEPTIONS]}};
+    if (bits <= 0 || !selects_link(&asked))
+        return bits;
+    return select_and_count_down(&asked, &call->selection, call->timeout);
+}
+
+SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
+                     struct timeval *timeout)
+{
+    if (end < 1 || end > NFDBITS || !poller_is_idle())
+        return select_any(end, reading, writing, exceptions, timeout);
+    struct short_select call = {{end, {(void *)reading, (void *)writing, (void *)exceptions}},
+                                timeout,
+                                {first_word(reading), first_word(writing), first_word(exceptions)}};
+    int bits = REAL(select)(end, reading, writing, exceptions, timeout);
+    return LIKELY(poller_is_idle()) ? bits : review_short_select(&call, bits);
 }
 
 SNAG_HOOK int pselect(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,

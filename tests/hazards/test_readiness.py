@@ -1,5 +1,6 @@
 """poll, select and epoll tell of bytes when they are due, and not before."""
 
+import fcntl
 import select
 import socket
 import time
@@ -43,10 +44,13 @@ def test_held_bytes_are_masked_without_spinning(snag, call):
     assert near.recv(1, socket.MSG_DONTWAIT) == b"y"
 
 
-@every_wait
+@pytest.mark.parametrize("call, least_fd", [*((call, 0) for call in WAITS),
+                                            ("select", 63), ("select", 64), ("select", 200)])
 @in_host
-def test_wait_that_began_before_the_rule_is_held(snag, call):
-    near, far = pair()
+def test_wait_that_began_before_the_rule_is_held(snag, call, least_fd):
+    first, far = pair()
+    near = socket.socket(fileno=fcntl.fcntl(first, fcntl.F_DUPFD, least_fd))
+    first.close()
     waiter = Background(lambda: (wait_with(call, near, POLLIN, 9), time.monotonic())).asleep()
     snag.add(UP)
     sent_at = time.monotonic()
