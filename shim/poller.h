@@ -20,7 +20,7 @@ static inline bool poller_has_links(void)
 /* Whether it is sure that there are no links, without catching up. */
 static inline bool poller_is_idle(void)
 {
-    return session_generation() == atomic_load(&watcher_swept) &&
+    return watcher_has_swept(session_generation()) &&
            !atomic_load_explicit(&link_count, memory_order_relaxed);
 }
 

@@ -8,6 +8,11 @@
 /* The generation that every connection has been brought up to. */
 extern __attribute__((visibility("hidden"))) _Atomic uint32_t watcher_swept;
 
+static inline bool watcher_has_swept(uint32_t generation)
+{
+    return generation == atomic_load(&watcher_swept);
+}
+
 void watcher_sweep(void);
 
 /* Does the thread's work, if it has not yet got to the latest rules, so that a wait for readiness
@@ -15,7 +20,7 @@ void watcher_sweep(void);
 static inline uint32_t watcher_catch_up(void)
 {
     uint32_t generation = session_generation();
-    if (__builtin_expect(generation != atomic_load(&watcher_swept), 0))
+    if (__builtin_expect(!watcher_has_swept(generation), 0))
         watcher_sweep();
     return generation;
 }

@@ -90,7 +90,7 @@ static int wait_and_amend(const struct wait *wait, uint64_t deadline_ns)
 /* Whether the host may wait in the kernel, and have its answer as it is. */
 static inline bool is_idle(uint32_t generation)
 {
-    return LIKELY(generation == atomic_load(&watcher_swept) && !atomic_load(&epoll_sets_intervene));
+    return LIKELY(watcher_has_swept(generation) && !atomic_load(&epoll_sets_intervene));
 }
 
 OUT_OF_LINE static int wait_ms(int fd, struct epoll_event *events, int capacity, int timeout_ms,

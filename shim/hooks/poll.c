@@ -191,6 +191,15 @@ static int select_and_count_down(const struct selection *asked, const struct sel
     return (int)to_libc(bits);
 }
 
+/* The real call gave `bits`. Waits anew if one of the descriptors asked about is now a link. */
+static int review_select(const struct selection *asked, const struct selection *selection,
+                         struct timeval *timeout, int bits)
+{
+    if (bits <= 0 || !selects_link(asked))
+        return bits;
+    return select_and_count_down(asked, selection, timeout);
+}
+
 OUT_OF_LINE static int select_any(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
                                   struct timeval *timeout)
 {
@@ -200,12 +209,10 @@ OUT_OF_LINE static int select_any(int end, fd_set *reading, fd_set *writing, fd_
     fd_set copies[SETS];
     struct selection asked = keep(&selection, copies);
     int bits = REAL(select)(end, reading, writing, exceptions, timeout);
-    if (bits <= 0 || !selects_link(&asked))
-        return bits;
-    return select_and_count_down(&asked, &selection, timeout);
+    return review_select(&asked, &selection, timeout, bits);
 }
 
-/* Most sets are one word long, and those are kept without a call. */
+/* Most sets are one word long, and those are kept without memcpy. */
 struct short_select {
     struct selection selection;
     struct timeval *timeout;
@@ -217,9 +224,7 @@ OUT_OF_LINE static int review_short_select(struct short_select *call, int bits)
     unsigned long *words = call->words;
     struct selection asked = {call->selection.end,
                               {&words[READING], &words[WRITING], &words[EXCEPTIONS]}};
-    if (bits <= 0 || !selects_link(&asked))
-        return bits;
-    return select_and_count_down(&asked, &call->selection, call->timeout);
+    return review_select(&asked, &call->selection, call->timeout, bits);
 }
 
 SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,

@@ -96,7 +96,6 @@ void rig_feed(struct http_rig *rig, enum direction direction, const void *data, 
     size_t opaque = rig->skips ? least(size, http_opaque(rig->http, direction)) : 0;
     if (opaque) {
         record(&rig->out[direction], data, opaque);
-        rig->out[direction].skipped_bytes += opaque;
         http_skip(rig->http, direction, opaque);
     }
     if (opaque == size)

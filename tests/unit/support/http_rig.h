@@ -13,7 +13,6 @@ struct recording {
     char *data; /* terminated */
     size_t size;
     size_t faulted_body_bytes; /* emitted as PART_BODY */
-    size_t skipped_bytes;      /* that the layer let its owner move */
     size_t emissions;
     bool ended;
 };
