@@ -1,4 +1,4 @@
-"""Instructions and system calls, which noise does not touch."""
+"""Instructions and system calls, which vary far less than times."""
 
 import os
 import re
@@ -40,16 +40,14 @@ def instructions_by_call(rules, library=""):
                 for part, name in enumerate(names, 1)}
 
 
-def system_calls(rules, count):
-    """Those of the host's own thread."""
+def system_calls_of_loops(rules):
+    """Those of the host's own thread. Its set-up is left out: there it may meet the starting
+    watcher at a lock, or not."""
     with Rig(rules) as rig:
         settings = [f"--env={name}={value}" for name, value in rig.env.items()]
-        trace = run("strace", *settings, program("idle_calls"), count, check=True).stderr
-    return Counter(re.findall(r"^\w+(?=\()", trace, re.MULTILINE))
-
-
-def system_calls_of_loops(rules):
-    return system_calls(rules, 2 * CALLS) - system_calls(rules, CALLS)
+        trace = run("strace", *settings, program("idle_calls"), CALLS, check=True).stderr
+    loops = "".join(trace.split("getppid()")[1::2])
+    return Counter(re.findall(r"^\w+(?=\()", loops, re.MULTILINE))
 
 
 def serve(rules, count, tool, keep_alive):

@@ -1,5 +1,6 @@
 /* Makes each common call on a connection a given number of times, for a tool to count their cost.
- * Prints each call's name, and makes the calls inside `measure`. */
+ * Prints each call's name, and makes the calls inside `measure`, between two getppid calls that
+ * mark them in a trace. The first use of each comes before, with the rest of the set-up. */
 #include "tests/programs/harness.h"
 
 #include <fcntl.h>
@@ -28,9 +29,12 @@
     {                                                                                              \
         return call;                                                                               \
     }
+#define AS_FIRST_USE(name, call) CHECK(call_##name() == 1);
 #define AS_MEASUREMENT(name, call)                                                                 \
     puts(#name);                                                                                   \
-    measure(call_##name, count);
+    getppid();                                                                                     \
+    measure(call_##name, count);                                                                   \
+    getppid();
 
 static struct pair pair;
 static int fd, file, set;
@@ -61,6 +65,7 @@ int main(int argument_count, char **arguments)
     entry = (struct pollfd){pair.far, POLLIN, 0};
     FD_SET(pair.far, &readable);
     CHECK(!epoll_ctl(set, EPOLL_CTL_ADD, pair.far, &event) && !epoll_wait(set, &event, 1, 0));
+    CALLS(AS_FIRST_USE)
     CALLS(AS_MEASUREMENT)
     return 0;
 }
