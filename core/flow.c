@@ -1,5 +1,7 @@
 #include "core/flow.h"
 
+#include "core/pace.h"
+
 /* A stream that only a rate holds back gains nothing from a long queue. */
 #define SHORT_QUEUE_BYTES (64ULL << 10)
 #define RATE_QUEUE_NS (100 * NS_PER_MS)
@@ -30,8 +32,10 @@ static void enqueue_end(void *context, enum direction direction, struct unit *ex
     struct stream *stream = &flow->streams[direction];
     if (stream->state != STREAM_OPEN)
         return;
-    if (flow->senders[direction] == SENDER_OPEN)
+    if (flow->senders[direction] == SENDER_OPEN) {
         flow->senders[direction] = SENDER_IGNORED;
+        flow->is_cut_off[direction] = true;
+    }
     stream->state = STREAM_ENDING;
     stream->end = stamp_now(flow, unit_hold(exchange), PART_OTHER);
     unit_hold(stream->end.message);
@@ -103,12 +107,14 @@ static void size_up(struct flow *flow, enum direction direction)
     double bytes_per_s = 1e15;
     bool paced = false;
     flow->shaped[direction] = false;
+    flow->piece_bytes[direction] = 0;
     for (struct unit *unit = scope->units; unit; unit = unit->next)
         FOR_LIVE_FIRINGS (firing, unit) {
             const struct step *step = firing->step;
             if (!schedule_heeds(firing, direction))
                 continue;
             flow->shaped[direction] = true;
+            flow->piece_bytes[direction] = greatest(flow->piece_bytes[direction], step->drip_bytes);
             delay_ns += step->delay_ns + step->jitter_ns;
             double rate = step->effects & BIT(EFFECT_BANDWIDTH) ? step->bytes_per_s : 1e15;
             if ((step->effects & BIT(EFFECT_DRIP)) && step->drip_interval_ns) {
@@ -201,12 +207,88 @@ void flow_offer_end(struct flow *flow, enum direction direction)
         enqueue_end(flow, direction, NULL);
 }
 
+bool flow_is_hung(const struct flow *flow, enum direction direction)
+{
+    for (struct unit *unit = flow->plan->scope.units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit)
+            if (firing->pace[direction].hanging ||
+                (firing->emulates_connect && firing->step->connect == CONNECT_TIMEOUT))
+                return true;
+    return false;
+}
+
+void flow_pass_elsewhere(struct flow *flow, enum direction direction, uint64_t size)
+{
+    flow->midstream = true;
+    FOR_LIVE_FIRINGS (firing, flow->plan->unit)
+        pace_pass_elsewhere(firing, direction, size, flow->plan->scope.now_ns);
+}
+
+static void skip_byte_effects(struct flow *flow, enum direction direction, const char *reason)
+{
+    for (struct unit *unit = flow->plan->scope.units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit)
+            if (schedule_heeds(firing, direction))
+                firing_skipped(unit, firing, reason);
+}
+
+void flow_pass_unfaulted(struct flow *flow, enum direction direction, uint64_t size,
+                         const char *reason)
+{
+    skip_byte_effects(flow, direction, reason);
+    flow_pass_elsewhere(flow, direction, size);
+    flow_lose_track(flow, true, reason);
+}
+
+void flow_lose_track(struct flow *flow, bool flushes, const char *reason)
+{
+    struct scope *scope = &flow->plan->scope;
+    for (struct unit *unit = scope->units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit)
+            if (unit->kind == UNIT_EXCHANGE) {
+                firing_skipped(unit, firing, reason);
+                firing->ended = true;
+                scope->unit_changes++;
+            }
+    if (flow->http && flushes) {
+        http_rules_changed(flow->http);
+        http_flush(flow->http);
+    }
+    close_http(flow);
+    flow->midstream = true;
+    flow_follow_plan(flow);
+}
+
+void flow_take_back(struct flow *flow, enum direction direction, uint64_t size)
+{
+    struct stream *stream = &flow->streams[direction];
+    queue_truncate(&stream->queue, host_of(flow), size);
+    if (flow->senders[direction] == SENDER_DONE && !flow->is_cut_off[direction]) {
+        forget_end(stream);
+        stream->state = STREAM_OPEN;
+        flow->senders[direction] = SENDER_OPEN;
+    }
+}
+
+void flow_hurry(struct flow *flow, enum direction direction, const char *reason)
+{
+    struct stream *stream = &flow->streams[direction];
+    if (reason && stream->queue.waiting)
+        skip_byte_effects(flow, direction, reason);
+    queue_release_up_to(&stream->queue, stream->queue.bytes);
+    if (stream->state == STREAM_ENDING) {
+        forget_end(stream);
+        stream->state = STREAM_ENDED;
+    }
+}
+
 static void cut_stream(struct flow *flow, enum direction direction)
 {
     struct stream *stream = &flow->streams[direction];
     queue_truncate(&stream->queue, host_of(flow), stream->queue.ready_bytes);
     forget_end(stream);
     stream->state = STREAM_ENDED;
+    flow->is_cut_off[direction] = true;
     if (flow->senders[direction] == SENDER_OPEN)
         flow->senders[direction] = SENDER_IGNORED;
 }
@@ -236,12 +318,11 @@ static inline uint64_t advance_stream(struct flow *flow, enum direction directio
 {
     struct stream *stream = &flow->streams[direction];
     struct queue *queue = &stream->queue;
-    if (flow->cut)
+    if (flow->cut || flow->paused[direction])
         return NEVER;
     if (flow_is_shaped(flow, direction) || stream->state == STREAM_ENDING)
         return advance_shaped(flow, direction);
-    while (queue->waiting)
-        queue_release(queue, queue->waiting->size - queue->waiting->released);
+    queue_release_up_to(queue, queue->bytes);
     return NEVER;
 }
 

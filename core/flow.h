@@ -24,7 +24,10 @@ struct flow {
     struct finder finder;
     struct stream streams[DIRECTIONS];
     enum sender_state senders[DIRECTIONS];
-    enum cut cut; /* CUT_RESET or CUT_CLOSE, once the whole connection is cut */
+    bool is_cut_off[DIRECTIONS]; /* a fault has ended the stream */
+    enum cut cut;                /* CUT_RESET or CUT_CLOSE, once the whole connection is cut */
+
+    bool paused[DIRECTIONS]; /* by the owner: the stream's bytes wait for another process's */
 
     bool midstream; /* bytes have passed */
     bool not_http;  /* the HTTP layer gave up, and is not to be tried again */
@@ -38,6 +41,7 @@ struct flow {
     uint32_t seen_unit_changes;
     bool shaped[DIRECTIONS];
     uint64_t limit_bytes[DIRECTIONS];
+    uint64_t piece_bytes[DIRECTIONS]; /* the largest that a drip lets go at once */
 };
 
 void flow_open(struct flow *flow, struct plan *plan, bool midstream);
@@ -69,6 +73,47 @@ bool flow_is_roomy(struct flow *flow, enum direction direction);
 /* Takes all of the bytes, room or not. */
 void flow_offer(struct flow *flow, enum direction direction, const void *data, size_t size);
 void flow_offer_end(struct flow *flow, enum direction direction);
+
+/* What has been offered and is not in the queue yet: the start of a head, as it came, and whether
+ * there may be anything else. */
+static inline struct text flow_held_head(const struct flow *flow, enum direction direction)
+{
+    return flow->http ? http_held_head(flow->http, direction) : (struct text){NULL, 0};
+}
+
+static inline bool flow_is_at_work(const struct flow *flow, enum direction direction)
+{
+    return flow->http && http_is_at_work(flow->http, direction);
+}
+
+/* All that has been offered and that the receiver has yet to get, as far as that is known. */
+static inline uint64_t flow_held_bytes(const struct flow *flow, enum direction direction)
+{
+    return flow->streams[direction].queue.bytes + flow_held_head(flow, direction).size +
+           (flow->http ? http_held_for_edits(flow->http, direction) : 0);
+}
+
+/* Whether the stream's next byte waits for ever, unless a rule goes. */
+bool flow_is_hung(const struct flow *flow, enum direction direction);
+
+/* Another process has moved that many of the stream's bytes, which the connection's sizes and rates
+ * are to count. */
+void flow_pass_elsewhere(struct flow *flow, enum direction direction, uint64_t size);
+
+/* The same for bytes that should have been offered, whose faults are reported as skipped. */
+void flow_pass_unfaulted(struct flow *flow, enum direction direction, uint64_t size,
+                         const char *reason);
+
+/* Gives up on the messages in hand, whose faults are reported as skipped, and starts again at the
+ * next request. Whatever is held outside the queues is dropped, unless it `flushes`. */
+void flow_lose_track(struct flow *flow, bool flushes, const char *reason);
+
+/* Forgets all but the first `size` bytes of the queue, and the sender's FIN after them. */
+void flow_take_back(struct flow *flow, enum direction direction, uint64_t size);
+
+/* Makes all that waits in the stream ready, and reports the faults that this skips if there is a
+ * `reason`. They go on for later bytes. */
+void flow_hurry(struct flow *flow, enum direction direction, const char *reason);
 
 /* Makes ready what is due, and carries out cuts. Returns when to call again, or NEVER. */
 uint64_t flow_advance(struct flow *flow);

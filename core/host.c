@@ -1,44 +1,33 @@
 #include "core/host.h"
 
-static bool has_regex(const struct rule *rule)
+#include <string.h>
+
+static size_t regexes_bytes(const struct ruleset *set)
 {
-    return rule->match.path_regex.offset != 0;
+    for (uint32_t i = 0; i < set->rule_count; i++)
+        if (set->rules[i].match.path_regex.offset)
+            return set->rule_count * sizeof(regex_t *);
+    return 0;
 }
 
-/* Frees `rules`, whose regexes are compiled up to rule `compiled`. */
-static void discard(struct rules *rules, uint32_t compiled)
+static void free_regex(const struct host *host, regex_t *regex)
 {
-    const struct host *host = rules->host;
-    struct ruleset *set = rules->set;
-    for (uint32_t i = 0; rules->regexes && i < compiled; i++)
-        if (has_regex(&set->rules[i]))
-            regfree(&rules->regexes[i]);
-    host->give(rules->regexes, set->rule_count * sizeof(regex_t));
-    host->give(set, set->size_bytes);
-    host->give(rules, sizeof *rules);
+    if (regex && !host->is_ending)
+        regfree(regex);
+    host->give(regex, sizeof *regex);
 }
 
 struct rules *rules_open(const struct host *host, struct board *board, struct process_slot *process,
                          struct ruleset *set)
 {
-    struct rules *rules = host->take(sizeof *rules);
+    size_t size = sizeof(struct rules) + regexes_bytes(set);
+    struct rules *rules = host->take(size);
     if (!rules) {
         host->give(set, set->size_bytes);
         return NULL;
     }
-    *rules = (struct rules){1, host, board, process, set, NULL, {0}};
-
-    for (uint32_t i = 0; i < set->rule_count; i++) {
-        if (!has_regex(&set->rules[i]))
-            continue;
-        if (!rules->regexes)
-            rules->regexes = host->take(set->rule_count * sizeof(regex_t));
-        const char *pattern = ruleset_at(set, set->rules[i].match.path_regex);
-        if (!rules->regexes || regcomp(&rules->regexes[i], pattern, REG_EXTENDED | REG_NOSUB)) {
-            discard(rules, i);
-            return NULL;
-        }
-    }
+    memset(rules, 0, size);
+    *rules = (struct rules){1, host, board, process, set, (void *)(rules + 1), {0}};
     return rules;
 }
 
@@ -50,6 +39,26 @@ struct rules *rules_hold(struct rules *rules)
 
 void rules_release(struct rules *rules)
 {
-    if (rules && atomic_fetch_sub(&rules->references, 1) == 1)
-        discard(rules, rules->set->rule_count);
+    if (!rules || atomic_fetch_sub(&rules->references, 1) != 1)
+        return;
+    const struct host *host = rules->host;
+    size_t size = regexes_bytes(rules->set);
+    for (size_t i = 0; i < size / sizeof(regex_t *); i++)
+        free_regex(host, rules->regexes[i]);
+    host->give(rules->set, rules->set->size_bytes);
+    host->give(rules, sizeof *rules + size);
+}
+
+const regex_t *rules_regex(const struct rules *rules, const struct rule *rule)
+{
+    regex_t *_Atomic *place = &rules->regexes[rule - rules->set->rules];
+    regex_t *known = atomic_load(place);
+    regex_t *regex = known ? NULL : rules->host->take(sizeof *regex);
+    if (!regex)
+        return known;
+    if (regcomp(regex, ruleset_at(rules->set, rule->match.path_regex), REG_EXTENDED | REG_NOSUB))
+        rules->host->give(regex, sizeof *regex);
+    else if (!atomic_compare_exchange_strong(place, &known, regex))
+        free_regex(rules->host, regex);
+    return atomic_load(place);
 }

@@ -9,6 +9,8 @@
 
 #define SPARED_SERVICES 61
 
+struct scope;
+
 struct host {
     /* Thread-safe. `take` gives uninitialised memory aligned to 16 bytes, or NULL. `give` gets the
      * size that was asked for, and ignores NULL. */
@@ -17,6 +19,10 @@ struct host {
     int32_t pid;
     char name[32];    /* the kernel's name for the process */
     char program[64]; /* the last part of argv[0]; `process` matches either */
+    /* The first of the connection's records and its slot, or NULL. May be NULL itself. */
+    struct draw_record *(*find_records)(struct scope *scope, struct connection_slot **slot);
+    bool is_deputy;         /* it draws on behalf of a process that is asleep */
+    _Atomic bool is_ending; /* a signal may have interrupted malloc, so regexes are not freed */
 };
 
 /* A private copy of one generation, with the board that its counters are on. Immutable, and
@@ -27,8 +33,9 @@ struct rules {
     struct board *board;
     struct process_slot *process;
     struct ruleset *set;
-    regex_t *regexes; /* by rule index, compiled where the rule has a `path_regex` */
-    /* The one part that changes: a cache of the TCP ports and sides that no rule concerns. */
+    /* Two caches are the parts that change: each rule's compiled `path_regex`, and the TCP ports
+     * and sides that no rule concerns. */
+    regex_t *_Atomic *regexes;
     _Atomic uint32_t spared[SPARED_SERVICES];
 };
 
@@ -38,5 +45,8 @@ struct rules *rules_open(const struct host *host, struct board *board, struct pr
                          struct ruleset *set);
 struct rules *rules_hold(struct rules *rules);
 void rules_release(struct rules *rules);
+
+/* Compiled at its first use, since that calls malloc. NULL for want of memory. */
+const regex_t *rules_regex(const struct rules *rules, const struct rule *rule);
 
 #endif

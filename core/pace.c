@@ -93,3 +93,13 @@ void pace_pass(struct pace *pace, uint64_t size)
     pace->paid_bytes -= least(pace->paid_bytes, size);
     pace->piece_bytes -= least(pace->piece_bytes, size);
 }
+
+void pace_pass_elsewhere(struct firing *firing, enum direction direction, uint64_t size,
+                         uint64_t now_ns)
+{
+    struct pace *pace = &firing->pace[direction];
+    pace->passed_bytes += size;
+    pace->paid_bytes = pace->piece_bytes = 0;
+    pace->paid_ns = now_ns;
+    pace->next_piece_ns = now_ns + firing->step->drip_interval_ns;
+}

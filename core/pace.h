@@ -28,4 +28,8 @@ bool pace_corrupt(const struct firing *firing, enum direction direction, unsigne
 /* Records that bytes have gone. */
 void pace_pass(struct pace *pace, uint64_t size);
 
+/* The same for bytes that another process has moved, the last of them perhaps just now. */
+void pace_pass_elsewhere(struct firing *firing, enum direction direction, uint64_t size,
+                         uint64_t now_ns);
+
 #endif

@@ -1,5 +1,7 @@
 #include "core/plan.h"
 
+#include "core/ledger.h"
+
 /* The rules as they stood at the previous look. */
 struct past {
     struct rules *rules;
@@ -56,12 +58,11 @@ static bool is_due(const struct past *past, const struct rule *rule, enum plan_m
 static void draw_connection_rule(struct plan *plan, const struct rule *rule,
                                  enum plan_moment moment)
 {
-    struct firing *firing = unit_draw(&plan->unit, &plan->scope, rule, NULL);
-    if (!firing || moment != PLAN_OPEN)
-        return;
     /* Durations count from when the rule came into force, not from when that was noticed. */
-    uint64_t began_ns = greatest(rule->enabled_ns, rule_window(rule, firing->drawn_ns).opened_ns);
-    firing->since_ns = least(firing->drawn_ns, greatest(began_ns, plan->seen_ns));
+    uint64_t now_ns = plan->scope.now_ns;
+    uint64_t began_ns = greatest(rule->enabled_ns, rule_window(rule, now_ns).opened_ns);
+    ledger_draw(plan, rule,
+                moment == PLAN_OPEN ? least(now_ns, greatest(began_ns, plan->seen_ns)) : now_ns);
 }
 
 static void expect_units(struct plan *plan, const struct rule *rule)
@@ -103,6 +104,7 @@ void plan_update(struct plan *plan, struct rules *rules, enum plan_moment moment
     scope_end_firings(scope);
 
     expect_nothing(plan);
+    plan->is_unrecorded &= first < scope->rule_limit;
     for (uint32_t i = first; i < scope->rule_limit; i++) {
         const struct rule *rule = &rules->set->rules[i];
         if (!scope_admits(scope, rule))
@@ -157,7 +159,8 @@ void plan_obstruct(struct plan *plan, const char *reason)
 
 bool plan_is_busy(const struct plan *plan)
 {
-    return plan->unit || plan->awaits_opening || plan->reads_http || plan->reads_messages;
+    return plan->unit || plan->awaits_opening || plan->reads_http || plan->reads_messages ||
+           (plan->is_unrecorded && !plan->obstacle);
 }
 
 void plan_clear(struct plan *plan)

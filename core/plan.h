@@ -18,6 +18,7 @@ struct plan {
     bool reads_messages;   /* a `contains` rule could match */
     bool may_hold_up;      /* one of those could hold up bytes, as soon as it has seen them */
     bool may_edit;         /* one of those could change or invent bytes */
+    bool is_unrecorded;    /* a draw is not in the ledger, so no deputy can stand in */
 };
 
 /* A dial that fails is no connection, so until it succeeds only rules with connect effects draw.

@@ -78,6 +78,13 @@ void queue_release(struct queue *queue, uint32_t size)
     }
 }
 
+void queue_release_up_to(struct queue *queue, uint64_t size)
+{
+    while (queue->ready_bytes < size)
+        queue_release(queue, (uint32_t)least(size - queue->ready_bytes,
+                                             queue->waiting->size - queue->waiting->released));
+}
+
 int queue_gather(const struct queue *queue, struct iovec *parts, int count)
 {
     int used = 0;

@@ -43,6 +43,9 @@ bool queue_append(struct queue *queue, const struct host *host, struct stamp sta
 /* Makes that many bytes of queue->waiting ready. */
 void queue_release(struct queue *queue, uint32_t size);
 
+/* Makes bytes ready until `size` of them are, which the queue must have. */
+void queue_release_up_to(struct queue *queue, uint64_t size);
+
 /* Points up to `count` parts at the ready bytes, and returns how many it used. */
 int queue_gather(const struct queue *queue, struct iovec *parts, int count);
 

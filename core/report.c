@@ -1,5 +1,4 @@
 /* Counts and events for what happens to units. */
-#include "core/choice.h"
 #include "core/unit.h"
 
 #include <string.h>
@@ -67,12 +66,12 @@ static void post_firing(const struct unit *unit, const struct firing *firing, en
     post(firing->rules->board, &event, &unit->label, reason);
 }
 
-/* After a fork, parent and child both have the connection's firings. */
-static bool is_first_to_apply(const struct firing *firing)
+/* Each process that has the socket has the connection's firings. */
+static bool is_first_to_tell(const struct firing *firing, enum event_type type)
 {
-    uint64_t mark = choice_mix(firing->key, firing->rule->instance);
-    _Atomic uint64_t *place = &firing->rules->board->applied_marks[mark % BOARD_APPLIED_MARKS];
-    return atomic_exchange(place, mark) != mark;
+    struct draw_record *record = firing->record;
+    return !record || atomic_load(&record->sealed) != firing->claim ||
+           !(atomic_fetch_or(&record->told, BIT(type)) & BIT(type));
 }
 
 void firing_applied(struct unit *unit, struct firing *firing)
@@ -80,7 +79,7 @@ void firing_applied(struct unit *unit, struct firing *firing)
     if (firing->applied)
         return;
     firing->applied = true;
-    if (unit->kind == UNIT_CONNECTION && !is_first_to_apply(firing))
+    if (!is_first_to_tell(firing, EVENT_FAULT))
         return;
 
     struct process_slot *process = unit->scope->rules->process;
@@ -96,6 +95,20 @@ void firing_skipped(struct unit *unit, struct firing *firing, const char *reason
     if (firing->skipped)
         return;
     firing->skipped = true;
+    if (!is_first_to_tell(firing, EVENT_SKIPPED))
+        return;
     atomic_fetch_add(&firing->rules->board->rules[firing->rule->counter].skipped, 1);
     post_firing(unit, firing, EVENT_SKIPPED, reason);
+}
+
+void scope_show_firings(const struct scope *scope, struct connection_slot *slot)
+{
+    int count = 0;
+    for (struct unit *unit = scope->units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit)
+            if (count < STACK_MAX)
+                atomic_store_explicit(&slot->active[count++], (uint16_t)(firing->rule->counter + 1),
+                                      memory_order_relaxed);
+    for (; count < STACK_MAX; count++)
+        atomic_store_explicit(&slot->active[count], 0, memory_order_relaxed);
 }

@@ -15,6 +15,14 @@ struct window rule_window(const struct rule *rule, uint64_t now_ns)
     return (struct window){.next_edge_ns = rule->every_ns ? opened_ns + rule->every_ns : NEVER};
 }
 
+uint64_t ruleset_next_edge_ns(const struct ruleset *set, uint64_t now_ns)
+{
+    uint64_t edge_ns = NEVER;
+    for (uint32_t i = 0; i < set->rule_count; i++)
+        edge_ns = least(edge_ns, rule_window(&set->rules[i], now_ns).next_edge_ns);
+    return edge_ns;
+}
+
 bool rule_in_force(const struct ruleset *set, const struct rule *rule, uint64_t now_ns)
 {
     return set->enabled && rule->enabled && rule_window(rule, now_ns).open;

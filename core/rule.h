@@ -223,6 +223,9 @@ struct window {
 
 struct window rule_window(const struct rule *rule, uint64_t now_ns);
 
+/* When the next of the set's windows opens or closes, or NEVER. */
+uint64_t ruleset_next_edge_ns(const struct ruleset *set, uint64_t now_ns);
+
 /* Whether the master switch, `enabled` and the window all let the rule act now. */
 bool rule_in_force(const struct ruleset *set, const struct rule *rule, uint64_t now_ns);
 

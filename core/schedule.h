@@ -8,6 +8,12 @@
 #include "core/plan.h"
 #include "core/queue.h"
 
+/* A reset waits this long for the bytes before it, wherever it is made. */
+#define RESET_PATIENCE_NS (5 * NS_PER_S)
+#define NOTICE_RESET_OVERTOOK                                                                      \
+    "the peer read nothing for 5 s: the reset overtook the bytes before it"
+#define NOTICE_UNIX_RESET "a Unix socket has no reset: the peer sees end of file and EPIPE"
+
 enum stream_state {
     STREAM_OPEN,
     STREAM_ENDING, /* the FIN waits behind the bytes */

@@ -18,14 +18,21 @@ static bool take_firing(struct rule_counters *counters, uint64_t times, uint64_t
     return false;
 }
 
-static const struct step *draw_step(const struct scope *scope, const struct rule *rule,
-                                    uint64_t ordinal, uint64_t key)
+static uint64_t key_of(const struct ruleset *set, const struct rule *rule, uint64_t ordinal)
+{
+    return choice_mix(choice_hash(set->seed, ruleset_at(set, rule->id), rule->id.count), ordinal);
+}
+
+const struct step *scope_draw(struct scope *scope, const struct rule *rule, uint64_t *ordinal)
 {
     const struct ruleset *set = scope->rules->set;
+    struct rule_counters *counters = &scope->rules->board->rules[rule->counter];
+    *ordinal = atomic_fetch_add(&counters->matched, 1);
+    uint64_t key = key_of(set, rule, *ordinal);
     uint64_t number;
-    if (ordinal < rule->skip ||
+    if (*ordinal < rule->skip ||
         !choice_chance(choice_mix(key, CHOICE_FIRE), probability_now(set, rule, scope->now_ns)) ||
-        !take_firing(&scope->rules->board->rules[rule->counter], rule->times, &number))
+        !take_firing(counters, rule->times, &number))
         return NULL;
 
     int index = rule_step_index(set, rule, number, choice_mix(key, CHOICE_STEP));
@@ -33,15 +40,12 @@ static const struct step *draw_step(const struct scope *scope, const struct rule
     return index >= 0 && steps[index].effects ? &steps[index] : NULL;
 }
 
-static struct unit *unit_open(struct scope *scope, enum unit_kind kind,
-                              const struct request_label *label)
+static struct unit *unit_open(struct scope *scope, enum unit_kind kind)
 {
     struct unit *unit = scope->rules->host->take(sizeof *unit);
     if (!unit)
         return NULL;
     *unit = (struct unit){.next = scope->units, .scope = scope, .references = 1, .kind = kind};
-    if (label)
-        unit->label = *label;
     if (scope->units)
         scope->units->previous = unit;
     scope->units = unit;
@@ -61,20 +65,12 @@ static struct firing **place_in_order(struct unit *unit, const struct rule *rule
     return live < STACK_MAX ? place : NULL;
 }
 
-struct firing *unit_draw(struct unit **unit, struct scope *scope, const struct rule *rule,
-                         const struct request_label *label)
+struct firing *unit_add(struct unit **unit, struct scope *scope, const struct rule *rule,
+                        const struct step *step, uint64_t ordinal)
 {
     struct rules *rules = scope->rules;
-    uint64_t ordinal = atomic_fetch_add(&rules->board->rules[rule->counter].matched, 1);
-    uint64_t id_key =
-        choice_hash(rules->set->seed, ruleset_at(rules->set, rule->id), rule->id.count);
-    uint64_t key = choice_mix(id_key, ordinal);
-    const struct step *step = draw_step(scope, rule, ordinal, key);
-    if (!step)
-        return NULL;
-
     if (!*unit)
-        *unit = unit_open(scope, rule->unit, label);
+        *unit = unit_open(scope, rule->unit);
     struct firing **place = *unit ? place_in_order(*unit, rule) : NULL;
     struct firing *firing = place ? rules->host->take(sizeof *firing) : NULL;
     if (!firing) {
@@ -88,12 +84,24 @@ struct firing *unit_draw(struct unit **unit, struct scope *scope, const struct r
         .rule = rule,
         .step = step,
         .ordinal = ordinal,
-        .key = key,
+        .key = key_of(rules->set, rule, ordinal),
         .since_ns = scope->now_ns,
         .drawn_ns = scope->now_ns,
     };
     *place = firing;
     scope->unit_changes++;
+    scope->is_rewritten |= (step->effects & (HTTP_EFFECTS | BIT(EFFECT_CORRUPT))) != 0;
+    return firing;
+}
+
+struct firing *unit_draw(struct unit **unit, struct scope *scope, const struct rule *rule,
+                         const struct request_label *label)
+{
+    uint64_t ordinal;
+    const struct step *step = scope_draw(scope, rule, &ordinal);
+    struct firing *firing = step ? unit_add(unit, scope, rule, step, ordinal) : NULL;
+    if (firing && label)
+        (*unit)->label = *label;
     return firing;
 }
 
@@ -174,4 +182,13 @@ void scope_abandon_firings(struct scope *scope, const char *reason)
             firing->ended = true;
             scope->unit_changes++;
         }
+}
+
+void scope_forget_firings(struct scope *scope)
+{
+    for (struct unit *unit = scope->units; unit; unit = unit->next)
+        for (struct firing *firing = unit->firings; firing; firing = firing->next)
+            firing->ended = firing->applied = firing->skipped = true;
+    scope->unit_changes++;
+    scope->rule_limit = 0; /* no rule of another board has been seen before */
 }

@@ -14,6 +14,8 @@ struct scope {
     uint64_t now_ns;       /* set by the owner before each call into the core */
     uint64_t id;
     struct endpoints ends;
+    bool is_rewritten;     /* a step that changes bytes has been drawn, at some time */
+    bool is_shared;        /* other processes may have the socket too */
     const char *unix_path; /* NULL for TCP */
     struct unit *units;    /* all that are alive */
 };
@@ -41,6 +43,8 @@ struct firing {
     uint64_t key;      /* for choice_mix; numbers below CHOICE_HTTP are taken */
     uint64_t since_ns; /* sizes and durations count from here */
     uint64_t drawn_ns;
+    struct draw_record *record; /* that other processes know it by, while it has this `claim` */
+    uint64_t claim;
     bool ended;            /* its rule went or its window closed: begin nothing more for it */
     bool emulates_connect; /* its connect effects are acted out on an established connection */
     bool applied;
@@ -94,6 +98,11 @@ bool scope_admits(const struct scope *scope, const struct rule *rule);
 struct firing *unit_draw(struct unit **unit, struct scope *scope, const struct rule *rule,
                          const struct request_label *label);
 
+/* The two halves of that. The first returns the step, or NULL. */
+const struct step *scope_draw(struct scope *scope, const struct rule *rule, uint64_t *ordinal);
+struct firing *unit_add(struct unit **unit, struct scope *scope, const struct rule *rule,
+                        const struct step *step, uint64_t ordinal);
+
 /* Both accept NULL. A unit lives, and counts as active, until its last reference goes. */
 struct unit *unit_hold(struct unit *unit);
 void unit_release(struct unit *unit);
@@ -119,6 +128,12 @@ void scope_end_firings(struct scope *scope);
 
 /* Ends every firing, and reports each as skipped if there is a `reason`. */
 void scope_abandon_firings(struct scope *scope, const char *reason);
+
+/* Ends every firing for good: its board has gone, so nothing more is counted for it. */
+void scope_forget_firings(struct scope *scope);
+
+/* Lists the rules of the live firings in the connection's slot. */
+void scope_show_firings(const struct scope *scope, struct connection_slot *slot);
 
 /* Frees the unit's ended firings. For a unit whose firings nobody else points to. */
 void unit_drop_ended(struct unit *unit);

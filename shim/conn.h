@@ -17,17 +17,22 @@ enum conn_state { CONN_FREE, CONN_UNCONNECTED, CONN_DIALLING, CONN_OPEN };
 
 struct conn {
     /* Read with no lock. */
-    _Atomic uint32_t idle_generation; /* the generation under which it is idle, or 0 */
+    _Atomic uint64_t idle_edition;        /* the edition under which it is idle, or 0 */
+    struct connection_slot *_Atomic slot; /* on the board, or else `no_slot` */
     _Atomic uint32_t serial;
-    _Atomic uint64_t *_Atomic sent_bytes; /* in its slot */
-    _Atomic uint64_t *_Atomic received_bytes;
+    _Atomic uint8_t in; /* enum direction: the stream that the host reads */
+    _Atomic uint8_t out;
     _Atomic bool reading; /* a thread is reading from the kernel, so the pump must not */
     _Atomic bool linked;
 
     uint8_t state; /* enum conn_state */
-    bool calling;  /* a thread is in the real connect */
-    bool used;     /* bytes have passed that its slot does not show */
     uint8_t family;
+    uint8_t followed_cuts;     /* of its slot's */
+    bool calling : 1;          /* a thread is in the real connect */
+    bool used : 1;             /* bytes have passed that its slot does not show */
+    bool is_unusual : 1;       /* it may have options that the shim must heed */
+    bool is_found : 1;         /* it did not come through a hook */
+    _Atomic bool is_handed_on; /* it is among a spawn's file actions */
     uint16_t descriptors;
     uint16_t waiters; /* threads that sleep on `wakeups` */
     struct lock lock;
@@ -36,8 +41,7 @@ struct conn {
     uint32_t forks;      /* the session's, when this process first used it */
     uint32_t spawns;     /* the session's, when it was made */
     uint32_t slot_index; /* kept after the slot is freed, as a hint for the next */
-    uint64_t ticket;     /* 0 without a slot */
-    struct board *board; /* that its id comes from */
+    _Atomic uint64_t cookie;
     struct link *link;
     struct watch *watches;
     struct sleeper *sleepers; /* outlive the socket: each thread removes its own */
@@ -46,7 +50,13 @@ struct conn {
     struct plan plan;
 };
 
-/* Classifies an unknown descriptor. Outside the guard. */
+/* What a conn that is not on the board counts in. */
+extern __attribute__((visibility("hidden"))) struct connection_slot no_slot;
+
+/* How many open conns came through fork and have not been used since. Read anywhere. */
+extern __attribute__((visibility("hidden"))) _Atomic uint32_t conns_dormant;
+
+/* Classifies an unknown or vacant descriptor. Outside the guard. */
 struct conn *conn_discover(int fd);
 
 static inline struct conn *conn_tracked(int fd)
@@ -55,24 +65,59 @@ static inline struct conn *conn_tracked(int fd)
     return LIKELY(entry != ENTRY_UNKNOWN) ? entry_pointer(entry, ENTRY_CONN) : conn_discover(fd);
 }
 
+/* For a call that needs a socket, which may have been made past the hooks. */
+static inline struct conn *conn_tracked_socket(int fd)
+{
+    return table_entry(fd) == ENTRY_VACANT ? conn_discover(fd) : conn_tracked(fd);
+}
+
 static inline bool conn_is_idle(const struct conn *conn)
 {
-    return LIKELY(atomic_load(&conn->idle_generation) == session_generation());
+    return LIKELY(atomic_load(&conn->idle_edition) == session_edition());
+}
+
+struct conn *conn_update(int fd, bool is_socket);
+
+/* The descriptor's conn or NULL, up to date. Unless it is `linked` then, the caller is to make the
+ * very system call that the host asked for, which a sandbox may insist on. Outside the guard. */
+static inline struct conn *conn_current(int fd, bool is_socket)
+{
+    uintptr_t entry = table_entry(fd);
+    struct conn *conn = entry_pointer(entry, ENTRY_CONN);
+    if (conn ? conn_is_idle(conn) : entry != ENTRY_UNKNOWN && !(is_socket && entry == ENTRY_VACANT))
+        return conn;
+    return conn_update(fd, is_socket);
+}
+
+static inline struct connection_slot *conn_slot(const struct conn *conn)
+{
+    return atomic_load_explicit(&conn->slot, memory_order_relaxed);
+}
+
+static inline ssize_t conn_count(struct conn *conn, const _Atomic uint8_t *direction, ssize_t size)
+{
+    if (size > 0)
+        atomic_fetch_add_explicit(
+            &conn_slot(conn)->bytes[atomic_load_explicit(direction, memory_order_relaxed)],
+            (uint64_t)size, memory_order_relaxed);
+    return size;
 }
 
 static inline ssize_t conn_count_sent(struct conn *conn, ssize_t size)
 {
-    if (size > 0)
-        atomic_fetch_add_explicit(conn->sent_bytes, (uint64_t)size, memory_order_relaxed);
-    return size;
+    return conn_count(conn, &conn->out, size);
 }
 
 static inline ssize_t conn_count_received(struct conn *conn, ssize_t size)
 {
-    if (size > 0)
-        atomic_fetch_add_explicit(conn->received_bytes, (uint64_t)size, memory_order_relaxed);
-    return size;
+    return conn_count(conn, &conn->in, size);
 }
+
+/* Attaches to a new daemon, if the last has gone and it is time to try. Outside the guard. */
+void conn_find_daemon(void);
+
+/* Whether the process has ever had a conn. */
+bool conn_any(void);
 
 /* Enters the guard, locks the conn and brings it up to date. False, with nothing held, if the
  * thread is in the shim already or `fd` is no longer this conn: the call must then pass through. */
@@ -114,7 +159,7 @@ static inline bool conn_is_dormant(const struct conn *conn)
 /* Whether another process may have got the socket too. */
 static inline bool conn_may_be_shared(const struct conn *conn)
 {
-    return conn->spawns != atomic_load(&session.spawns);
+    return conn->spawns != atomic_load(&session.spawns) || conn->plan.scope.is_shared;
 }
 
 /* In a forked child, with the guard excluded: every conn becomes dormant, and those that the host
@@ -124,5 +169,8 @@ void conns_forked(void);
 /* Calls `visit` on each conn that this process uses, locked and inside the guard, and settles it
  * afterwards. False if the thread is inside the guard already. */
 bool conn_each(void (*visit)(struct conn *conn, void *context), void *context);
+
+/* The same with no settling, and so with no use of a descriptor: a vfork child may call it. */
+void conn_each_quietly(void (*visit)(struct conn *conn, void *context), void *context);
 
 #endif

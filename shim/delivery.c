@@ -1,6 +1,10 @@
 #include "shim/delivery.h"
 
+#include "shim/audit.h"
 #include "shim/ends.h"
+#include "shim/intake.h"
+#include "shim/line.h"
+#include "shim/sandbox.h"
 #include "shim/slot.h"
 
 #include <linux/sockios.h>
@@ -11,7 +15,6 @@
 /* Node takes data and a reset that arrive together for a clean end of file. */
 #define RESET_GAP_NS (5 * NS_PER_MS)
 #define RESET_POLL_NS (NS_PER_MS / 2)
-#define RESET_PATIENCE_NS (5 * NS_PER_S)
 
 /* How long a closed socket waits for the FIN of a peer whose input it discards. */
 #define FAREWELL_NS (5 * NS_PER_S)
@@ -45,7 +48,8 @@ static bool send_ready(struct link *link)
             link_break(link, errno);
         if (sent <= 0)
             break;
-        queue_consume(queue, &session.host, (uint64_t)conn_count_sent(conn, sent));
+        line_count_sent(link, sent);
+        queue_consume(queue, &session.host, (uint64_t)sent);
         total += (uint64_t)sent;
         link->sent_ns = link_now_ns(link);
     }
@@ -71,8 +75,14 @@ static bool send_reset(struct link *link)
 {
     struct conn *conn = link->conn;
     if (conn->family == AF_UNIX) {
-        scope_report(&conn->plan.scope, EVENT_NOTICE, NULL,
-                     "a Unix socket has no reset: the peer sees end of file and EPIPE");
+        scope_report(&conn->plan.scope, EVENT_NOTICE, NULL, NOTICE_UNIX_RESET);
+    } else if (!sandbox_allows(NEED_CONNECT)) {
+        static const char reason[] = "the program's seccomp filter forbids connect, which a reset "
+                                     "needs: the peer sees a FIN";
+        scope_report(&conn->plan.scope, EVENT_NOTICE, NULL, reason);
+        scope_abandon_firings(&conn->plan.scope, reason);
+    }
+    if (conn->family == AF_UNIX || !sandbox_allows(NEED_CONNECT)) {
         REAL(shutdown)(conn->fd, SHUT_RDWR);
         return true;
     }
@@ -99,8 +109,7 @@ static uint64_t advance_reset(struct link *link)
             return now + RESET_POLL_NS;
         }
         if (!arrived)
-            scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL,
-                         "the peer read nothing for 5 s: the reset overtook the bytes before it");
+            scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL, NOTICE_RESET_OVERTOOK);
         queue_truncate(&link_output(link)->queue, &session.host, 0);
         link->reset = RESET_PAUSING;
         link->patience_ns = (link->reset_waited ? now : link->sent_ns) + RESET_GAP_NS;
@@ -112,6 +121,9 @@ static uint64_t advance_reset(struct link *link)
             return now + RESET_POLL_NS;
         link->reset = RESET_SENT;
         link->borrowed_bytes = 0; /* the kernel has dropped its copy */
+        if (slot_is_real(link->conn))
+            board_add_cuts(conn_slot(link->conn), link->conn->plan.scope.id, CUTS_RESET);
+        link->conn->followed_cuts |= CUTS_RESET;
     }
     return NEVER;
 }
@@ -154,10 +166,19 @@ static uint64_t advance_lingering(struct link *link)
     if (link_now_ns(link) < end_ns)
         return end_ns;
     if (orphaned)
-        link_abandon(link, "both ends closed a minute ago: the bytes still held are dropped");
-    else
-        link_break(link, 0);
+        scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL,
+                     "both ends closed a minute ago: the bytes still held are dropped");
+    link_break(link, 0);
     return NEVER;
+}
+
+/* The kernel's own reset, at the last close, would drop the bytes that it has only just been given.
+ */
+static bool resets_at_last(struct link *link)
+{
+    const struct conn *conn = link->conn;
+    return link->aborts && !conn->descriptors && !link->flow.cut && !link->broken &&
+           conn->family != AF_UNIX && !conn_may_be_shared(conn) && sandbox_allows(NEED_CONNECT);
 }
 
 uint64_t delivery_advance(struct link *link)
@@ -165,16 +186,20 @@ uint64_t delivery_advance(struct link *link)
     struct stream *output = link_output(link);
     if (link->flow.cut && !link->cut_told)
         tell_host_of_cut(link);
-    if (output->queue.ready_bytes && send_ready(link))
+    if (output->queue.ready_bytes && !link->flow.paused[link->out] && send_ready(link))
         return link_now_ns(link);
+    bool is_through = output->state == STREAM_ENDED && !output->queue.bytes;
+    if (is_through && resets_at_last(link))
+        flow_cut(&link->flow, CUT_RESET, link->out);
     if (link->flow.cut == CUT_RESET)
         return advance_reset(link);
 
     /* A plain close leaves the FIN to the last descriptor, which another process may hold. */
-    bool shuts_down = link->host_shut_down || link->flow.cut ||
+    bool shuts_down = link->host_shut_down || link->flow.cut || (link->hangs_up && !link->aborts) ||
                       link->flow.senders[link->out] == SENDER_IGNORED ||
                       (link->host_closed && awaits_farewell(link));
-    if (output->state == STREAM_ENDED && !output->queue.bytes && shuts_down && !link->fin_sent) {
+    if (is_through && shuts_down && !link->fin_sent &&
+        !(link->host_shut_down && line_has_others(link))) {
         REAL(shutdown)(link->conn->fd, SHUT_WR);
         link->fin_sent = link->kernel_ready_stale = true;
     }
@@ -186,6 +211,10 @@ void delivery_close(struct link *link)
     link->host_closed = true;
     if (link->conn->state != CONN_OPEN)
         return;
+    intake_advance(link);
+    link_advance(link);
+    audit_close(link);
+    link->aborts = intake_has_unread(link);
     /* A server that has forked for the connection closes its own copy, and that is no FIN. */
     bool handed_on = conn_may_be_shared(link->conn) && !slot_has_traffic(link->conn) &&
                      !link_output(link)->queue.bytes;
@@ -201,7 +230,8 @@ bool delivery_is_owed(struct link *link)
         return false;
     if (link->flow.cut == CUT_RESET)
         return link->reset != RESET_SENT;
-    return output->queue.bytes || output->state == STREAM_ENDING;
+    return output->queue.bytes || output->state == STREAM_ENDING ||
+           (link->host_shut_down && !link->fin_sent && output->state == STREAM_ENDED);
 }
 
 bool delivery_lingers(struct link *link)

@@ -3,23 +3,18 @@
 #include "shim/delivery.h"
 #include "shim/dial.h"
 #include "shim/intake.h"
+#include "shim/options.h"
 #include "shim/pump.h"
 #include "shim/readiness.h"
+#include "shim/slot.h"
 #include "shim/watch.h"
 
 #include <string.h>
-#include <sys/stat.h>
-
-/* An inherited socket often has several of the lowest numbers, as under inetd. */
-#define TWIN_SEARCH_END 64
-
-/* Marks an ignored entry whose accepted sockets are known to be of a tracked kind. */
-static const uint32_t tracked_listener;
 
 /* The host has one descriptor less of the conn. Returns whether it has another. */
-static bool detach(struct conn *conn, int fd, enum entry_kind successor)
+static bool detach(struct conn *conn, int fd, uintptr_t successor)
 {
-    table_set(fd, successor, NULL);
+    table_set(fd, successor);
     if (conn->descriptors == 1)
         return false;
     conn->descriptors--;
@@ -34,7 +29,7 @@ static bool detach(struct conn *conn, int fd, enum entry_kind successor)
 
 void descriptors_forget(struct conn *conn, int fd)
 {
-    if (table_get(fd, ENTRY_CONN) == conn && !detach(conn, fd, ENTRY_CONN))
+    if (table_get(fd, ENTRY_CONN) == conn && !detach(conn, fd, ENTRY_UNKNOWN))
         conn_destroy(conn);
 }
 
@@ -65,7 +60,7 @@ static bool enter_new(int fd)
     bool entered = guard_enter();
     if (set && entered)
         epoll_set_close(set, fd);
-    table_set(fd, ENTRY_IGNORED, NULL);
+    table_set(fd, ENTRY_VACANT);
     return entered;
 }
 
@@ -82,12 +77,11 @@ void descriptors_add_socket(int fd, int family, int type, int protocol)
     if (!enter_new(fd))
         return;
     struct conn *conn = ends_are_tracked(family, type, protocol) ? create(fd, family) : NULL;
-    if (conn) {
-        table_set(fd, ENTRY_CONN, conn);
+    table_set(fd, conn ? entry_of(ENTRY_CONN, conn) : ENTRY_IGNORED);
+    if (conn)
         conn_leave(conn);
-    } else {
+    else
         guard_leave();
-    }
 }
 
 static bool is_tracked_kind(int fd, int family)
@@ -102,14 +96,16 @@ void descriptors_add_accepted(int fd, int listener, const struct socket_address 
     if (!enter_new(fd))
         return;
     int family = peer->any.sa_family;
-    bool tracked = table_get(listener, ENTRY_IGNORED) || is_tracked_kind(fd, family);
-    struct conn *conn = tracked ? create(fd, family) : NULL;
+    bool is_known = table_entry(listener) == ENTRY_LISTENER;
+    struct conn *conn = is_known || is_tracked_kind(fd, family) ? create(fd, family) : NULL;
+    bool tracks = conn && ends_of_accepted(conn, peer);
+    table_set(fd, tracks ? entry_of(ENTRY_CONN, conn) : ENTRY_IGNORED);
     if (!conn) {
         guard_leave();
         return;
     }
-    if (ends_of_accepted(conn, peer)) {
-        table_set(fd, ENTRY_CONN, conn);
+    conn->is_unusual = !is_known;
+    if (tracks) {
         conn_open(conn, PLAN_OPENING);
         dial_emulate(conn);
     } else {
@@ -124,7 +120,20 @@ void descriptors_mark_listener(int fd)
     if (!conn || !conn_enter(conn, fd))
         return;
     descriptors_ignore(conn);
-    table_set(fd, ENTRY_IGNORED, &tracked_listener);
+    table_set(fd, conn->is_unusual ? ENTRY_IGNORED : ENTRY_LISTENER);
+    conn_leave(conn);
+}
+
+void descriptors_mark_unusual(int fd)
+{
+    if (table_entry(fd) == ENTRY_LISTENER)
+        table_set(fd, ENTRY_IGNORED);
+    struct conn *conn = table_get(fd, ENTRY_CONN);
+    if (!conn || !conn_enter(conn, fd))
+        return;
+    conn->is_unusual = true;
+    if (conn->link)
+        options_review(conn->link);
     conn_leave(conn);
 }
 
@@ -136,32 +145,56 @@ void descriptors_add_epoll_set(int fd)
     guard_leave();
 }
 
-void descriptors_add_ignored(int fd)
-{
-    if (enter_new(fd))
-        guard_leave();
-}
-
-void descriptors_add_unknown(int fd)
+void descriptors_add_plain(int fd, uintptr_t entry)
 {
     if (!enter_new(fd))
         return;
-    table_set(fd, ENTRY_CONN, NULL);
+    table_set(fd, entry);
     guard_leave();
 }
 
-void descriptors_add_received(struct msghdr *message)
+static void each_passed(const struct msghdr *message, void (*visit)(int fd))
 {
     for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
-         header = CMSG_NXTHDR(message, header)) {
+         header = CMSG_NXTHDR((struct msghdr *)message, header)) {
+        /* The kernel has yet to check a message that is being sent. */
+        size_t room =
+            message->msg_controllen - (size_t)((char *)header - (char *)message->msg_control);
         if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
             continue;
-        for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
+        for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= least(header->cmsg_len, room);
+             at += sizeof(int)) {
             int fd;
             memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
-            descriptors_add_unknown(fd);
+            visit(fd);
         }
     }
+}
+
+static void add_unknown(int fd)
+{
+    descriptors_add_plain(fd, ENTRY_UNKNOWN);
+}
+
+void descriptors_add_received(const struct msghdr *message)
+{
+    each_passed(message, add_unknown);
+}
+
+static void share(int fd)
+{
+    struct conn *conn = table_get(fd, ENTRY_CONN);
+    if (!conn || !conn_enter(conn, fd))
+        return;
+    conn->spawns--;
+    if (conn->link)
+        conn->link->read_spawns = 0;
+    conn_leave(conn);
+}
+
+void descriptors_share_sent(const struct msghdr *message)
+{
+    each_passed(message, share);
 }
 
 /* Inside the guard. Makes `fd` another descriptor of the conn that `original` has, if it has one.
@@ -173,7 +206,7 @@ static bool share_conn(int fd, int original)
         return false;
     lock_take(&conn->lock);
     bool shared = table_get(original, ENTRY_CONN) == conn && conn->descriptors < UINT16_MAX &&
-                  table_get(fd, ENTRY_CONN) != conn && table_set(fd, ENTRY_CONN, conn);
+                  table_get(fd, ENTRY_CONN) != conn && table_set(fd, entry_of(ENTRY_CONN, conn));
     conn->descriptors += shared;
     lock_drop(&conn->lock);
     return shared;
@@ -186,23 +219,32 @@ void descriptors_add_duplicate(int fd, int original)
     struct epoll_set *set = table_get(original, ENTRY_EPOLL_SET);
     if (set)
         epoll_set_duplicate(set, fd);
-    else if (table_entry(original) == ENTRY_UNKNOWN)
-        table_set(fd, ENTRY_CONN, NULL);
-    else
-        share_conn(fd, original);
+    else if (!share_conn(fd, original) && !table_get(original, ENTRY_OWN))
+        table_set(fd, table_get(original, ENTRY_CONN) ? ENTRY_UNKNOWN : table_entry(original));
     guard_leave();
 }
 
-static bool join_twin(int fd)
+/* A socket may come more than once, as it does under inetd. */
+static bool join_twin(int fd, uint64_t cookie)
 {
-    struct stat own;
-    struct stat other;
-    if (fstat(fd, &own) != 0)
-        return false;
-    for (int twin = 0; twin < TWIN_SEARCH_END; twin++)
-        if (table_get(twin, ENTRY_CONN) && fstat(twin, &other) == 0 && other.st_ino == own.st_ino)
+    for (int twin = 0, end = table_end(); cookie && twin < end; twin++) {
+        const struct conn *conn = table_get(twin, ENTRY_CONN);
+        if (conn && conn->cookie == cookie)
             return twin == fd || share_conn(fd, twin);
+    }
     return false;
+}
+
+/* The process that read a request keeps what was drawn for it. */
+static void report_firings_left_behind(struct conn *conn, const uint16_t active[STACK_MAX])
+{
+    struct scope *scope = &conn->plan.scope;
+    const struct ruleset *set = scope->rules ? scope->rules->set : NULL;
+    for (uint32_t i = 0; set && *active && i < set->rule_count; i++)
+        for (int k = 0; k < STACK_MAX && set->rules[i].unit != UNIT_CONNECTION; k++)
+            if (active[k] == set->rules[i].counter + 1)
+                scope_skipped(scope, &set->rules[i],
+                              "another process has taken the connection over in mid-exchange");
 }
 
 /* Returns the new conn, locked, or NULL. */
@@ -213,20 +255,29 @@ static struct conn *classify(int fd)
         return NULL;
     bool tracked =
         family >= 0 && is_tracked_kind(fd, family) && !kernel_option(fd, SOL_SOCKET, SO_ACCEPTCONN);
-    struct conn *conn = tracked && !join_twin(fd) ? create(fd, family) : NULL;
+    uint64_t cookie = tracked ? kernel_cookie(fd) : 0;
+    struct conn *conn = tracked && !join_twin(fd, cookie) ? create(fd, family) : NULL;
     if (!conn) {
-        table_classify(fd, ENTRY_IGNORED, NULL);
+        table_classify(fd, ENTRY_IGNORED);
         return NULL;
     }
+    conn->cookie = cookie;
+    conn->is_unusual = conn->is_found = true;
+    conn->spawns--; /* whoever passed it on may still have it */
 
+    const struct connection_slot *slot = slot_find(cookie);
+    uint16_t active[STACK_MAX] = {0};
+    for (int i = 0; slot && i < STACK_MAX; i++)
+        active[i] = atomic_load(&slot->active[i]);
     struct socket_address peer = {.size = sizeof peer.storage};
-    bool connected = getpeername(fd, &peer.any, &peer.size) == 0;
-    if ((connected && !ends_of_found(conn, &peer)) || !table_classify(fd, ENTRY_CONN, conn)) {
-        table_classify(fd, ENTRY_IGNORED, NULL);
+    bool connected = ends_learn_peer(fd, family, &peer);
+    if ((connected && !ends_of_found(conn, &peer, slot ? slot->ends.side : SIDE_ANY)) ||
+        !table_classify(fd, entry_of(ENTRY_CONN, conn))) {
+        table_classify(fd, ENTRY_IGNORED);
         conn_destroy(conn);
     } else if (connected) {
-        conn->spawns--; /* whoever passed it on may still have it */
         conn_open(conn, PLAN_FOUND);
+        report_firings_left_behind(conn, active);
     }
     return conn;
 }
@@ -243,60 +294,85 @@ struct conn *conn_discover(int fd)
     return table_get(fd, ENTRY_CONN);
 }
 
-/* Keeps the socket open for the pump. Returns whether that is under the host's own number. */
-static bool linger(struct conn *conn, int fd, bool may_keep)
+/* What a close has come to. */
+struct closing {
+    bool keeps;         /* the socket stays open under the host's own number */
+    uint64_t linger_ns; /* how long the caller is to wait for the bytes, under SO_LINGER */
+};
+
+/* Keeps the socket open for the pump. */
+static struct closing linger(struct conn *conn, int fd, bool may_keep)
 {
     struct link *link = conn->link;
     watches_remove(conn);
     readiness_withdraw(link);
     pump_leave(link);
-    /* The last close will be the pump's, which must not wait. */
     struct linger option = {0};
-    socklen_t size = sizeof option;
-    if (!REAL(getsockopt)(fd, SOL_SOCKET, SO_LINGER, &option, &size) && option.l_linger)
-        REAL(setsockopt)(fd, SOL_SOCKET, SO_LINGER, &(struct linger){0}, size);
+    REAL(getsockopt)(fd, SOL_SOCKET, SO_LINGER, &option, &(socklen_t){sizeof option});
+    link->aborts |= option.l_onoff && !option.l_linger && conn->family != AF_UNIX;
+    bool waits = option.l_onoff && option.l_linger;
+    if (waits) /* the last close will be the pump's, which must not wait */
+        options_set_linger(fd, false);
+    waits &= conn->family != AF_UNIX && !link->aborts;
 
     bool keeps = !own_duplicate(fd, &conn->fd);
     if (keeps && !may_keep) {
         conn_obstruct(conn, "out of descriptors");
         link_advance(link);
+        if (flow_held_bytes(&link->flow, link->out))
+            link_abandon(link, "out of descriptors: the bytes that a close left behind are lost");
         conn_destroy(conn);
-        return false;
+        return (struct closing){0};
     }
     if (keeps) {
         REAL(fcntl64)(fd, F_SETFD, FD_CLOEXEC);
-        table_set(fd, ENTRY_OWN, &conn->fd);
+        table_set(fd, entry_of(ENTRY_OWN, &conn->fd));
     }
     conn->descriptors = 0;
-    return keeps;
+    return (struct closing){keeps, waits ? (unsigned)option.l_linger * NS_PER_S : 0};
 }
 
-static bool close_conn(struct conn *conn, int fd, bool may_keep)
+static struct closing close_conn(struct conn *conn, int fd, bool may_keep)
 {
-    if (table_get(fd, ENTRY_CONN) != conn || detach(conn, fd, ENTRY_IGNORED))
-        return false;
+    if (table_get(fd, ENTRY_CONN) != conn)
+        return (struct closing){0};
+    /* The kernel goes on reporting such a registration, and nothing can reach it any more. */
+    if (conn->descriptors > 1 && watches_have(conn, fd) && !conn_is_dormant(conn)) {
+        conn_refresh(conn);
+        conn_obstruct(conn, "a descriptor was closed while it was in an epoll set, and its "
+                            "duplicate lives on");
+        if (conn->link)
+            link_settle(conn->link);
+        watches_publish(conn, false, 0, 0);
+    }
+    /* Where one socket has come unseen, the next may. */
+    if (detach(conn, fd, conn->is_found ? ENTRY_UNKNOWN : ENTRY_VACANT))
+        return (struct closing){0};
     if (!conn_is_dormant(conn) && !conn_is_idle(conn))
         conn_refresh(conn);
     if (conn->link && !conn_is_dormant(conn)) {
         conn->link->kernel_ready_stale = true;
         delivery_close(conn->link);
+        intake_put_back(conn->link);
         if (delivery_lingers(conn->link))
             return linger(conn, fd, may_keep);
-        intake_discard(conn->link);
+        intake_close(conn->link);
     }
     conn_destroy(conn);
-    return false;
+    return (struct closing){0};
 }
 
 bool descriptors_close(int fd, bool may_keep)
 {
     uintptr_t entry = table_entry(fd);
-    if (entry == ENTRY_IGNORED || !session_is_mine())
+    if (entry == ENTRY_IGNORED)
+        table_set(fd, ENTRY_VACANT);
+    if (entry == ENTRY_VACANT || entry == ENTRY_IGNORED || !session_is_mine())
         return false;
     struct conn *conn = table_get(fd, ENTRY_CONN);
     struct epoll_set *set = table_get(fd, ENTRY_EPOLL_SET);
     if (!(conn || set) || !guard_enter()) {
-        table_set(fd, ENTRY_IGNORED, NULL);
+        table_set(fd, ENTRY_VACANT);
         return false;
     }
     if (set) {
@@ -305,9 +381,17 @@ bool descriptors_close(int fd, bool may_keep)
         return false;
     }
     lock_take(&conn->lock);
-    bool keeps = close_conn(conn, fd, may_keep);
+    uint32_t serial = atomic_load(&conn->serial);
+    struct closing closing = close_conn(conn, fd, may_keep);
     conn_leave(conn);
-    return keeps;
+
+    int saved_errno = errno;
+    for (uint64_t limit_ns = closing.linger_ns ? now_ns() + closing.linger_ns : 0;
+         limit_ns && atomic_load(&conn->serial) == serial && now_ns() < limit_ns;)
+        if (futex_wait(&conn->serial, serial, now_ns() + NS_PER_MS) == -EINTR)
+            break;
+    errno = saved_errno;
+    return closing.keeps;
 }
 
 void descriptors_vacate(int fd)
@@ -320,6 +404,6 @@ void descriptors_vacate(int fd)
     _Atomic int *holder = table_get(fd, ENTRY_OWN);
     if (holder && (!excluded || !own_duplicate(fd, holder)))
         atomic_store(holder, -1);
-    table_set(fd, ENTRY_IGNORED, NULL);
+    table_set(fd, ENTRY_VACANT);
     guard_admit();
 }

@@ -11,13 +11,16 @@ void descriptors_add_socket(int fd, int family, int type, int protocol);
 void descriptors_add_accepted(int fd, int listener, const struct socket_address *peer);
 void descriptors_add_epoll_set(int fd);
 void descriptors_add_duplicate(int fd, int original);
-void descriptors_add_ignored(int fd);
-void descriptors_add_unknown(int fd);
+void descriptors_add_plain(int fd, uintptr_t entry); /* ENTRY_IGNORED or ENTRY_UNKNOWN */
 
-/* Those that a message has brought. */
-void descriptors_add_received(struct msghdr *message);
+/* Those that a message has brought, and those that one is about to take elsewhere. */
+void descriptors_add_received(const struct msghdr *message);
+void descriptors_share_sent(const struct msghdr *message);
 
 void descriptors_mark_listener(int fd);
+
+/* The host has set an option that a link must heed, also in what a listener accepts. */
+void descriptors_mark_unusual(int fd);
 
 /* Call before the real close. True if the shim has taken the descriptor over, and it must stay
  * open: that happens only with `may_keep`, when bytes are queued and no duplicate can be had. */

@@ -132,7 +132,7 @@ static void establish(struct conn *conn)
 void dial_check(struct conn *conn)
 {
     struct socket_address peer = {.size = sizeof peer.storage};
-    if (!conn->calling && (!conn->link || conn->link->dial == DIAL_KERNEL) &&
+    if (!conn->calling && (!conn->link || conn->link->dial == DIAL_KERNEL) && session.started &&
         getpeername(conn->fd, &peer.any, &peer.size) == 0)
         establish(conn);
 }
@@ -218,6 +218,21 @@ static int dial(struct call *call, struct socket_address target, bool repeated)
     return result;
 }
 
+/* False if the dial is not one to track. */
+static bool begin(struct call *call, const struct socket_address *target)
+{
+    struct conn *conn = call->conn;
+    if (conn->state != CONN_UNCONNECTED || !is_whole(conn, target))
+        return false;
+    if (!ends_of_dialled(conn, target)) {
+        descriptors_ignore(conn);
+        return false;
+    }
+    conn_open(conn, PLAN_DIALLING);
+    hold(call, target);
+    return true;
+}
+
 int dial_connect(struct conn *conn, int fd, const struct socket_address *target)
 {
     struct call call = {conn, fd, .timeout_option = SO_SNDTIMEO};
@@ -227,17 +242,35 @@ int dial_connect(struct conn *conn, int fd, const struct socket_address *target)
         conn_disconnect(conn);
 
     bool repeated = conn->state == CONN_DIALLING;
-    bool begins = conn->state == CONN_UNCONNECTED && is_whole(conn, target);
-    if (begins && ends_of_dialled(conn, target)) {
-        conn_open(conn, PLAN_DIALLING);
-        hold(&call, target);
-    } else if (!repeated) {
-        if (begins)
-            descriptors_ignore(conn);
+    if (!repeated && !begin(&call, target)) {
         conn_leave(conn);
         return (int)from_libc(REAL(connect)(fd, &target->any, target->size));
     }
     int result = dial(&call, *target, repeated);
     conn_leave(conn);
     return result;
+}
+
+int dial_for_send(struct conn *conn, int fd, const struct socket_address *target, int flags)
+{
+    struct call call = {conn, fd, flags, .timeout_option = SO_SNDTIMEO};
+    if (conn->family == AF_UNIX || !call_enter(&call))
+        return 0;
+    int result = 0;
+    if (begin(&call, target) && conn->link)
+        result = dial(&call, *target, false) ?: 1;
+    conn_leave(conn);
+    return result;
+}
+
+bool dial_foresee_name(struct conn *conn, int fd, struct socket_address *own)
+{
+    if (!conn_enter(conn, fd))
+        return false;
+    const struct link *link = conn->link;
+    bool is_held = link && link->target && conn->family != AF_UNIX;
+    if (is_held)
+        ends_foresee_own(conn, link->target, own);
+    conn_leave(conn);
+    return is_held;
 }

@@ -11,6 +11,13 @@
 /* Does what connect does, and returns 0 or a negative errno. Outside the guard. */
 int dial_connect(struct conn *conn, int fd, const struct socket_address *target);
 
+/* For a send with MSG_FASTOPEN, which dials. Returns 0 if the kernel is to do that, 1 if the shim
+ * has and an ordinary send is to follow, or else a negative errno. Outside the guard. */
+int dial_for_send(struct conn *conn, int fd, const struct socket_address *target, int flags);
+
+/* The address that the socket will have, if its dial is held. Outside the guard. */
+bool dial_foresee_name(struct conn *conn, int fd, struct socket_address *own);
+
 /* The rest is for use with the conn locked. */
 
 /* Opens a dialling conn if the kernel has established it. */

@@ -1,6 +1,7 @@
 #include "shim/ends.h"
 
 #include "shim/pool.h"
+#include "shim/sandbox.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -9,6 +10,21 @@
 #include <string.h>
 
 static const uint8_t v4_prefix[12] = {[10] = 0xff, 0xff};
+
+bool ends_copy(struct socket_address *copy, const void *address, socklen_t size)
+{
+    if (!address || size < sizeof(sa_family_t) || size > sizeof copy->storage)
+        return false;
+    *copy = (struct socket_address){.size = size};
+    memcpy(&copy->storage, address, size);
+    return true;
+}
+
+void ends_give(const struct socket_address *address, void *to, socklen_t *size)
+{
+    memcpy(to, address, least(*size, address->size));
+    *size = address->size;
+}
 
 bool ends_are_tracked(int family, int type, int protocol)
 {
@@ -44,7 +60,7 @@ static bool is_v4(const struct address *address)
 static struct socket_address own_address(int fd)
 {
     struct socket_address address = {.size = sizeof address.storage};
-    if (getsockname(fd, &address.any, &address.size) != 0)
+    if (REAL(getsockname)(fd, &address.any, &address.size) != 0)
         address.size = 0;
     return address;
 }
@@ -109,7 +125,9 @@ void ends_learn_client_port(struct conn *conn)
 /* Whether any process in this network namespace listens on the port. */
 static bool has_listener(int family, uint16_t port)
 {
-    int fd = REAL(socket)(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    int fd = sandbox_allows(NEED_SOCKET)
+                 ? REAL(socket)(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)
+                 : -1;
     if (fd < 0)
         return false;
     struct {
@@ -147,10 +165,44 @@ static enum side guess_side(const struct conn *conn, const struct socket_address
     return reuses || port_of(own) < port_of(peer) ? SIDE_SERVER : SIDE_CLIENT;
 }
 
-bool ends_of_found(struct conn *conn, const struct socket_address *peer)
+bool ends_of_found(struct conn *conn, const struct socket_address *peer, enum side known_side)
 {
     struct socket_address own = own_address(conn->fd);
-    return set_ends(conn, guess_side(conn, &own, peer), &own, peer);
+    return set_ends(conn, known_side ? known_side : guess_side(conn, &own, peer), &own, peer);
+}
+
+bool ends_learn_peer(int fd, int family, struct socket_address *peer)
+{
+    peer->size = sizeof peer->storage;
+    if (getpeername(fd, &peer->any, &peer->size) == 0)
+        return true;
+    peer->size = family == AF_INET ? sizeof peer->v4 : sizeof peer->v6;
+    return family != AF_UNIX && (kernel_events(fd) & POLLRDHUP) &&
+           REAL(getsockopt)(fd, SOL_SOCKET, SO_PEERNAME, &peer->any, &peer->size) == 0;
+}
+
+void ends_foresee_own(struct conn *conn, const struct socket_address *target,
+                      struct socket_address *own)
+{
+    *own = own_address(conn->fd);
+    if (!sandbox_allows(NEED_SOCKET | NEED_CONNECT))
+        return;
+    /* Binding to no address in particular picks the port, and leaves the route to the dial. */
+    if (!port_of(own) && bind(conn->fd, &own->any, own->size) == 0)
+        *own = own_address(conn->fd);
+    bool is_v4_socket = conn->family == AF_INET;
+    if (is_v4_socket ? own->v4.sin_addr.s_addr : !IN6_IS_ADDR_UNSPECIFIED(&own->v6.sin6_addr))
+        return;
+    /* Connecting a datagram socket finds the route, and sends nothing. */
+    int fd = REAL(socket)(conn->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (REAL(connect)(fd, &target->any, target->size) == 0) {
+        in_port_t port = htons(port_of(own));
+        *own = own_address(fd);
+        *(is_v4_socket ? &own->v4.sin_port : &own->v6.sin6_port) = port;
+    }
+    REAL(close)(fd);
 }
 
 bool ends_are_on_one_machine(const struct conn *conn)

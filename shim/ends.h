@@ -17,6 +17,12 @@ struct socket_address {
     socklen_t size;
 };
 
+/* Takes an address from the host. False if the kernel would refuse it. Anywhere. */
+bool ends_copy(struct socket_address *copy, const void *address, socklen_t size);
+
+/* Gives one to the host, cut to fit as the kernel does. Anywhere. */
+void ends_give(const struct socket_address *address, void *to, socklen_t *size);
+
 /* Whether sockets of that kind are tracked: TCP, and Unix streams. */
 bool ends_are_tracked(int family, int type, int protocol);
 
@@ -24,7 +30,14 @@ bool ends_are_tracked(int family, int type, int protocol);
  * control socket, or a dial under SNAG_SIDE=server. */
 bool ends_of_accepted(struct conn *conn, const struct socket_address *peer);
 bool ends_of_dialled(struct conn *conn, const struct socket_address *target);
-bool ends_of_found(struct conn *conn, const struct socket_address *peer);
+bool ends_of_found(struct conn *conn, const struct socket_address *peer, enum side known_side);
+
+/* As getpeername, which fails once both ends have finished, though input may still wait. */
+bool ends_learn_peer(int fd, int family, struct socket_address *peer);
+
+/* Gives the socket of a held dial the address that the kernel's own dial to `target` would have. */
+void ends_foresee_own(struct conn *conn, const struct socket_address *target,
+                      struct socket_address *own);
 
 /* A dialled socket has its port only once the dial has begun. */
 void ends_learn_client_port(struct conn *conn);

@@ -33,7 +33,7 @@ struct epoll_set *epoll_set_create(int fd)
         return NULL;
     lock_take(&set->lock);
     set->fd = fd;
-    set->inherited = false;
+    set->inherited = set->is_proven = false;
     lock_drop(&set->lock);
     epoll_set_duplicate(set, fd);
     return table_get(fd, ENTRY_EPOLL_SET);
@@ -42,7 +42,7 @@ struct epoll_set *epoll_set_create(int fd)
 void epoll_set_duplicate(struct epoll_set *set, int fd)
 {
     lock_take(&set->lock);
-    set->references += table_set(fd, ENTRY_EPOLL_SET, set);
+    set->references += table_set(fd, entry_of(ENTRY_EPOLL_SET, set));
     lock_drop(&set->lock);
 }
 
@@ -65,7 +65,7 @@ void epoll_set_release(struct epoll_set *set)
 void epoll_set_close(struct epoll_set *set, int fd)
 {
     lock_take(&set->lock);
-    table_set(fd, ENTRY_IGNORED, NULL);
+    table_set(fd, ENTRY_VACANT);
     if (set->fd == fd)
         set->fd = table_find(ENTRY_EPOLL_SET, set);
     if (set->fd < 0)
@@ -90,9 +90,9 @@ static void remove_doorbell(struct epoll_set *set)
 static bool fit_doorbell(struct epoll_set *set)
 {
     struct epoll_event event = {EPOLLIN, {.u64 = DOORBELL_TOKEN}};
-    if (set->doorbell >= 0)
-        return true;
     atomic_store(&epoll_sets_intervene, true);
+    if (set->doorbell >= 0 || !set->is_proven)
+        return true;
     if (own_adopt(eventfd(set->ready != NULL, EFD_CLOEXEC | EFD_NONBLOCK), &set->doorbell) &&
         REAL(epoll_ctl)(set->fd, EPOLL_CTL_ADD, set->doorbell, &event) != 0)
         own_close(&set->doorbell);
@@ -112,9 +112,53 @@ void epoll_set_remove_virtual(struct epoll_set *set)
         remove_doorbell(set);
 }
 
+/* An eventfd has no hang-up or error to report, but a read or a write then finds it. */
+static void stand_in(struct watch *watch)
+{
+    uint32_t asked = watch->event.events;
+    uint32_t ready = watch->ready;
+    if ((asked & EPOLLONESHOT) && watch->stood_in)
+        return;
+    ready |= ready & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLRDNORM) ? EPOLLIN : 0;
+    ready |= ready & (EPOLLHUP | EPOLLERR | EPOLLWRNORM) ? asked & EPOLLOUT : 0;
+    struct epoll_event event = {(ready & (EPOLLIN | EPOLLOUT)) | (asked & (EPOLLET | EPOLLONESHOT)),
+                                watch->event.data};
+    int operation = watch->stand_in < 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+    if (watch->stand_in >= 0 || own_adopt(eventfd(1, EFD_CLOEXEC), &watch->stand_in))
+        watch->stood_in = !REAL(epoll_ctl)(watch->set->fd, operation, watch->stand_in, &event);
+}
+
+static void remove_stand_in(struct watch *watch)
+{
+    if (watch->stand_in >= 0 && watch->set->fd >= 0)
+        REAL(epoll_ctl)(watch->set->fd, EPOLL_CTL_DEL, watch->stand_in, NULL);
+    own_close(&watch->stand_in);
+}
+
+#define FOR_READY_WATCHES(watch, set)                                                              \
+    for (struct watch *watch = (set)->ready; watch;                                                \
+         watch = watch->next_ready == (set)->ready ? NULL : watch->next_ready)
+
+void epoll_set_prove(struct epoll_set *set)
+{
+    if (!guard_enter())
+        return;
+    lock_take(&set->lock);
+    set->is_proven = true;
+    if (set->virtual_count && set->fd >= 0 && !fit_doorbell(set))
+        set->is_proven = false;
+    else
+        FOR_READY_WATCHES (watch, set)
+            remove_stand_in(watch);
+    lock_drop(&set->lock);
+    guard_leave();
+}
+
 void epoll_set_list(struct watch *watch)
 {
     struct epoll_set *set = watch->set;
+    if (!set->is_proven)
+        stand_in(watch);
     if (watch->next_ready)
         return;
     if (!set->ready)
@@ -130,6 +174,7 @@ void epoll_set_unlist(struct watch *watch)
     struct epoll_set *set = watch->set;
     if (!watch->next_ready)
         return;
+    remove_stand_in(watch);
     watch->previous_ready->next_ready = watch->next_ready;
     watch->next_ready->previous_ready = watch->previous_ready;
     if (set->ready == watch)
@@ -233,6 +278,8 @@ void epoll_sets_forked(void)
 {
     for (struct epoll_set *set = registry.ever; set; set = set->next_ever) {
         own_close(&set->doorbell);
+        FOR_READY_WATCHES (watch, set)
+            own_close(&watch->stand_in);
         set->inherited = set->virtual_count != 0;
     }
 }

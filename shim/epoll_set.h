@@ -2,7 +2,13 @@
  *
  * A watch on a virtual link is taken out of the kernel's set, and is reported from a ready list. An
  * eventfd in the set, the doorbell, is readable while that list has entries: it wakes threads that
- * are waiting already, and any set that this one is nested in. A set's memory is only ever reused
+ * are waiting already, and any set that this one is nested in.
+ *
+ * A host that waits without libc would be handed the doorbell's event. So until a set is *proven*,
+ * by a wait that came through a hook, each ready watch has a *stand-in* instead: an eventfd that is
+ * registered with the host's own data, and that the kernel reports as readable or writable.
+ *
+ * A set's memory is only ever reused
  * for another set. Functions are for use inside the guard, unless they say otherwise. */
 #ifndef SNAG_SHIM_EPOLL_SET_H
 #define SNAG_SHIM_EPOLL_SET_H
@@ -18,8 +24,10 @@ struct watch {
     bool in_kernel;
     bool is_virtual;
     /* These take the set's lock alone. */
-    bool spent; /* a oneshot that has been reported */
+    bool spent;    /* a oneshot that has been reported */
+    bool stood_in; /* since it was last armed */
     uint32_t ready;
+    _Atomic int stand_in;
     struct watch *next_ready; /* in a ring, or NULL */
     struct watch *previous_ready;
     struct watch *next_oneshot;
@@ -27,9 +35,10 @@ struct watch {
 
 struct epoll_set {
     _Atomic bool inherited; /* its conns are still dormant */
+    _Atomic bool is_proven;
     _Atomic uint32_t oneshot_count;
     struct lock lock;
-    int fd; /* one of its descriptors, or -1 */
+    _Atomic int fd; /* one of its descriptors, or -1 */
     uint32_t references;
     uint32_t virtual_count;
     _Atomic int doorbell;
@@ -55,6 +64,9 @@ void epoll_set_list(struct watch *watch);
 void epoll_set_unlist(struct watch *watch);
 void epoll_set_add_oneshot(struct watch *watch);
 void epoll_set_remove_oneshot(struct watch *watch);
+
+/* Outside the guard. */
+void epoll_set_prove(struct epoll_set *set);
 
 /* Turns what the real wait gave into what the host is to get. Outside the guard. */
 int epoll_set_amend(struct epoll_set *set, struct epoll_event *events, int count, int capacity);

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/prctl.h>
+#include <sys/mman.h>
 
 enum { FREE, HELD, WANTED };
 
@@ -39,20 +39,23 @@ bool lock_is_wanted(const struct lock *lock)
 static _Atomic uint32_t visitors;
 static _Atomic uint32_t excluding;
 static _Atomic bool holding_signals;
-static _Atomic uint32_t thread_count;
-static bool shut_for_good;
+
+/* Once the shim has started, this is in a page that a forked child gets zeroed. */
+static _Atomic bool *is_same_process = &(_Atomic bool){true};
+static void (*follow_unseen_fork)(bool was_quiet);
 
 static __thread struct {
     volatile bool inside;
     bool ours;
     bool excludes;
     bool masked;
+    volatile int deferred_signal;
     int saved_errno;
     int cancel_state;
     sigset_t mask;
 } visit;
 
-static void block_signals(sigset_t *previous)
+void guard_block_signals(sigset_t *previous)
 {
     sigset_t all;
     sigfillset(&all);
@@ -63,15 +66,34 @@ static void block_signals(sigset_t *previous)
     pthread_sigmask(SIG_BLOCK, &all, previous);
 }
 
+void guard_start(void (*on_unseen_fork)(bool was_quiet))
+{
+    _Atomic bool *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return;
+    madvise(page, 1, MADV_WIPEONFORK);
+    *page = true;
+    follow_unseen_fork = on_unseen_fork;
+    is_same_process = page;
+}
+
+void guard_notice_fork(void)
+{
+    if (!LIKELY(atomic_load(is_same_process)) && !visit.inside &&
+        !atomic_exchange(is_same_process, true))
+        follow_unseen_fork(!atomic_load(&visitors) && !atomic_load(&excluding));
+}
+
 static bool step_inside(void)
 {
-    if (visit.inside || shut_for_good)
+    if (visit.inside)
         return false;
+    guard_notice_fork();
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool masks = !visit.ours && atomic_load_explicit(&holding_signals, memory_order_relaxed);
     if (masks)
-        block_signals(&visit.mask);
+        guard_block_signals(&visit.mask);
     visit.inside = true;
     atomic_signal_fence(memory_order_seq_cst);
     visit.masked = masks;
@@ -90,6 +112,18 @@ static void step_outside(void)
     if (masked)
         pthread_sigmask(SIG_SETMASK, &visit.mask, NULL);
     pthread_setcancelstate(cancel_state, NULL);
+    int number = visit.deferred_signal;
+    if (number) {
+        visit.deferred_signal = 0;
+        (void)raise(number);
+    }
+}
+
+bool guard_defer_signal(int number)
+{
+    if (visit.inside)
+        visit.deferred_signal = number;
+    return visit.inside;
 }
 
 bool guard_enter(void)
@@ -146,42 +180,17 @@ void guard_admit(void)
     step_outside();
 }
 
-void guard_forked(bool excluded)
+void guard_forked(void)
 {
-    shut_for_good = !excluded;
-    if (excluded)
-        atomic_store(&visitors, 0);
-    atomic_store(&thread_count, 0);
+    atomic_store(is_same_process, true);
+    atomic_store(&visitors, visit.inside && !visit.excludes);
+    atomic_store(&excluding, 0);
+    visit.deferred_signal = 0;
     guard_hold_signals(false);
     guard_admit();
 }
 
-bool guard_start_thread(void *(*run)(void *))
-{
-    sigset_t previous;
-    block_signals(&previous);
-    pthread_t thread;
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
-void guard_thread_begins(const char *name)
+void guard_adopt_thread(void)
 {
     visit.ours = true;
-    atomic_fetch_add(&thread_count, 1);
-    prctl(PR_SET_NAME, name);
-    prctl(PR_SET_TIMERSLACK, 1);
-}
-
-void guard_thread_ends(void)
-{
-    atomic_fetch_sub(&thread_count, 1);
-}
-
-uint32_t guard_thread_count(void)
-{
-    return atomic_load(&thread_count);
 }

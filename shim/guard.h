@@ -6,6 +6,7 @@
 #ifndef SNAG_SHIM_GUARD_H
 #define SNAG_SHIM_GUARD_H
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,16 +36,23 @@ void guard_hold_signals(bool hold);
 bool guard_exclude(void);
 void guard_admit(void);
 
-/* In a forked child, in place of guard_admit. If the exclusion had failed, locks may be held by
- * threads that are gone, so the guard never opens again. */
-void guard_forked(bool excluded);
+/* Has `on_unseen_fork` called in the child of a fork that no hook saw, before the shim does
+ * anything else there. Its argument says whether no thread was inside at that time. */
+void guard_start(void (*on_unseen_fork)(bool was_quiet));
 
-/* Starts a detached thread of the shim's, with all signals blocked. */
-bool guard_start_thread(void *(*run)(void *));
+/* Makes that call now, if it is owed. guard_enter does so too. */
+void guard_notice_fork(void);
 
-/* The first and the last call of such a thread. */
-void guard_thread_begins(const char *name);
-void guard_thread_ends(void);
-uint32_t guard_thread_count(void);
+/* In a forked child, in place of guard_admit. */
+void guard_forked(void);
+
+/* For a signal handler. If the thread is inside, has the signal raised again once it has left. */
+bool guard_defer_signal(int number);
+
+/* Blocks all signals but those that a thread's own instructions raise. */
+void guard_block_signals(sigset_t *previous);
+
+/* The calling thread is one of the shim's, and keeps them blocked. */
+void guard_adopt_thread(void);
 
 #endif

@@ -1,22 +1,21 @@
-/* Gets the shared mappings from the daemon, as core/attach.h describes. Keeps no descriptor. */
+/* Asks the daemon for the shared files, as core/attach.h describes. */
 #ifndef SNAG_SHIM_HANDSHAKE_H
 #define SNAG_SHIM_HANDSHAKE_H
 
-#include "core/board.h"
+#include "core/attach.h"
 
-struct mappings {
-    const struct bulletin *bulletin;
-    struct board *board;
-    uint64_t identity; /* differs between daemons */
+struct handshake {
+    int files[2]; /* the bulletin and the board, or -1 */
+    struct attach_facts facts;
+    uint64_t asked_ns;
+    uint64_t answered_ns;
 };
 
-/* NULL, or why it failed. With `same_user`, the daemon must be this user's or root's: anyone can
- * make a socket at a default path under /tmp. */
-const char *handshake(const char *path, bool same_user, int wait_ms, struct mappings *mappings);
-
-void handshake_unmap(struct mappings mappings);
-
-/* Lets go of a dead daemon's memory. Its addresses stay valid, since threads may still use them. */
-void handshake_retire(struct mappings mappings);
+/* NULL, or why it failed. It waits for `patience_ns` only if the daemon is seen to be running. With
+ * `same_user`, the daemon must be this user's or root's: anyone can make a socket at a default path
+ * under /tmp. Call handshake_close afterwards, with cancellation still off. */
+const char *handshake_open(struct handshake *handshake, const char *path, bool same_user,
+                           uint64_t patience_ns);
+void handshake_close(struct handshake *handshake);
 
 #endif

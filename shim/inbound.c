@@ -1,11 +1,14 @@
 #include "shim/inbound.h"
 
+#include "shim/backlog.h"
 #include "shim/descriptors.h"
 #include "shim/dial.h"
 #include "shim/intake.h"
+#include "shim/line.h"
 #include "shim/readiness.h"
 
 #include <limits.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 /* The flow has changed, so the read must look again. No errno has this value. */
@@ -17,7 +20,7 @@ struct reading {
     struct cursor cursor;
     size_t control_capacity;
     socklen_t name_capacity;
-    bool kernel_has_more; /* its last answer filled the buffers */
+    bool kernel_has_more; /* more may be had at once, if the buffers have room */
 };
 
 static bool is_set(const struct reading *reading, int flag)
@@ -40,26 +43,16 @@ static void copy_out(struct cursor *cursor, const unsigned char *data, size_t si
     }
 }
 
-static ssize_t serve(struct reading *reading, struct link *link)
+static void copy_ready(struct reading *reading, const struct queue *queue, size_t size)
 {
-    struct queue *queue = &link_input(link)->queue;
-    size_t size = least(queue->ready_bytes, reading->cursor.left_bytes);
-    size_t left = size;
-    for (const struct segment *segment = queue->front; left; segment = segment->next) {
-        size_t piece = least(left, segment->released - segment->consumed);
+    for (const struct segment *segment = queue->front; size; segment = segment->next) {
+        size_t piece = least(size, segment->released - segment->consumed);
         if (discards(reading))
             cursor_skip(&reading->cursor, piece);
         else
             copy_out(&reading->cursor, segment->data + segment->consumed, piece);
-        left -= piece;
+        size -= piece;
     }
-    if (!is_set(reading, MSG_PEEK)) {
-        queue_consume(queue, &session.host, size);
-        intake_repay(link);
-        if (!queue->bytes && !link->is_virtual)
-            link->edges &= ~READ_EVENTS; /* the kernel has told the host of these */
-    }
-    return (ssize_t)size;
 }
 
 /* Deals with what the kernel has just put at the cursor. */
@@ -67,7 +60,9 @@ static ssize_t absorb(struct reading *reading, ssize_t got)
 {
     struct conn *conn = reading->call.conn;
     struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
-    if (!is_set(reading, MSG_PEEK))
+    if (!is_set(reading, MSG_PEEK) && conn->link)
+        intake_count(conn->link, got);
+    else if (!is_set(reading, MSG_PEEK))
         conn_count_received(conn, got);
     if (link && got <= 0 && got != -EINTR && link->flow.cut)
         return LOOK_AGAIN;
@@ -94,6 +89,7 @@ static ssize_t absorb(struct reading *reading, ssize_t got)
     if (reading->message->msg_controllen && conn->family == AF_UNIX)
         conn_obstruct(conn, "the connection carries descriptors or credentials");
     reading->kernel_has_more = (size_t)got == reading->cursor.left_bytes;
+    line_follow_writers(link, false);
     for (struct cursor cursor = reading->cursor; got;) {
         struct iovec run = cursor_next(&cursor, (size_t)got);
         flow_offer(&link->flow, link->in, run.iov_base, run.iov_len);
@@ -102,11 +98,16 @@ static ssize_t absorb(struct reading *reading, ssize_t got)
     return LOOK_AGAIN;
 }
 
-static ssize_t call_kernel(struct reading *reading, int flags)
+/* Reads at most `size` bytes. */
+static ssize_t call_kernel(struct reading *reading, int flags, size_t size)
 {
     struct msghdr *message = reading->message;
     struct iovec first;
     struct msghdr rest = cursor_rest(&reading->cursor, &first);
+    if (size < reading->cursor.left_bytes) {
+        first.iov_len = least(first.iov_len, size);
+        rest = (struct msghdr){.msg_iov = &first, .msg_iovlen = 1};
+    }
     if (!message->msg_controllen) {
         rest.msg_control = message->msg_control;
         rest.msg_controllen = reading->control_capacity;
@@ -122,12 +123,56 @@ static ssize_t call_kernel(struct reading *reading, int flags)
     return got;
 }
 
+/* TCP_INQ tells how much is left to read, and at the end of the stream, that something is. */
+static void correct_count_left(struct msghdr *message, const struct stream *input)
+{
+    int left = (int)least(input->queue.ready_bytes, INT_MAX) ?: input->state == STREAM_ENDED;
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
+         header = CMSG_NXTHDR(message, header))
+        if (header->cmsg_level == IPPROTO_TCP && header->cmsg_type == TCP_CM_INQ &&
+            header->cmsg_len >= CMSG_LEN(sizeof left))
+            memcpy(CMSG_DATA(header), &left, sizeof left);
+}
+
+/* Borrowed bytes are read from the kernel, so each goes to one reader, whoever else is reading. */
+static ssize_t serve(struct reading *reading, struct link *link)
+{
+    struct queue *queue = &link_input(link)->queue;
+    ssize_t size = (ssize_t)least(queue->ready_bytes, reading->cursor.left_bytes);
+    if (is_set(reading, MSG_PEEK)) {
+        copy_ready(reading, queue, (size_t)size);
+        return size;
+    }
+    uint64_t private_bytes = intake_private_bytes(link);
+    if (private_bytes)
+        size = (ssize_t)least((uint64_t)size, private_bytes);
+    else
+        size = call_kernel(reading, reading->call.flags | MSG_DONTWAIT, (size_t)size);
+    if (size <= 0) {
+        if (kernel_ends_connection(size))
+            link_break(link, (int)-size);
+        intake_disown(link);
+        return size && size != -EAGAIN && !link->broken ? size : LOOK_AGAIN;
+    }
+    if (private_bytes || link->conn->plan.scope.is_rewritten)
+        copy_ready(reading, queue, (size_t)size);
+    else
+        cursor_skip(&reading->cursor, (size_t)size);
+    intake_consume(link, (uint64_t)size, !private_bytes);
+    correct_count_left(reading->message, link_input(link));
+    if (!queue->bytes && !link->is_virtual)
+        link->edges &= ~READ_EVENTS; /* the kernel has told the host of these */
+    reading->kernel_has_more |= queue->ready_bytes || intake_is_behind(link) ||
+                                (!private_bytes && !readiness_owns_input(link));
+    return size;
+}
+
 static ssize_t block_in_kernel(struct reading *reading, int flags)
 {
     struct conn *conn = reading->call.conn;
     atomic_store(&conn->reading, true);
     conn_leave(conn);
-    ssize_t got = call_kernel(reading, flags);
+    ssize_t got = call_kernel(reading, flags, SIZE_MAX);
     if (!conn_return(conn, reading->call.serial)) {
         reading->cursor.left_bytes = 0;
         return got;
@@ -149,51 +194,57 @@ static ssize_t read_ungated(struct reading *reading, struct link *link, bool may
     bool opaque = flow_opaque(&link->flow, link->in) >= size;
     int flags = opaque ? call->flags : call->flags & ~MSG_WAITALL;
     ssize_t got = -EAGAIN;
-    if (!opaque && (is_set(reading, MSG_PEEK) || discards(reading))) {
-        if (link_kernel_ready(link) & POLLIN) {
-            intake_fetch(link, size);
-            return LOOK_AGAIN;
-        }
-    } else if (!(flags & MSG_WAITALL) || !may_wait || !call_blocks(call)) {
-        got = absorb(reading, call_kernel(reading, flags | MSG_DONTWAIT));
-    }
+    bool waits_for_more = (flags & MSG_WAITALL) || link->low_water > 1;
+    /* Bytes that the host will not get to see have been borrowed by now, if there are any. */
+    if ((opaque || !link->wanted_bytes) && (!waits_for_more || !may_wait || !call_blocks(call)))
+        got = absorb(reading, call_kernel(reading, flags | MSG_DONTWAIT, SIZE_MAX));
     if (got != -EAGAIN || !may_wait || !call_blocks(call))
         return got;
-    if (!opaque && (expects_invention(link) || is_set(reading, MSG_PEEK) || discards(reading)))
+    if (!opaque && (expects_invention(link) || link->wanted_bytes))
         return call_wait(call) ?: LOOK_AGAIN;
     return block_in_kernel(reading, flags);
 }
 
-/* MSG_PEEK with MSG_WAITALL waits for all of it, but takes none. */
-static bool can_serve(struct reading *reading, struct link *link)
+/* How many bytes must be ready before a call that blocks gets any. */
+static uint64_t target_of(const struct reading *reading, const struct link *link)
 {
-    const struct stream *input = link_input(link);
-    if (is_set(reading, MSG_PEEK) && is_set(reading, MSG_WAITALL) && input->state != STREAM_ENDED &&
-        !link->broken && link_room(link, link->in) && call_blocks(&reading->call))
-        return input->queue.ready_bytes >= reading->cursor.left_bytes;
-    return input->queue.ready_bytes;
+    if (is_set(reading, MSG_WAITALL))
+        return is_set(reading, MSG_PEEK) ? reading->cursor.left_bytes : 1;
+    return least(link->low_water, reading->cursor.left_bytes);
 }
 
 static ssize_t read_linked(struct reading *reading, struct link *link, bool may_wait)
 {
     const struct stream *input = link_input(link);
     intake_claim(link);
-    if (link_is_gated(link))
+    if (is_set(reading, MSG_PEEK) || discards(reading))
+        link->wanted_bytes = least(reading->cursor.left_bytes, DEFAULT_QUEUE_LIMIT_BYTES);
+    if (link->wanted_bytes || link->borrowed_bytes || link_is_gated(link))
         intake_advance(link);
     if (input->queue.waiting || input->state == STREAM_ENDING || link->conn->plan.scope.units)
         link_advance(link);
-    if (can_serve(reading, link))
+    uint64_t ready_bytes = input->queue.ready_bytes;
+    if (ready_bytes && (ready_bytes >= target_of(reading, link) || input->state == STREAM_ENDED ||
+                        link->broken || !may_wait || !call_blocks(&reading->call)))
         return serve(reading, link);
+    if (intake_is_behind(link))
+        return LOOK_AGAIN;
 
     /* The kernel keeps an error behind the bytes that came before it, and a read gets no EPIPE. */
-    if (link->error && link->error != EPIPE &&
-        (link->flow.cut || !kernel_count(reading->call.fd, FIONREAD)))
+    if (link->error && link->error != EPIPE && (link->flow.cut || !backlog_size(link)))
         return -link_take_error(link);
     if (input->state == STREAM_ENDED)
         return 0;
-    if (!readiness_owns_input(link))
+    if (!ready_bytes && !readiness_owns_input(link))
         return read_ungated(reading, link, may_wait);
-    return may_wait ? call_wait(&reading->call) ?: LOOK_AGAIN : -EAGAIN;
+    int error = may_wait ? call_wait(&reading->call) : -EAGAIN;
+    if (error == -EBADF || reading->call.conn->link != link)
+        return error ?: LOOK_AGAIN;
+    /* A timeout or a signal ends the wait for a target with what there is. */
+    if (error && input->queue.ready_bytes)
+        return serve(reading, link);
+    link->was_refused |= error == -EAGAIN;
+    return error ?: LOOK_AGAIN;
 }
 
 static ssize_t read_once(struct reading *reading, bool may_wait)
@@ -228,6 +279,8 @@ static ssize_t finish(struct reading *reading, ssize_t got)
     }
     if (done && kernel_ends_connection(got) && conn->link)
         conn->link->error = (int)-got;
+    if (conn->link)
+        conn->link->wanted_bytes = 0;
     if (got == -ENOTSOCK)
         descriptors_forget(conn, reading->call.fd);
     conn_leave(conn);
@@ -268,6 +321,23 @@ ssize_t inbound_resume(struct conn *conn, int fd, struct msghdr *message, int fl
     return finish(&reading, absorb(&reading, result));
 }
 
+void inbound_pass(struct conn *conn, int fd, ssize_t size)
+{
+    bool entered = conn_enter(conn, fd);
+    atomic_store(&conn->reading, false);
+    if (!entered)
+        return;
+    struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
+    if (!link) {
+        conn_count_received(conn, size);
+    } else if (size > 0) {
+        intake_count(link, size);
+        flow_pass_unfaulted(&link->flow, link->in, (uint64_t)size,
+                            "the call that got these bytes had begun before the rule");
+    }
+    conn_leave(conn);
+}
+
 void inbound_count(struct conn *conn, int fd, int *count)
 {
     if (!conn_enter(conn, fd))
@@ -275,11 +345,10 @@ void inbound_count(struct conn *conn, int fd, int *count)
     struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
     if (link) {
         intake_claim(link);
-        if (link_is_gated(link))
-            intake_advance(link);
-        else if (*count && !readiness_owns_input(link) &&
-                 flow_opaque(&link->flow, link->in) < (uint64_t)*count)
-            intake_fetch(link, (size_t)*count);
+        link->wanted_bytes =
+            least((uint64_t)*count + backlog_put_back_bytes(link), SETTLE_BUDGET_BYTES);
+        intake_advance(link);
+        link->wanted_bytes = 0;
         link_advance(link);
         uint64_t ready_bytes = link_input(link)->queue.ready_bytes;
         if (ready_bytes || !flow_opaque(&link->flow, link->in) || readiness_owns_input(link))

@@ -1,4 +1,4 @@
-/* Where all the read-like calls meet, when a conn is not idle. Outside the guard.
+/* Where all the read-like calls meet, when a conn has a link. Outside the guard.
  *
  * Results are as the kernel's: a size, or a negative errno. */
 #ifndef SNAG_SHIM_INBOUND_H
@@ -6,19 +6,21 @@
 
 #include "shim/call.h"
 
-/* Whether the host may read from the kernel itself. If so, inbound_end_idle must follow. */
+/* Whether the host may read from the kernel itself, on a conn from conn_current. If so,
+ * inbound_end_idle must follow. */
 static inline bool inbound_begin_idle(struct conn *conn)
 {
-    if (!conn_is_idle(conn))
+    if (atomic_load_explicit(&conn->linked, memory_order_relaxed))
         return false;
     atomic_store(&conn->reading, true);
-    if (LIKELY(atomic_load(&conn->idle_generation))) /* or else a link has just been made */
+    if (LIKELY(!atomic_load(&conn->linked))) /* or else a link has just been made */
         return true;
     atomic_store(&conn->reading, false);
     return false;
 }
 
-/* False if the rules changed during the call, whose result must then go to inbound_resume. */
+/* False if the rules may have changed during the call, whose result must then go to inbound_resume.
+ */
 static inline bool inbound_end_idle(struct conn *conn, ssize_t size, int flags)
 {
     if (!conn_is_idle(conn))
@@ -31,6 +33,9 @@ static inline bool inbound_end_idle(struct conn *conn, ssize_t size, int flags)
 ssize_t inbound_read(struct conn *conn, int fd, struct msghdr *message, int flags);
 ssize_t inbound_resume(struct conn *conn, int fd, struct msghdr *message, int flags,
                        ssize_t result);
+
+/* In place of inbound_resume, for bytes that the host has to have as they are. Keeps errno. */
+void inbound_pass(struct conn *conn, int fd, ssize_t size);
 
 /* Corrects the kernel's answer to FIONREAD. */
 void inbound_count(struct conn *conn, int fd, int *count);

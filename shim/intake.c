@@ -1,10 +1,82 @@
 #include "shim/intake.h"
 
+#include "shim/backlog.h"
+#include "shim/line.h"
+#include "shim/options.h"
 #include "shim/pool.h"
+#include "shim/slot.h"
+#include "shim/timeout.h"
 
-#define BORROW_MAX_BYTES 16384
+/* A peek copies all that lies before the new bytes, so past this the flow is topped up in bulk. */
+#define EAGER_BYTES (16 << 10)
+#define WINDOW_BYTES (64 << 10)
+#define TOP_UP_BYTES (256 << 10)
 #define READER_POLL_NS NS_PER_MS
 #define READER_PATIENCE_NS (250 * NS_PER_MS)
+
+static uint64_t holdings(struct link *link)
+{
+    return link_input(link)->queue.bytes + flow_held_head(&link->flow, link->in).size;
+}
+
+static uint64_t taken_bytes(struct link *link)
+{
+    return holdings(link) - least(holdings(link), link->borrowed_bytes);
+}
+
+static void take_borrowed(struct link *link)
+{
+    link->position += backlog_drop(link, link->borrowed_bytes);
+    link->borrowed_bytes = 0;
+}
+
+void intake_disown(struct link *link)
+{
+    uint64_t taken = taken_bytes(link);
+    if (link->flow.http)
+        flow_lose_track(&link->flow, true, "the connection's input is read in two ways at once");
+    flow_take_back(&link->flow, link->in, link->borrowed_bytes ? taken : UINT64_MAX);
+    link->borrowed_bytes = 0;
+}
+
+/* Another process, or a call past the hooks, has read that many bytes. */
+static void pass_over(struct link *link, uint64_t size)
+{
+    struct queue *queue = &link_input(link)->queue;
+    if (size > queue->ready_bytes)
+        flow_pass_elsewhere(&link->flow, link->in, size - queue->ready_bytes);
+    if (size > queue->bytes || holdings(link) != link->borrowed_bytes) {
+        intake_disown(link);
+    } else {
+        queue_release_up_to(queue, size);
+        queue_consume(queue, &session.host, size);
+        link->borrowed_bytes -= size;
+    }
+    link->kept_bytes = holdings(link);
+    link->kernel_ready_stale = true;
+}
+
+static void follow_readers(struct link *link)
+{
+    if (!link->conn->plan.scope.is_shared || !slot_is_real(link->conn))
+        return;
+    int64_t moved = (int64_t)(backlog_position(link) - link->position);
+    link->position += (uint64_t)moved;
+    if (moved > 0) {
+        pass_over(link, (uint64_t)moved);
+    } else if (moved < 0) { /* another has put bytes back */
+        intake_disown(link);
+        arrivals_clear(&link->arrivals);
+    }
+}
+
+/* A cut, an edit or an invented answer leaves the flow with something else than a copy. */
+static void reconcile(struct link *link)
+{
+    follow_readers(link);
+    if (link->borrowed_bytes && (holdings(link) != link->kept_bytes || link->flow.cut))
+        take_borrowed(link);
+}
 
 static bool is_claimed(const struct link *link)
 {
@@ -13,106 +85,103 @@ static bool is_claimed(const struct link *link)
 
 void intake_claim(struct link *link)
 {
-    if (is_claimed(link))
-        return;
     link->read_spawns = atomic_load(&session.spawns) + 1;
-    if (link->borrowed_bytes && conn_may_be_shared(link->conn) && !link->flow.cut &&
-        (uint32_t)kernel_count(link->conn->fd, FIONREAD) < link->borrowed_bytes)
-        intake_disown(link); /* another process has read them */
+    _Atomic uint8_t *is_hoarded = &conn_slot(link->conn)->is_hoarded;
+    if (atomic_load(is_hoarded) && !link->hoards && atomic_exchange(is_hoarded, false))
+        link_complain(link, "another process has taken input that this one will miss");
+    reconcile(link);
 }
 
-void intake_disown(struct link *link)
+uint64_t intake_private_bytes(struct link *link)
 {
-    struct queue *queue = &link_input(link)->queue;
-    queue_truncate(queue, &session.host, queue->bytes - least(queue->bytes, link->borrowed_bytes));
-    link->borrowed_bytes = 0;
+    return taken_bytes(link) + backlog_put_back_bytes(link);
 }
 
-/* Never waits. Returns the size, 0 at the end, or -1 if there is nothing to be had. */
-static ssize_t receive(struct link *link, void *buffer, size_t size, int flags)
+void intake_consume(struct link *link, uint64_t size, bool from_kernel)
 {
-    struct iovec part = {buffer, size};
-    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-    ssize_t got = REAL(recvmsg)(link->conn->fd, &message, flags | MSG_DONTWAIT);
-    if (got < 0 && errno != EAGAIN)
-        link_break(link, errno);
-    if (got > 0 && (message.msg_flags & MSG_CTRUNC) && link->conn->family == AF_UNIX &&
-        (flags & MSG_PEEK)) {
-        conn_obstruct(link->conn, "the connection carries descriptors or credentials");
-        return -1;
-    }
-    return got;
-}
-
-/* Drops up to `size` bytes. Returns whether the stream ended first. */
-static bool drop(struct link *link, uint64_t size)
-{
-    char *scratch = size ? pool_take(POOL_BLOCK_BYTES) : NULL;
-    ssize_t got = 1;
-    while (scratch && size && (got = receive(link, scratch, least(size, POOL_BLOCK_BYTES), 0)) > 0)
-        size -= (uint64_t)got;
-    pool_give(scratch, POOL_BLOCK_BYTES);
+    uint64_t repaid = size - least(size, taken_bytes(link));
+    queue_consume(&link_input(link)->queue, &session.host, size);
+    if (from_kernel)
+        conn_count_received(link->conn, (ssize_t)size);
+    else if (repaid)
+        backlog_drop(link, repaid);
+    link->position += repaid;
+    link->borrowed_bytes -= repaid;
+    link->kept_bytes = holdings(link);
+    link->read_bytes += size;
     link->kernel_ready_stale = true;
-    return got == 0;
 }
 
-static void repay_all_but(struct link *link, uint64_t kept_bytes)
+void intake_count(struct link *link, ssize_t size)
 {
-    if (link->borrowed_bytes <= kept_bytes)
+    if (conn_count_received(link->conn, size) > 0)
+        link->position += (uint64_t)size;
+}
+
+void intake_put_back(struct link *link)
+{
+    if (link->conn->state != CONN_OPEN || !conn_may_be_shared(link->conn) || link->flow.cut)
         return;
-    drop(link, link->borrowed_bytes - kept_bytes);
-    link->borrowed_bytes = (uint32_t)kept_bytes;
-}
-
-void intake_repay(struct link *link)
-{
-    repay_all_but(link, link_input(link)->queue.bytes);
-}
-
-static void offer(struct link *link, const char *data, size_t size)
-{
-    conn_count_received(link->conn, (ssize_t)size);
-    flow_offer(&link->flow, link->in, data, size);
-}
-
-bool intake_fetch(struct link *link, size_t size)
-{
-    repay_all_but(link, 0);
-    size = least(size, POOL_BLOCK_BYTES);
-    char *scratch = pool_take(size);
-    if (!scratch) {
-        conn_obstruct(link->conn, "out of memory");
-        return false;
+    bool is_copy = !link->borrowed_bytes || holdings(link) == link->kept_bytes;
+    uint64_t taken = taken_bytes(link);
+    /* After a failure, a forked child may have the same bytes, and must not put them back too. */
+    if (taken && is_copy && !link->hoards && backlog_put_back(link, taken)) {
+        link->position -= taken;
+        link->kept_bytes = link->borrowed_bytes += taken;
+        taken = 0;
     }
-    /* A read with no room for ancillary data would destroy it. */
-    ssize_t got = link->conn->family == AF_UNIX ? receive(link, scratch, size, MSG_PEEK) : 1;
-    if (got > 0)
-        got = receive(link, scratch, link->conn->family == AF_UNIX ? (size_t)got : size, 0);
-    if (got > 0)
-        offer(link, scratch, (size_t)got);
-    else if (got == 0)
-        flow_offer_end(&link->flow, link->in);
-    pool_give(scratch, size);
-    link->kernel_ready_stale = true;
-    return got == (ssize_t)size;
+    bool hoards = (taken && is_copy) || flow_is_at_work(&link->flow, link->in);
+    if (hoards != link->hoards && slot_is_real(link->conn))
+        atomic_store(&conn_slot(link->conn)->is_hoarded, hoards);
+    link->hoards = hoards;
 }
 
-/* Returns whether there is more than can be borrowed. */
-static bool borrow(struct link *link, bool ended)
+void intake_give_back(struct link *link)
 {
-    char *scratch = pool_take(BORROW_MAX_BYTES);
-    ssize_t got = scratch ? receive(link, scratch, BORROW_MAX_BYTES, MSG_PEEK) : -1;
-    if (got >= 0 && (size_t)got < link->borrowed_bytes)
+    if (link->borrowed_bytes && !link->conn->plan.scope.is_rewritten &&
+        holdings(link) == link->kept_bytes)
         intake_disown(link);
-    if (got > (ssize_t)link->borrowed_bytes) {
-        offer(link, scratch + link->borrowed_bytes, (size_t)got - link->borrowed_bytes);
-        link->borrowed_bytes = (uint32_t)got;
+}
+
+/* Offers bytes as of the time at which they came. Those with no such time came at `fresh_ns`. */
+static void offer(struct link *link, const char *data, uint64_t size, uint64_t fresh_ns)
+{
+    struct scope *scope = &link->conn->plan.scope;
+    uint64_t now = scope->now_ns;
+    uint64_t expected = holdings(link) + size;
+    uint64_t at = link->position + link->borrowed_bytes;
+    for (uint64_t end = at + size; at < end;) {
+        struct arrival arrival =
+            arrivals_find(&link->arrivals, at, (struct arrival){end, fresh_ns});
+        uint64_t piece = least(arrival.end, end) - at;
+        scope->now_ns = arrival.time_ns;
+        flow_offer(&link->flow, link->in, data, piece);
+        data += piece;
+        at += piece;
     }
-    pool_give(scratch, BORROW_MAX_BYTES);
-    /* A peek stops short at ancillary data. */
-    if (got >= 0 && ended && kernel_count(link->conn->fd, FIONREAD) == got)
-        flow_offer_end(&link->flow, link->in);
-    return got == BORROW_MAX_BYTES;
+    scope->now_ns = now;
+    arrivals_find(&link->arrivals, at, (struct arrival){0});
+    link->borrowed_bytes += size;
+    link->kept_bytes = holdings(link);
+    if (link->kept_bytes != expected || flow_is_at_work(&link->flow, link->in))
+        take_borrowed(link);
+}
+
+/* Returns how many it got. */
+static uint64_t borrow(struct link *link, uint64_t size, uint64_t fresh_ns)
+{
+    char *scratch = pool_take(size);
+    ssize_t got = scratch ? backlog_peek(link, link->borrowed_bytes, scratch, size) : -ENOMEM;
+    if (got > 0)
+        offer(link, scratch, (uint64_t)got, fresh_ns);
+    pool_give(scratch, size);
+    if (got == -EPROTO)
+        conn_obstruct(link->conn, "the connection carries descriptors or credentials");
+    else if (got == -ENOMEM)
+        conn_obstruct(link->conn, "out of memory");
+    else if (got < 0 && got != -EAGAIN)
+        link_break(link, (int)-got);
+    return got > 0 ? (uint64_t)got : 0;
 }
 
 /* A thread that entered the kernel before the gate closed gets the next bytes, and brings them. If
@@ -129,68 +198,206 @@ static bool reader_is_in_kernel(struct link *link)
     return false;
 }
 
-static bool is_unwanted(struct link *link)
-{
-    if (link->flow.cut == CUT_RESET && link->conn->family != AF_UNIX)
-        return false;
-    return link->flow.senders[link->in] == SENDER_IGNORED ||
-           (!link->conn->descriptors && !conn_may_be_shared(link->conn));
-}
-
 static bool is_awaited(const struct link *link)
 {
     return is_claimed(link) || link->conn->watches || link->conn->sleepers || link->conn->waiters;
 }
 
-static uint64_t take_in(struct link *link, unsigned ready)
+/* Rules are drawn on what the flow sees, so that waits until it is clear who will read. */
+static bool may_offer(const struct link *link)
 {
-    if (reader_is_in_kernel(link))
-        return link_now_ns(link) + READER_POLL_NS;
-    /* What the HTTP layer gives out cannot be matched with what is in the kernel. */
-    if (!link->flow.http && link->borrowed_bytes < BORROW_MAX_BYTES && link_room(link, link->in) &&
-        !borrow(link, ready & POLLRDHUP))
-        return NEVER;
-    for (size_t taken = 0; taken < SETTLE_BUDGET_BYTES; taken += POOL_BLOCK_BYTES) {
-        uint64_t room = link_room(link, link->in);
-        if (!room || !is_awaited(link) || !link_is_gated(link) ||
-            link->flow.senders[link->in] != SENDER_OPEN)
-            return NEVER;
-        /* The end of the stream may have come with the last bytes, and has no event of its own. */
-        if (!intake_fetch(link, room) && !(ready & POLLRDHUP))
-            return NEVER;
+    return is_awaited(link) || !(link->flow.http || conn_may_be_shared(link->conn));
+}
+
+static uint64_t needed_bytes(const struct link *link)
+{
+    return greatest(link->wanted_bytes, link->low_water);
+}
+
+static bool is_hungry(struct link *link)
+{
+    const struct queue *queue = &link_input(link)->queue;
+    uint64_t piece_bytes = link->flow.piece_bytes[link->in];
+    return link->borrowed_bytes < EAGER_BYTES || !queue->bytes ||
+           queue->bytes < needed_bytes(link) ||
+           (queue->bytes - queue->ready_bytes < greatest(WINDOW_BYTES, piece_bytes) &&
+            queue->ready_bytes < WINDOW_BYTES);
+}
+
+static uint64_t room(struct link *link)
+{
+    uint64_t queued = link_input(link)->queue.bytes;
+    return greatest(link_room(link, link->in),
+                    needed_bytes(link) - least(needed_bytes(link), queued));
+}
+
+/* Whether the flow is to see input that the host has not read. */
+static bool looks_ahead(struct link *link)
+{
+    uint64_t queued = link_input(link)->queue.bytes;
+    return link->flow.senders[link->in] == SENDER_OPEN && link->conn->descriptors &&
+           (link_is_gated(link) || (link->borrowed_bytes && !queued) ||
+            (queued < link->wanted_bytes &&
+             flow_opaque(&link->flow, link->in) < link->wanted_bytes));
+}
+
+bool intake_is_behind(struct link *link)
+{
+    return arrivals_end(&link->arrivals) > link->position + link->borrowed_bytes &&
+           looks_ahead(link) && may_offer(link) && is_hungry(link) && room(link);
+}
+
+/* A process that slept through the arrival of its first bytes asks the kernel when that was. */
+static uint64_t fresh_time_ns(struct link *link)
+{
+    uint64_t now = link_now_ns(link);
+    uint64_t since_ns = link->has_looked || !link->conn->plan.unit ? now : 0;
+    FOR_LIVE_FIRINGS (firing, link->conn->plan.unit)
+        since_ns = greatest(since_ns, firing->since_ns);
+    if (now - since_ns <= COARSE_TICK_NS)
+        return now;
+    uint64_t quiet_ns = options_quiet_ns(link);
+    return greatest(since_ns, now - least(now, quiet_ns - least(quiet_ns, COARSE_TICK_NS)));
+}
+
+/* Whether the kernel's buffer holds back a host that has shown that it reads this stream. */
+static bool is_bulk(struct link *link, uint64_t unoffered)
+{
+    if (unoffered < EAGER_BYTES || room(link) <= unoffered || !is_awaited(link))
+        return false;
+    uint64_t buffer_bytes = options_grow_input(link, room(link));
+    return !conn_may_be_shared(link->conn) && link->read_bytes >= buffer_bytes / 2 &&
+           unoffered >= buffer_bytes / 8;
+}
+
+static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
+{
+    uint64_t fresh_ns = size > link->borrowed_bytes ? fresh_time_ns(link) : 0;
+    uint64_t end = link->position + size;
+    bool takes = is_bulk(link, size - link->borrowed_bytes);
+    /* The FIN can be told of only after all the bytes before it. */
+    bool wants_all = has_ended && size <= SETTLE_BUDGET_BYTES;
+    uint64_t done = 0;
+    if (size > link->borrowed_bytes)
+        line_follow_writers(link, false);
+    for (uint64_t got = 1; got && looks_ahead(link) && may_offer(link); done += got) {
+        if (takes)
+            take_borrowed(link);
+        uint64_t wanted =
+            least(end - least(end, link->position + link->borrowed_bytes), room(link));
+        if (!wanted || !(takes || wants_all || is_hungry(link)) || done >= SETTLE_BUDGET_BYTES)
+            break;
+        uint64_t most =
+            greatest(greatest(TOP_UP_BYTES, link->flow.piece_bytes[link->in]), needed_bytes(link));
+        got = borrow(link, least(wanted, takes ? POOL_BLOCK_BYTES : most), fresh_ns);
     }
-    return link_now_ns(link);
+    if (!looks_ahead(link))
+        return NEVER;
+    uint64_t offered_end = link->position + link->borrowed_bytes;
+    if (offered_end < end && room(link))
+        arrivals_add(&link->arrivals,
+                     (struct arrival){least(end, offered_end + room(link)), fresh_ns});
+    else if (offered_end >= end && has_ended && may_offer(link))
+        flow_offer_end(&link->flow, link->in);
+    return done >= SETTLE_BUDGET_BYTES ? link_now_ns(link) : NEVER;
+}
+
+static uint64_t look(struct link *link)
+{
+    unsigned ready = link_kernel_ready(link);
+    if ((ready & POLLIN) && reader_is_in_kernel(link))
+        return link_now_ns(link) + READER_POLL_NS;
+    uint64_t size = backlog_size(link);
+    if (size < link->borrowed_bytes)
+        pass_over(link, link->borrowed_bytes - size);
+    if (link->position + size < arrivals_end(&link->arrivals))
+        arrivals_clear(&link->arrivals);
+    if (!looks_ahead(link))
+        return NEVER;
+    uint64_t next_ns =
+        take_in(link, size, (ready & POLLRDHUP) && !(ready & POLLERR) && !link->broken);
+    link->has_looked = true;
+    /* Below the low-water mark, the kernel tells of no arrival. */
+    if (link->low_water > 1 && (link->conn->waiters || intake_private_bytes(link)))
+        next_ns = least(next_ns, link_now_ns(link) + READER_POLL_NS);
+    return next_ns;
+}
+
+static bool is_unwanted(struct link *link)
+{
+    if ((link->flow.cut == CUT_RESET || link->aborts) &&
+        (link->conn->family != AF_UNIX || !link->flow.cut))
+        return false;
+    return link->flow.senders[link->in] == SENDER_IGNORED ||
+           (!link->conn->descriptors && !conn_may_be_shared(link->conn));
+}
+
+static uint64_t discard(struct link *link)
+{
+    if (link->flow.senders[link->in] == SENDER_DONE || !(link_kernel_ready(link) & POLLIN))
+        return NEVER;
+    take_borrowed(link);
+    bool has_ended;
+    link->position += backlog_drop_from_kernel(link, SETTLE_BUDGET_BYTES, &has_ended);
+    if (has_ended)
+        flow_offer_end(&link->flow, link->in);
+    return !has_ended && !link->broken && (link_kernel_ready(link) & POLLIN) ? link_now_ns(link)
+                                                                             : NEVER;
 }
 
 uint64_t intake_advance(struct link *link)
 {
-    bool unwanted = is_unwanted(link);
-    if (link->broken || !(unwanted || link->is_virtual || link->host_closed || link_is_gated(link)))
+    reconcile(link);
+    bool unwanted = !link->broken && is_unwanted(link);
+    bool looks = link->borrowed_bytes || looks_ahead(link);
+    if (!looks)
+        arrivals_clear(&link->arrivals);
+    if (!unwanted && !looks && (link->broken || !(link->is_virtual || link->host_closed)))
         return NEVER;
     unsigned ready = link_kernel_ready(link);
-    if (link->flow.senders[link->in] != SENDER_DONE && (ready & POLLIN)) {
-        if (unwanted) {
-            link->borrowed_bytes = 0;
-            if (drop(link, SETTLE_BUDGET_BYTES))
-                flow_offer_end(&link->flow, link->in);
-            else if (link_kernel_ready(link) & POLLIN)
-                return link_now_ns(link);
-        } else if (ready & POLLPRI) {
-            conn_obstruct(link->conn, "the connection carries urgent data");
-        } else if (link_is_gated(link) && link->flow.senders[link->in] == SENDER_OPEN &&
-                   link->conn->descriptors && !(ready & POLLERR)) {
-            return take_in(link, ready);
-        }
-    }
-    if ((ready & POLLERR) && (ready & POLLHUP))
+    if (!link->broken && (ready & POLLERR) && (ready & POLLHUP))
         link_break(link, 0);
-    return NEVER;
+    else if (unwanted)
+        return discard(link);
+    else if (ready & POLLPRI)
+        conn_obstruct(link->conn, "the connection carries urgent data");
+    return looks ? look(link) : NEVER;
 }
 
-void intake_discard(struct link *link)
+bool intake_has_unread(struct link *link)
 {
-    bool withheld = link->is_virtual || !link->conn->descriptors;
-    if (withheld && link->conn->state == CONN_OPEN && !conn_may_be_shared(link->conn))
-        drop(link, (uint64_t)kernel_count(link->conn->fd, FIONREAD));
-    link->borrowed_bytes = 0;
+    if (link->flow.is_cut_off[link->in] || link->broken || flow_is_hung(&link->flow, link->in))
+        return false;
+    return link_input(link)->queue.bytes || backlog_size(link);
+}
+
+void intake_close(struct link *link)
+{
+    if (link->conn->state != CONN_OPEN || conn_may_be_shared(link->conn))
+        return;
+    if (link->aborts && taken_bytes(link))
+        options_set_linger(link->conn->fd, true);
+    else if (!link->aborts && (link->is_virtual || !link->conn->descriptors))
+        backlog_drop(link, (uint64_t)kernel_count(link->conn->fd, FIONREAD));
+}
+
+void intake_abandon(struct link *link)
+{
+    uint64_t lost_bytes = link->flow.cut ? 0 : intake_private_bytes(link);
+    if (!lost_bytes || !session.member)
+        return;
+    atomic_fetch_add(&session_process()->lost_bytes, lost_bytes);
+    link_complain(link, "input that the shim had taken from the kernel is lost to the program");
+}
+
+void intake_rebase(struct link *link)
+{
+    link->position = backlog_position(link);
+    arrivals_clear(&link->arrivals);
+}
+
+void intake_forget(struct link *link)
+{
+    arrivals_clear(&link->arrivals);
+    options_forget(link);
 }

@@ -1,8 +1,10 @@
-/* Moves a link's input from the kernel to its flow. With the conn locked.
+/* Moves a link's input from the backlog to its flow. With the conn locked.
  *
- * Bytes that the host has not asked for are only borrowed: they are peeked at, and stay in the
- * kernel until the host reads them. So a process that takes the socket over, by fork, exec or
- * SCM_RIGHTS, still finds them there. */
+ * Bytes that the host has not asked for are only *borrowed*: the flow gets a copy, and they stay in
+ * the backlog until the host reads them. So whichever process reads next, in whatever way, finds
+ * them there. They are *taken* only if the HTTP layer changes them, or if the kernel's buffer would
+ * hold back a host that is reading in bulk. Taken bytes come before borrowed ones, and are put back
+ * as soon as the socket may be shared. */
 #ifndef SNAG_SHIM_INTAKE_H
 #define SNAG_SHIM_INTAKE_H
 
@@ -12,19 +14,43 @@
  * call again, or NEVER. */
 uint64_t intake_advance(struct link *link);
 
-/* Takes up to `size` bytes for a host that is reading. Returns whether the kernel may have more. */
-bool intake_fetch(struct link *link, size_t size);
+/* Whether the flow has used up its bytes, and more have arrived. */
+bool intake_is_behind(struct link *link);
 
 /* The host reads or waits to read, so it is this process that the input is for. */
 void intake_claim(struct link *link);
 
-/* Removes from the kernel the borrowed bytes that the host has now read. */
-void intake_repay(struct link *link);
+/* How many of the queue's first bytes are to be had only from the queue, and not from the kernel.
+ */
+uint64_t intake_private_bytes(struct link *link);
 
-/* Forgets the borrowed bytes, which will be looked at afresh. */
+/* The host has had that many of the queue's first bytes, perhaps by reading them from the kernel.
+ */
+void intake_consume(struct link *link, uint64_t size, bool from_kernel);
+
+/* The host has read that many bytes which were not borrowed. */
+void intake_count(struct link *link, ssize_t size);
+
+/* Puts back what was taken, if the socket may be shared. Uses no descriptor. */
+void intake_put_back(struct link *link);
+
+/* Forgets the borrowed bytes, so that the kernel answers for them, unless a fault has changed them.
+ */
+void intake_give_back(struct link *link);
+
+/* Forgets them in any case: the kernel no longer has them. */
 void intake_disown(struct link *link);
 
-/* Before the last close: unread input would turn its FIN into a reset. */
-void intake_discard(struct link *link);
+/* Whether a close now would be one with unread input, which the kernel answers with a reset. */
+bool intake_has_unread(struct link *link);
+
+/* Before the last close: leaves unread input in the kernel only if the close `aborts`. */
+void intake_close(struct link *link);
+
+/* Reports taken bytes as lost: the host goes on without this link. */
+void intake_abandon(struct link *link);
+
+void intake_rebase(struct link *link);
+void intake_forget(struct link *link);
 
 #endif

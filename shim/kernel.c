@@ -3,10 +3,12 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+_Atomic uint64_t clock_shift_ns;
+
 unsigned kernel_events(int fd)
 {
     struct pollfd entry = {fd, POLLIN | POLLRDNORM | POLLPRI | POLLOUT | POLLWRNORM | POLLRDHUP, 0};
-    while (REAL(poll)(&entry, 1, 0) < 0 && errno == EINTR)
+    while (libc.syscall(SYS_ppoll, &entry, 1, &(struct timespec){0}, NULL, 0) < 0 && errno == EINTR)
         continue;
     return (unsigned short)entry.revents;
 }
@@ -24,6 +26,13 @@ int kernel_count(int fd, unsigned long request)
     return REAL(ioctl)(fd, request, &count) == 0 ? count : 0;
 }
 
+uint64_t kernel_cookie(int fd)
+{
+    uint64_t cookie = 0;
+    REAL(getsockopt)(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof cookie});
+    return cookie;
+}
+
 bool kernel_blocks(int fd)
 {
     return !(REAL(fcntl64)(fd, F_GETFL) & O_NONBLOCK);
@@ -38,14 +47,29 @@ bool kernel_ends_connection(ssize_t result)
 
 int futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t deadline_ns)
 {
-    struct timespec deadline = ns_timespec(deadline_ns);
+    struct timespec deadline = unshifted(deadline_ns);
     long result =
-        REAL(syscall)(SYS_futex, word, FUTEX_WAIT_BITSET, seen,
-                      deadline_ns == NEVER ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+        libc.syscall(SYS_futex, word, FUTEX_WAIT_BITSET, seen,
+                     deadline_ns == NEVER ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
     return result < 0 && errno != EAGAIN ? -errno : 0;
 }
 
 void futex_wake(const _Atomic uint32_t *word, int count)
 {
-    REAL(syscall)(SYS_futex, word, FUTEX_WAKE, count, NULL, NULL, 0);
+    libc.syscall(SYS_futex, word, FUTEX_WAKE, count, NULL, NULL, 0);
+}
+
+void kernel_nap(uint64_t duration_ns)
+{
+    static const _Atomic uint32_t never_changes;
+    futex_wait(&never_changes, 0, now_ns() + duration_ns);
+}
+
+void kernel_read_text(const char *path, char *text, size_t capacity)
+{
+    long fd = libc.syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    long size = fd < 0 ? 0 : libc.syscall(SYS_read, fd, text, capacity - 1);
+    if (fd >= 0)
+        libc.syscall(SYS_close, fd);
+    text[size > 0 ? size : 0] = '\0';
 }

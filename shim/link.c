@@ -1,8 +1,13 @@
 #include "shim/link.h"
 
+#include "shim/audit.h"
+#include "shim/backlog.h"
 #include "shim/delivery.h"
 #include "shim/dial.h"
+#include "shim/fatal.h"
 #include "shim/intake.h"
+#include "shim/line.h"
+#include "shim/options.h"
 #include "shim/pool.h"
 #include "shim/pump.h"
 #include "shim/readiness.h"
@@ -16,57 +21,81 @@ bool link_open(struct conn *conn)
     struct link *link = pool_take_zeroed(sizeof *link);
     if (!link)
         return false;
-    bool serves = conn->plan.scope.ends.side == SIDE_SERVER;
     link->conn = conn;
-    link->in = serves ? UP : DOWN;
-    link->out = serves ? DOWN : UP;
+    link->in = conn->in;
+    link->out = conn->out;
+    link->low_water = 1;
     link->kernel_ready_stale = true;
     link->shown_unit_changes = conn->plan.scope.unit_changes - 1;
     conn->link = link;
-    atomic_store(&conn->idle_generation, 0);
+    atomic_store(&conn->idle_edition, 0);
     atomic_store(&conn->linked, true);
     atomic_fetch_add(&link_count, 1);
     flow_open(&link->flow, &conn->plan, slot_has_traffic(conn));
+    link_rebase(link);
+    if (conn->is_unusual)
+        options_review(link);
+    watcher_review(conn->fd);
     return true;
 }
 
 void link_close(struct link *link)
 {
     struct conn *conn = link->conn;
-    if (!conn_is_dormant(conn)) {
+    bool is_ours = !conn_is_dormant(conn);
+    if (is_ours) {
         pump_leave(link);
         readiness_withdraw(link);
+        line_leave(link);
+        atomic_fetch_sub(&link_count, 1);
     }
     dial_forget(link);
+    intake_forget(link);
+    /* A process that takes the socket over learns from the list what it cannot carry on. */
+    bool is_handed_on = link->host_closed && conn_may_be_shared(conn);
     flow_close(&link->flow);
-    if (!conn_is_dormant(conn))
+    if (is_ours && !is_handed_on)
         slot_show_firings(conn);
     conn->link = NULL;
     atomic_store(&conn->linked, false);
-    atomic_fetch_sub(&link_count, 1);
     pool_give(link, sizeof *link);
 }
 
 void link_forked(struct link *link)
 {
+    atomic_fetch_add(&link_count, 1);
     link->joined = link->watched = false;
     link->timer_place = 0;
     link->events = 0;
     link->kernel_ready_stale = true;
     link->shown_unit_changes--;
-    queue_truncate(&link_output(link)->queue, &session.host, 0);
-    intake_disown(link);
+    line_forked(link);
+    audit_begin(link);
+}
+
+void link_rebase(struct link *link)
+{
+    line_rebase(link);
+    intake_rebase(link);
+    audit_begin(link);
 }
 
 bool link_is_gated(struct link *link)
 {
     const struct conn *conn = link->conn;
-    return conn->state == CONN_OPEN && !link->broken &&
-           (flow_is_shaped(&link->flow, link->in) || (link->in == UP && conn->plan.may_hold_up));
+    if (conn->state != CONN_OPEN)
+        return false;
+    /* The kernel's low-water mark cannot count bytes that the shim has read and holds. */
+    bool counts = link->low_water > 1 && flow_opaque(&link->flow, link->in) != NEVER;
+    return backlog_put_back_bytes(link) ||
+           (!link->broken && (flow_is_shaped(&link->flow, link->in) || counts ||
+                              (link->in == UP && conn->plan.may_hold_up)));
 }
 
 uint64_t link_room(struct link *link, enum direction direction)
 {
+    if (direction == link->out && !line_has_room(link))
+        return 0;
     /* An empty queue always has room, so that no connection waits for another. */
     if (link->flow.streams[direction].queue.bytes &&
         pool_bytes_in_use() > link->conn->plan.scope.rules->set->queue_total_bytes)
@@ -86,8 +115,16 @@ void link_break(struct link *link, int error)
 
 void link_abandon(struct link *link, const char *reason)
 {
-    scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL, reason);
+    if (session.member)
+        atomic_fetch_add(&session_process()->lost_bytes, flow_held_bytes(&link->flow, link->out));
+    link_complain(link, reason);
     link_break(link, 0);
+}
+
+void link_complain(struct link *link, const char *reason)
+{
+    scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL, reason);
+    conn_obstruct(link->conn, reason);
 }
 
 int link_take_error(struct link *link)
@@ -112,10 +149,12 @@ uint64_t link_advance(struct link *link)
     const struct stream *input = link_input(link);
     uint64_t ready_bytes = input->queue.ready_bytes;
     link->was_shaped = flow_is_shaped(&link->flow, link->out);
+    line_take_turn(link);
     uint64_t next_ns = flow_advance(&link->flow);
     if (input->queue.ready_bytes > ready_bytes)
         link->edges |= READ_EVENTS;
-    return least(next_ns, delivery_advance(link));
+    next_ns = least(next_ns, delivery_advance(link));
+    return least(next_ns, line_account(link));
 }
 
 static uint64_t advance_all(struct link *link)
@@ -130,15 +169,17 @@ static uint64_t advance_all(struct link *link)
         conn_obstruct(conn, "out of memory");
     uint64_t next_ns = intake_advance(link);
     next_ns = least(next_ns, link_advance(link));
+    intake_put_back(link);
     /* A step that has just begun may have closed the gate on bytes that are in the kernel. */
-    if (!link->is_virtual && link_is_gated(link))
+    if ((!link->is_virtual && conn->descriptors && link_is_gated(link)) || intake_is_behind(link))
         next_ns = link_now_ns(link);
     return next_ns;
 }
 
 static bool is_spent(struct link *link)
 {
-    return !link->error && link->dial == DIAL_KERNEL && !link->borrowed_bytes &&
+    return !link->error && link->dial == DIAL_KERNEL && !link->borrowed_bytes && !link->hangs_up &&
+           !slot_is_busy(conn_slot(link->conn)) && !delivery_is_owed(link) &&
            flow_is_spent(&link->flow);
 }
 
@@ -151,13 +192,19 @@ static bool needs_kernel(struct link *link)
            link_output(link)->queue.ready_bytes || link->host_closed;
 }
 
+void link_go_without_pump(struct link *link)
+{
+    session_untracked("out of descriptors or threads: a connection passes untouched");
+    conn_obstruct(link->conn, "out of descriptors or threads");
+}
+
 void link_settle(struct link *link)
 {
     struct conn *conn = link->conn;
     uint64_t next_ns = advance_all(link);
     if (!conn->descriptors && !delivery_lingers(link)) {
         pump_leave(link);
-        intake_discard(link);
+        intake_close(link);
         own_close(&conn->fd);
         conn_destroy(conn);
         return;
@@ -172,13 +219,14 @@ void link_settle(struct link *link)
     }
 
     link->has_deadline = next_ns != NEVER;
+    if (link->in_line || delivery_is_owed(link))
+        fatal_arm();
     bool published = readiness_publish(link);
     if (pump_expect(link, next_ns, needs_kernel(link)) && published)
         return;
     watcher_stand_in();
     if (!conn->plan.obstacle) {
-        session_untracked("out of descriptors or threads: a connection passes untouched");
-        conn_obstruct(conn, "out of descriptors or threads");
+        link_go_without_pump(link);
         link_settle(link);
     }
 }

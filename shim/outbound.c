@@ -3,7 +3,13 @@
 #include "shim/descriptors.h"
 #include "shim/dial.h"
 #include "shim/intake.h"
+#include "shim/line.h"
 #include "shim/pool.h"
+#include "shim/pump.h"
+#include "shim/slot.h"
+
+#include <limits.h>
+#include <linux/sockios.h>
 
 /* Once the HTTP layer has seen a head, it may let the rest of a large write go uncopied. */
 #define HTTP_SLICE_BYTES 16384
@@ -46,7 +52,7 @@ static struct passage find_passage(struct writing *writing, size_t size, bool wh
         return (struct passage){DIRECT, dial_refusal(link, -EPIPE) ?: (ssize_t)size};
     if (link->error)
         return (struct passage){.size = -link_take_error(link)};
-    if (link->flow.cut || link->host_shut_down)
+    if (link->flow.cut || link->host_shut_down || atomic_load(&conn_slot(link->conn)->is_shut))
         return (struct passage){.size = -EPIPE};
     if (link->broken)
         return (struct passage){DIRECT, (ssize_t)size};
@@ -55,16 +61,23 @@ static struct passage find_passage(struct writing *writing, size_t size, bool wh
         return (struct passage){DISCARDED, peer_left ? -EPIPE : (ssize_t)size};
     }
 
-    uint64_t opaque = flow_opaque(&link->flow, link->out);
+    /* Bytes are queued for later only if there will be a thread to send them. */
+    if (!writing->probed && flow_is_shaped(&link->flow, link->out) && !pump_start())
+        link_go_without_pump(link);
+    line_follow_writers(link, true);
+    uint64_t opaque = line_has_others(link) ? 0 : flow_opaque(&link->flow, link->out);
     if (opaque >= size || (opaque && !whole))
         return (struct passage){DIRECT, (ssize_t)least(opaque, size)};
     uint64_t room = link_room(link, link->out);
-    link->write_blocked |= !room;
-    uint64_t slice = link->flow.http ? HTTP_SLICE_BYTES : POOL_BLOCK_BYTES;
-    if (!room)
+    int error = room ? probe(writing, link) : 0;
+    if (error)
+        return (struct passage){.size = error};
+    if (!room || !line_join(link)) {
+        link->write_blocked = true;
         return (struct passage){.size = -EAGAIN};
-    return (struct passage){QUEUED,
-                            probe(writing, link) ?: (ssize_t)least(least(room, slice), size)};
+    }
+    uint64_t slice = link->flow.http ? HTTP_SLICE_BYTES : POOL_BLOCK_BYTES;
+    return (struct passage){QUEUED, (ssize_t)least(least(room, slice), size)};
 }
 
 static int breathe(struct writing *writing)
@@ -94,7 +107,10 @@ static struct passage await_passage(struct writing *writing, size_t size, bool w
 static ssize_t note_sent(struct conn *conn, ssize_t sent)
 {
     struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
-    conn_count_sent(conn, sent);
+    if (conn->link)
+        line_count_sent(conn->link, sent);
+    else
+        conn_count_sent(conn, sent);
     if (link && sent > 0) {
         flow_skip(&link->flow, link->out,
                   least((uint64_t)sent, flow_opaque(&link->flow, link->out)));
@@ -165,7 +181,9 @@ static int await_empty_queue(struct writing *writing, const char *reason)
     int error = 0;
     while (!error && conn->link && conn->state == CONN_OPEN) {
         link_advance(conn->link);
-        if (!link_output(conn->link)->queue.bytes)
+        if (line_has_others(conn->link))
+            line_hurry(conn_slot(conn));
+        else if (!link_output(conn->link)->queue.bytes)
             break;
         conn->link->write_blocked = true;
         error = call_wait(&writing->call);
@@ -222,12 +240,6 @@ ssize_t outbound_write(struct conn *conn, int fd, const struct msghdr *message, 
     struct cursor cursor;
     if (!cursor_open(&cursor, message, true) || !cursor.left_bytes || !call_enter(&writing.call))
         return from_libc(REAL(sendmsg)(fd, message, flags));
-    if (conn->state == CONN_UNCONNECTED && (flags & MSG_FASTOPEN)) {
-        /* This send dials. The connection is picked up at its next use. */
-        descriptors_forget(conn, fd);
-        conn_leave(conn);
-        return from_libc(REAL(sendmsg)(fd, message, flags));
-    }
     return write_all(&writing, message, &cursor);
 }
 
@@ -300,6 +312,22 @@ ssize_t outbound_transfer(struct conn *conn, int fd, struct source source)
     return end(&writing, done, last);
 }
 
+/* What has arrived can still be read when it is due, and the end comes straight after it. */
+static void shut_input(struct link *link, int fd)
+{
+    REAL(shutdown)(fd, SHUT_RD);
+    if (!link_is_gated(link))
+        return;
+    link->kernel_ready_stale = true;
+    intake_claim(link);
+    intake_advance(link);
+    link_advance(link);
+    if (flow_is_hung(&link->flow, link->in))
+        flow_cut(&link->flow, CUT_HALF_CLOSE, link->in);
+    else if (!link_input(link)->queue.waiting)
+        flow_hurry(&link->flow, link->in, NULL);
+}
+
 int outbound_shut_down(struct conn *conn, int fd, int how)
 {
     if ((unsigned)how > SHUT_RDWR || !conn_enter(conn, fd))
@@ -311,13 +339,12 @@ int outbound_shut_down(struct conn *conn, int fd, int how)
     } else if (link->flow.cut == CUT_RESET) {
         result = -ENOTCONN;
     } else {
-        if (how != SHUT_WR) {
-            REAL(shutdown)(fd, SHUT_RD);
-            if (link_is_gated(link))
-                flow_cut(&link->flow, CUT_HALF_CLOSE, link->in);
-        }
+        if (how != SHUT_WR)
+            shut_input(link, fd);
         if (how != SHUT_RD && !link->host_shut_down) {
             link->host_shut_down = true;
+            if (slot_is_real(conn))
+                atomic_store(&conn_slot(conn)->is_shut, true);
             if (link->flow.senders[link->out] == SENDER_OPEN)
                 flow_offer_end(&link->flow, link->out);
         }
@@ -331,9 +358,21 @@ void outbound_give_up(struct conn *conn, int fd, const char *reason)
     struct writing writing = {.call = {conn, fd, 0, SO_SNDTIMEO, 0, 0}};
     if (!call_enter(&writing.call))
         return;
-    if (conn->link)
-        intake_disown(conn->link);
     writing.call.deadline_ns = now_ns() + DEFAULT_DRAIN_NS;
     await_empty_queue(&writing, reason);
+    conn_leave(conn);
+}
+
+void outbound_count(struct conn *conn, int fd, unsigned long request, int *count)
+{
+    if (!conn_enter(conn, fd))
+        return;
+    /* The pump may have sent some since the kernel was asked. */
+    if (conn->link && conn->state == CONN_OPEN) {
+        const struct flow *flow = &conn->link->flow;
+        uint64_t held_bytes = request == SIOCOUTQ ? flow_held_bytes(flow, conn->link->out)
+                                                  : link_output(conn->link)->queue.ready_bytes;
+        *count = (int)least((uint64_t)kernel_count(fd, request) + held_bytes, INT_MAX);
+    }
     conn_leave(conn);
 }

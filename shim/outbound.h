@@ -1,10 +1,17 @@
-/* Where all the write-like calls meet, when a conn is not idle. Outside the guard.
+/* Where all the write-like calls meet, when a conn has a link. Outside the guard.
  *
  * Results are as the kernel's: a size, or a negative errno, with SIGPIPE where it would be sent. */
 #ifndef SNAG_SHIM_OUTBOUND_H
 #define SNAG_SHIM_OUTBOUND_H
 
 #include "shim/call.h"
+
+/* Whether the host may write to the kernel itself, on a conn from conn_current. */
+static inline bool outbound_is_direct(const struct conn *conn)
+{
+    return LIKELY(!atomic_load_explicit(&conn->linked, memory_order_relaxed) &&
+                  !atomic_load_explicit(&conn_slot(conn)->line, memory_order_acquire));
+}
 
 ssize_t outbound_write(struct conn *conn, int fd, const struct msghdr *message, int flags);
 
@@ -23,7 +30,10 @@ ssize_t outbound_transfer(struct conn *conn, int fd, struct source source);
 int outbound_shut_down(struct conn *conn, int fd, int how);
 
 /* The host is about to use the socket where the shim cannot see it. Ends all faults for `reason`,
- * and waits for the queued bytes to go first. */
+ * and waits for the queued bytes, of any process, to go first. */
 void outbound_give_up(struct conn *conn, int fd, const char *reason);
+
+/* Corrects the kernel's answer to SIOCOUTQ or SIOCOUTQNSD. */
+void outbound_count(struct conn *conn, int fd, unsigned long request, int *count);
 
 #endif

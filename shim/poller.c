@@ -20,6 +20,7 @@ struct sleeper {
 struct poller {
     _Atomic int waker;
     bool sleeps;
+    bool timed_out; /* by the real call, whose clock a preload may have made faster */
     nfds_t count;
     struct pollfd *asked; /* of the kernel: the host's entries, and then the waker */
     struct sleeper sleepers[];
@@ -114,14 +115,17 @@ static int look(struct poller *poller, struct pollfd *entries, uint64_t deadline
     asked[count] = (struct pollfd){poller->waker, POLLIN, 0};
 
     uint64_t wait_ns = 0;
+    bool waits_it_out = poller->sleeps && !ready && poller->waker >= 0;
     if (poller->sleeps && !ready) {
         wait_ns = deadline_ns == NEVER ? NEVER : deadline_ns - least(deadline_ns, now_ns());
         wait_ns = poller->waker < 0 ? least(wait_ns, BLIND_SLEEP_NS) : wait_ns;
     }
     struct timespec wait = ns_timespec(wait_ns);
-    if (REAL(ppoll)(asked, count + (poller->waker >= 0), wait_ns == NEVER ? NULL : &wait,
-                    ready ? NULL : mask) < 0)
+    int found = REAL(ppoll)(asked, count + (poller->waker >= 0), wait_ns == NEVER ? NULL : &wait,
+                            ready ? NULL : mask);
+    if (found < 0)
         return ready ? ready : -errno;
+    poller->timed_out = waits_it_out && !found;
     if (asked[count].revents)
         REAL(read)(poller->waker, &(uint64_t){0}, sizeof(uint64_t));
 
@@ -141,7 +145,7 @@ static int wait_for_any(struct poller *poller, struct pollfd *entries, uint64_t 
 {
     for (;;) {
         int ready = look(poller, entries, deadline_ns, mask);
-        if (ready || now_ns() >= deadline_ns)
+        if (ready || poller->timed_out || now_ns() >= deadline_ns)
             return ready;
         if (!poller->sleeps) {
             guard_return();

@@ -3,25 +3,33 @@
 #define SNAG_SHIM_POLLER_H
 
 #include "shim/link.h"
-#include "shim/watcher.h"
+#include "shim/sweep.h"
 
+/* Waiting for a conn that came through fork is a use of it. */
 static inline bool poller_is_linked(int fd)
 {
-    const struct conn *conn = table_get(fd, ENTRY_CONN);
+    const struct conn *conn = atomic_load(&conns_dormant) && table_get(fd, ENTRY_CONN)
+                                  ? conn_update(fd, false)
+                                  : table_get(fd, ENTRY_CONN);
     return conn && atomic_load(&conn->linked);
+}
+
+static inline bool poller_may_have_links(void)
+{
+    return atomic_load_explicit(&link_count, memory_order_relaxed) |
+           atomic_load_explicit(&conns_dormant, memory_order_relaxed);
 }
 
 static inline bool poller_has_links(void)
 {
-    watcher_catch_up();
-    return atomic_load_explicit(&link_count, memory_order_relaxed);
+    sweep_catch_up();
+    return poller_may_have_links();
 }
 
 /* Whether it is sure that there are no links, without catching up. */
 static inline bool poller_is_idle(void)
 {
-    return watcher_has_swept(session_generation()) &&
-           !atomic_load_explicit(&link_count, memory_order_relaxed);
+    return sweep_is_needless(session_edition()) && !poller_may_have_links();
 }
 
 static inline bool poller_is_needed(const struct pollfd *entries, nfds_t count)

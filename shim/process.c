@@ -1,208 +1,189 @@
 #include "shim/process.h"
 
-#include "shim/delivery.h"
+#include "shim/ending.h"
 #include "shim/epoll_set.h"
+#include "shim/fatal.h"
 #include "shim/intake.h"
-#include "shim/outbound.h"
 #include "shim/pump.h"
+#include "shim/sandbox.h"
 #include "shim/slot.h"
+#include "shim/streams.h"
+#include "shim/sweep.h"
+#include "shim/threads.h"
 #include "shim/watcher.h"
 
 #include <pthread.h>
-#include <stdio_ext.h>
-#include <string.h>
-
-#define DRAIN_POLL_NS (NS_PER_MS / 2)
-#define DRAIN_GRACE_NS NS_PER_S /* for the bytes that are let go when the time is up */
 
 static __thread bool fork_excluded;
 
-/* libc's own stdin and stdout, which unlike any that the host puts in their place are never freed.
- */
-static FILE *standard_streams[2];
+static void put_back(struct conn *conn, void *unused)
+{
+    (void)unused;
+    if (conn->link)
+        intake_put_back(conn->link);
+}
+
+void process_share(void)
+{
+    atomic_fetch_add(&session.spawns, 1);
+    if (atomic_load(&link_count))
+        conn_each_quietly(put_back, NULL);
+}
 
 static void before_fork(void)
 {
-    atomic_fetch_add(&session.spawns, 1);
-    fork_excluded = guard_exclude();
+    process_share();
+    fork_excluded = session.started && guard_exclude();
     if (fork_excluded)
         epoll_sets_share();
 }
 
-static void after_fork_in_child(void)
+static void begin_child(bool by_libc, bool shares_descriptors)
 {
-    if (fork_excluded) {
+    if (!session.started)
+        return;
+    if (fork_excluded && !shares_descriptors) {
         session_forked();
-        pump_forked();
+        threads_forked(by_libc);
+        watcher_forked();
+        pump_clear();
         epoll_sets_forked();
         conns_forked();
-        watcher_prepare();
+        fatal_disarm();
+    } else {
+        session_lapse(getpid(), NULL, 0,
+                      shares_descriptors
+                          ? "a child that shares its parent's descriptor table has no faults"
+                          : "a child that was forked while the shim was busy has no faults");
+        ending_withdraw();
     }
-    guard_forked(fork_excluded);
+    guard_forked();
+}
+
+static void after_fork_in_child(void)
+{
+    begin_child(true, false);
+}
+
+static void after_unseen_fork(bool was_quiet)
+{
+    int saved_errno = errno;
+    atomic_fetch_add(&session.spawns, 1);
+    fork_excluded = was_quiet && guard_exclude();
+    begin_child(false, false);
+    errno = saved_errno;
+}
+
+/* The first handler to be registered is the last to run, after every library's destructors. */
+static void at_exit(int status, void *unused)
+{
+    (void)status;
+    (void)unused;
+    ending_by_exit();
 }
 
 __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
-    standard_streams[STDIN_FILENO] = stdin;
-    standard_streams[STDOUT_FILENO] = stdout;
     real_resolve();
+    real_find_libc();
+    guard_start(after_unseen_fork);
+    threads_prepare();
+    session.host.find_records = slot_find_records;
     session_start();
-    watcher_prepare();
+    atomic_store(&sweep_edition, session_edition());
     pthread_atfork(before_fork, guard_admit, after_fork_in_child);
+    on_exit(at_exit, NULL);
+    (void)at_quick_exit(ending_by_exit);
+    streams_start();
     errno = saved_errno;
 }
 
-struct drain {
-    bool exits;
-    uint64_t began_ns;
-    bool owes;
-};
-
-/* A server's hang lasts while its client waits. A client that exits has stopped waiting. */
-static bool hangs_in_vain(struct link *link)
-{
-    const struct stream *output = link_output(link);
-    return !link->has_deadline && (output->queue.waiting || output->state == STREAM_ENDING) &&
-           (link->out == UP || (link_kernel_ready(link) & POLLRDHUP));
-}
-
-static void drain_conn(struct conn *conn, void *context)
-{
-    struct drain *drain = context;
-    if (!conn->link)
-        return;
-    conn_refresh(conn);
-    conn->link->kernel_ready_stale = true;
-    if (drain->exits && !conn->link->host_closed)
-        delivery_close(conn->link);
-    link_settle(conn->link);
-    struct link *link = conn->link;
-    if (!link || !delivery_is_owed(link))
-        return;
-
-    uint64_t limit_ns = drain->began_ns + conn->plan.scope.rules->set->drain_ns;
-    if (hangs_in_vain(link)) {
-        if (link_output(link)->queue.bytes)
-            scope_report(&conn->plan.scope, EVENT_NOTICE, NULL,
-                         "the process is ending: the bytes that a hang held are sent");
-        flow_let_go(&link->flow, NULL);
-    } else if (link_now_ns(link) >= limit_ns) {
-        conn_obstruct(conn,
-                      "the process is ending, and --drain has run out: held bytes go at once");
-    }
-    if (link_now_ns(link) < limit_ns + DRAIN_GRACE_NS)
-        drain->owes = true;
-    else
-        link_abandon(link, "the process ended while the peer was not reading: bytes are lost");
-}
-
-static void drain_all(bool exits)
-{
-    static const _Atomic uint32_t never_changes;
-    struct drain drain = {exits, now_ns(), true};
-    while (drain.owes && atomic_load(&link_count)) {
-        drain.owes = false;
-        conn_each(drain_conn, &drain);
-        if (drain.owes)
-            futex_wait(&never_changes, 0, now_ns() + DRAIN_POLL_NS);
-    }
-}
-
-static void release_at_exit(struct conn *conn, void *unused)
-{
-    (void)unused;
-    if (conn->link)
-        intake_discard(conn->link);
-    slot_count_closing(conn);
-    slot_release(conn);
-}
-
-void process_notice_stdio(FILE *stream)
-{
-    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++) {
-        bool was_used = stream == standard_streams[fd] && __fbufsize(stream);
-        struct conn *conn = was_used ? conn_tracked(fd) : NULL;
-        if (conn)
-            outbound_give_up(conn, fd, "the program used the socket through stdio");
-    }
-}
-
-__attribute__((destructor)) void process_exit(void)
+bool process_before_change(void)
 {
     if (!session_is_mine())
+        return false;
+    threads_park();
+    return true;
+}
+
+static void review_watcher(struct conn *conn, void *is_done)
+{
+    if (!*(bool *)is_done)
+        watcher_review(conn->fd);
+    *(bool *)is_done = true;
+}
+
+void process_after_change(bool is_followed)
+{
+    if (!is_followed)
+        return;
+    session_privileges_changed();
+    if (!threads_resume())
+        ending_let_go("the process can no longer start threads");
+    conn_each_quietly(review_watcher, &(bool){false});
+}
+
+struct bare_fork process_before_bare_fork(unsigned long flags)
+{
+    if (flags & CLONE_VM) {
+        if (!(flags & CLONE_THREAD))
+            process_share();
+        return (struct bare_fork){0};
+    }
+    int saved_errno = errno;
+    struct bare_fork fork = {.is_followed = process_before_change()};
+    if (fork.is_followed) {
+        fork.host_has_threads = threads_of_host() > 1;
+        fork.shares_descriptors = flags & CLONE_FILES;
+        before_fork();
+    }
+    errno = saved_errno;
+    return fork;
+}
+
+void process_after_bare_fork(struct bare_fork fork, bool is_child)
+{
+    if (!fork.is_followed)
         return;
     int saved_errno = errno;
-    process_notice_stdio(standard_streams[STDIN_FILENO]);
-    process_notice_stdio(standard_streams[STDOUT_FILENO]);
-    drain_all(true);
-    atomic_store(&session.leaving, true);
-    conn_each(release_at_exit, NULL);
-    if (guard_enter()) {
-        session_leave();
-        guard_leave();
+    if (is_child) {
+        begin_child(false, fork.shares_descriptors);
+        /* The host's other threads may have held any of glibc's locks. */
+        if (fork.host_has_threads)
+            threads_forbid(false);
+    } else {
+        guard_admit();
+        process_after_change(true);
     }
     errno = saved_errno;
 }
 
-static bool keeps_preload(char *const environment[])
+bool process_before_filter(const struct sock_fprog *filter)
 {
-    for (; environment && *environment; environment++)
-        if (strncmp(*environment, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
-            return strstr(*environment, "libsnag") != NULL;
-    return false;
-}
-
-void process_before_spawn(char *const environment[])
-{
-    atomic_fetch_add(&session.spawns, 1);
-    if (!session.started || keeps_preload(environment) || !guard_enter())
-        return;
-    session_notice("starts a program without LD_PRELOAD, which will have no faults");
-    guard_leave();
-}
-
-void process_before_limit(int resource, uint64_t limit)
-{
-    if (resource != RLIMIT_NPROC || limit > 1 || !session_is_mine() || !guard_enter())
-        return;
-    watcher_start(STDERR_FILENO);
-    pump_keep();
-    guard_leave();
-}
-
-static void release_at_exec(struct conn *conn, void *unused)
-{
-    (void)unused;
-    struct link *link = conn->link;
-    if (link && conn->descriptors && link_input(link)->queue.bytes > link->borrowed_bytes &&
-        !(REAL(fcntl64)(conn->fd, F_GETFD) & FD_CLOEXEC))
-        scope_report(&conn->plan.scope, EVENT_NOTICE, NULL,
-                     "exec with held input that the process had begun to read: it is lost");
-    slot_release(conn);
-}
-
-void process_before_exec(char *const environment[])
-{
+    /* A vfork child's filter is not its parent's, though their memory is the same. */
+    if (session.started && !session_is_mine())
+        return false;
     int saved_errno = errno;
-    if (session_is_mine()) {
-        drain_all(false);
-        conn_each(release_at_exec, NULL);
+    struct sandbox_verdict verdict = sandbox_judge(filter);
+    if (verdict.call && session.started) {
+        static char reason[sizeof(struct event){0}.reason];
+        (void)snprintf(reason, sizeof reason,
+                       "the process's seccomp filter forbids %s, so it has no more faults; use "
+                       "'snag proxy' for it",
+                       verdict.call);
+        ending_stand_down(reason, verdict.host_may_connect);
     }
-    process_before_spawn(environment);
+    bool is_followed = process_before_change();
+    atomic_fetch_or(&sandbox_forbidden, verdict.forbidden);
     errno = saved_errno;
+    return is_followed;
 }
 
-static void reclaim(struct conn *conn, void *unused)
+void process_before_thread_exit(void)
 {
-    (void)unused;
-    conn->used = true;
-    if (conn->plan.scope.rules)
-        slot_claim(conn, conn->plan.scope.rules);
-}
-
-void process_after_exec(void)
-{
-    if (session_is_mine())
-        conn_each(reclaim, NULL);
+    if (!session_is_mine() || gettid() != session.own_pid || threads_of_host() != 1)
+        return;
+    ending_by_exit();
+    threads_park();
 }

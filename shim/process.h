@@ -1,27 +1,33 @@
-/* The life of the host process: its start, its forks, and its end by exit or exec.
+/* The life of the host process: its start, its forks, and changes to what it is and may do.
  *
  * Outside the guard. Each may be called in a vfork child, and keeps errno. */
 #ifndef SNAG_SHIM_PROCESS_H
 #define SNAG_SHIM_PROCESS_H
 
-#include <stdint.h>
-#include <stdio.h>
+#include <linux/filter.h>
+#include <stdbool.h>
 
-/* Waits for what the peers are owed, and gives up the process's slots. */
-void process_exit(void);
+/* Another process is about to get the host's sockets. */
+void process_share(void);
 
-/* Around an exec. The second is reached only if it failed. */
-void process_before_exec(char *const environment[]);
-void process_after_exec(void);
+/* Around a fork that runs no handlers, with the flags of clone. */
+struct bare_fork {
+    bool is_followed;
+    bool host_has_threads;
+    bool shares_descriptors;
+};
+struct bare_fork process_before_bare_fork(unsigned long flags);
+void process_after_bare_fork(struct bare_fork fork, bool is_child);
 
-/* Before a child is made without fork. */
-void process_before_spawn(char *const environment[]);
+/* Around a call that needs the process to have one thread, or that changes the caller alone. The
+ * second takes the result of the first. */
+bool process_before_change(void);
+void process_after_change(bool is_followed);
 
-/* A process that forbids itself new threads, as haproxy does, gets the shim's two beforehand. */
-void process_before_limit(int resource, uint64_t limit);
+/* In place of the first of those, for a seccomp filter, or with NULL the strict mode. */
+bool process_before_filter(const struct sock_fprog *filter);
 
-/* Reports the faults of an inherited socket as skipped if stdin or stdout has used it, which shows
- * only afterwards. */
-void process_notice_stdio(FILE *stream);
+/* The calling thread is about to end past glibc. */
+void process_before_thread_exit(void);
 
 #endif

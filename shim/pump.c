@@ -1,41 +1,52 @@
 #include "shim/pump.h"
 
 #include "shim/pool.h"
+#include "shim/threads.h"
 #include "shim/timers.h"
 
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 
 #define IDLE_MS 1000
 #define BATCH 128
 
+static void run(void);
+static void rouse(void);
+
 static struct {
     struct lock lock;
-    bool running;
-    bool kept;    /* it could not be started again, so it stays when idle */
-    bool serving; /* the thread is awake, and will set the alarm itself */
+    struct thread thread;
+    _Atomic bool running; /* it has its descriptors, though the thread may be parked */
+    bool serving;         /* the thread is awake, and will set the alarm itself */
     uint32_t members;
     _Atomic int epoll;
     _Atomic int alarm;
     uint64_t alarm_ns;
     struct timers timers;
-} pump = {.epoll = -1, .alarm = -1};
+} pump = {.thread = {"snag-pump", run, rouse}, .epoll = -1, .alarm = -1};
 
-static void set_alarm(void)
+static void set_alarm(uint64_t due_ns)
 {
-    uint64_t due_ns = timers_first(&pump.timers).due_ns;
     if (pump.serving || due_ns >= pump.alarm_ns)
         return;
     pump.alarm_ns = due_ns;
-    struct itimerspec time = {.it_value = ns_timespec(greatest(pump.alarm_ns, 1))};
-    timerfd_settime(pump.alarm, TFD_TIMER_ABSTIME, &time, NULL);
+    struct itimerspec time = {.it_value = unshifted(due_ns)};
+    libc.syscall(SYS_timerfd_settime, pump.alarm, TFD_TIMER_ABSTIME, &time, NULL);
 }
 
-static void stop(void)
+static void rouse(void)
+{
+    lock_take(&pump.lock);
+    set_alarm(now_ns());
+    lock_drop(&pump.lock);
+}
+
+void pump_clear(void)
 {
     own_close(&pump.epoll);
     own_close(&pump.alarm);
     timers_clear(&pump.timers);
-    pump.running = pump.kept = pump.serving = false;
+    pump.running = pump.serving = false;
     pump.members = 0;
     guard_hold_signals(false);
 }
@@ -65,37 +76,34 @@ static struct conn *take_due(uint64_t now)
     pump.serving = conn != NULL;
     if (pump.alarm_ns <= now)
         pump.alarm_ns = NEVER;
-    set_alarm();
+    set_alarm(timers_first(&pump.timers).due_ns);
     lock_drop(&pump.lock);
     guard_leave();
     return conn;
 }
 
-static bool retire(void)
+static bool ends(bool was_quiet)
 {
     guard_return();
     lock_take(&pump.lock);
-    bool idle = !pump.members;
-    bool ends = idle && !pump.kept;
-    if (ends)
-        stop();
-    else if (idle)
-        guard_hold_signals(false);
+    bool retires = was_quiet && !pump.members && thread_retires(&pump.thread, NULL);
+    if (retires)
+        pump_clear();
     lock_drop(&pump.lock);
-    if (idle)
+    if (retires)
         pool_trim();
+    bool pauses = !retires && thread_pauses(&pump.thread);
     guard_leave();
-    return ends;
+    return retires || pauses;
 }
 
-static void *run(void *unused)
+static void run(void)
 {
-    guard_thread_begins("snag-pump");
     for (;;) {
         struct epoll_event events[BATCH];
-        int count = REAL(epoll_wait)(pump.epoll, events, BATCH, IDLE_MS);
+        int count = (int)libc.syscall(SYS_epoll_pwait, pump.epoll, events, BATCH, IDLE_MS, NULL, 0);
         if (count < 0 && errno != EINTR) /* the host closed it unseen: timers still work */
-            usleep(1000);
+            kernel_nap(NS_PER_MS);
         for (int i = 0; i < count; i++)
             if (events[i].data.ptr)
                 visit(events[i].data.ptr, events[i].events);
@@ -104,24 +112,37 @@ static void *run(void *unused)
         uint64_t now = now_ns();
         for (struct conn *conn; (conn = take_due(now));)
             visit(conn, 0);
-        if (count <= 0 && retire())
-            break;
+        if (ends(count <= 0))
+            return;
     }
-    guard_thread_ends();
-    return unused;
 }
 
 static bool start(void)
 {
+    if (pump.running)
+        return thread_start(&pump.thread);
     /* Edge-triggered, so that the alarm need never be read. */
     struct epoll_event rings = {EPOLLIN | EPOLLET, {NULL}};
     pump.alarm_ns = NEVER;
     pump.running = own_adopt(REAL(epoll_create1)(EPOLL_CLOEXEC), &pump.epoll) &&
                    own_adopt(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), &pump.alarm) &&
                    REAL(epoll_ctl)(pump.epoll, EPOLL_CTL_ADD, pump.alarm, &rings) == 0 &&
-                   guard_start_thread(run);
+                   thread_start(&pump.thread);
     if (!pump.running)
-        stop();
+        pump_clear();
+    return pump.running;
+}
+
+bool pump_start(void)
+{
+    lock_take(&pump.lock);
+    bool started = start();
+    lock_drop(&pump.lock);
+    return started;
+}
+
+bool pump_is_running(void)
+{
     return pump.running;
 }
 
@@ -146,32 +167,21 @@ bool pump_expect(struct link *link, uint64_t due_ns, bool watch)
         set_watched(link, false);
 
     lock_take(&pump.lock);
-    bool done = pump.running || start();
+    bool started = !joins || start();
+    bool done = pump.running;
     if (done) {
         if (!pump.members)
             guard_hold_signals(true);
         pump.members += joins - link->joined;
         link->joined = joins;
         done = timers_set(&pump.timers, link, due_ns);
-        set_alarm();
+        set_alarm(timers_first(&pump.timers).due_ns);
     }
     lock_drop(&pump.lock);
-    return done && set_watched(link, watch);
-}
-
-void pump_keep(void)
-{
-    lock_take(&pump.lock);
-    pump.kept = pump.running || start();
-    lock_drop(&pump.lock);
+    return done && set_watched(link, watch) && started;
 }
 
 void pump_leave(struct link *link)
 {
     pump_expect(link, NEVER, false);
-}
-
-void pump_forked(void)
-{
-    stop();
 }

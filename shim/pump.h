@@ -11,13 +11,14 @@
  * False for want of a descriptor, a thread or memory. */
 bool pump_expect(struct link *link, uint64_t due_ns, bool watch);
 
-/* Starts the thread now, and for good. Needs no conn. */
-void pump_keep(void);
+/* Starts the thread if it is not running. False if it cannot be had. */
+bool pump_start(void);
+bool pump_is_running(void);
 
 /* Call before conn->fd is closed or changed. */
 void pump_leave(struct link *link);
 
-/* In a forked child, where the thread is gone. */
-void pump_forked(void);
+/* Closes its descriptors, once the thread has gone for good, as in a forked child. */
+void pump_clear(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "shim/readiness.h"
 
+#include "shim/options.h"
 #include "shim/poller.h"
 #include "shim/watch.h"
 
@@ -28,8 +29,9 @@ static void follow_room(struct link *link)
 bool readiness_owns_input(struct link *link)
 {
     const struct stream *input = link_input(link);
-    return link_is_gated(link) || input->queue.waiting || input->state == STREAM_ENDING ||
-           link->flow.senders[link->in] == SENDER_IGNORED || link->flow.cut;
+    return link_is_gated(link) || link->borrowed_bytes || input->queue.waiting ||
+           input->state == STREAM_ENDING || link->flow.senders[link->in] == SENDER_IGNORED ||
+           link->flow.cut;
 }
 
 static bool is_virtual(struct link *link)
@@ -42,7 +44,8 @@ static bool is_virtual(struct link *link)
 static unsigned events_now(struct link *link)
 {
     const struct stream *input = link_input(link);
-    unsigned readable = input->queue.ready_bytes ? READ_EVENTS : 0;
+    uint64_t low_water = link->conn->family == AF_UNIX || link->broken ? 1 : link->low_water;
+    unsigned readable = input->queue.ready_bytes >= low_water ? READ_EVENTS : 0;
     unsigned failed = link->error ? POLLERR : 0;
     if (link->dial == DIAL_HELD || link->dial == DIAL_DUE)
         return 0;
@@ -89,6 +92,12 @@ bool readiness_publish(struct link *link)
     link->edges = 0;
     if (news || link->dial == DIAL_DUE || was_virtual != link->is_virtual)
         wake_waiters(conn);
+    /* A host that waits past the hooks, and for an edge, has had the only one that it would get. */
+    if (link->was_refused && (news & READ_EVENTS)) {
+        link->was_refused = false;
+        if (!conn->watches && !conn->sleepers && !conn->waiters)
+            options_announce_input(link);
+    }
     sleepers_wake(conn, was_virtual != link->is_virtual ? ALL_EVENTS : news);
     return watches_publish(conn, link->is_virtual, events, news);
 }

@@ -1,7 +1,7 @@
-/* The process's tie to the daemon: its settings, the shared mappings, and its copy of the rules.
+/* The process's tie to the daemon: its settings, its slot on the board, and its copy of the rules.
  *
- * Until the shim has started, it tracks nothing. Functions are for use inside the guard unless they
- * say otherwise. */
+ * Until the shim has started, and after it has withdrawn, it tracks nothing. Functions are for use
+ * inside the guard unless they say otherwise. */
 #ifndef SNAG_SHIM_SESSION_H
 #define SNAG_SHIM_SESSION_H
 
@@ -9,25 +9,41 @@
 
 #include <sys/un.h>
 
+/* How often a process with connections looks for a daemon, while it has none. */
+#define RETRY_NS (50 * NS_PER_MS)
+
 struct session {
-    /* The bulletin's generation, or a constant while detached. */
-    const _Atomic uint32_t *_Atomic generation;
-    struct host host;
-    bool started;
+    /* The bulletin's, or a constant while detached. */
+    const union edition *_Atomic edition;
+    struct host host; /* its pid is the one that the daemon knows */
+    _Atomic bool started;
     bool servers_only;
     bool allows_io_uring;
+    bool socket_is_named; /* the user chose it */
     char socket_path[sizeof(struct sockaddr_un){0}.sun_path];
 
-    uint32_t forks;          /* that lie between the start and this process */
+    /* These change only while the guard is excluded. */
+    struct board *board; /* or NULL */
+    uint16_t member;     /* of the board's rosters, or 0 without a process slot */
+    int32_t own_pid;
+    uint32_t forks; /* that lie between the start and this process */
+
     _Atomic uint32_t spawns; /* grows whenever another process may have got the host's sockets */
     _Atomic bool leaving;    /* the process is exiting, and takes no more slots */
 };
 
 extern __attribute__((visibility("hidden"))) struct session session;
 
-static inline uint32_t session_generation(void)
+/* Differs whenever the rules, or the daemon's being alive, may. Never 0. Anywhere. */
+static inline uint64_t session_edition(void)
 {
-    return atomic_load(atomic_load_explicit(&session.generation, memory_order_acquire));
+    return atomic_load(&atomic_load_explicit(&session.edition, memory_order_acquire)->both);
+}
+
+/* Needs `session.member`. */
+static inline struct process_slot *session_process(void)
+{
+    return &session.board->processes[session.member - 1];
 }
 
 /* Reads the settings and attaches. Once, before main. */
@@ -36,25 +52,48 @@ void session_start(void);
 /* In a forked child: takes a process slot of its own. */
 void session_forked(void);
 
-/* Frees the process slot, at exit. */
+/* Frees the process slot. */
 void session_leave(void);
+
+/* Stops following the daemon, for good. Takes no lock. */
+void session_withdraw(void);
 
 /* Whether the table is this process's to change: a vfork child runs in its parent's memory.
  * Anywhere. */
 bool session_is_mine(void);
 
-/* Tries to attach if there is no live daemon, at most once a second. Outside the guard. */
-void session_retry(void);
+/* Tries to attach if the daemon has gone, but not too often. `detach` is called first, with the
+ * guard excluded, and may refuse. Returns whether it has attached. Outside the guard. */
+bool session_retry(bool (*detach)(void));
+
+bool session_has_live_daemon(uint64_t now_ns);
 
 /* The rules in force, with a reference, unless they are `known`: then NULL. An empty set while the
  * daemon is dead, and NULL if there never was one. */
 struct rules *session_newer_rules(const struct rules *known, uint64_t now_ns);
 
+/* The present edition, if `rules` are a live daemon's and belong to it. Otherwise 0. */
+uint64_t session_edition_of(const struct rules *rules);
+
+/* Whether the daemon can take this process's sockets, and so be its deputy. The answer is kept
+ * until the process's privileges change. */
+bool session_is_within_reach(void);
+void session_privileges_changed(void);
+
+/* For the watcher thread: tells the board that it runs, or with a `tid` of 0 that it does not. */
+void session_show_watcher(struct epitaph *epitaph, int32_t tid);
+
 /* Says once on stderr why no daemon was ever reached, if none was. */
 void session_explain(void);
 
-/* Posts a notice that concerns the whole process, and counts a connection that passed untracked. */
+/* Posts a notice that concerns the whole process. Anywhere. */
 void session_notice(const char *reason);
+
+/* Counts a connection that passed untracked, with a notice. */
 void session_untracked(const char *reason);
+
+/* Reports that a process gets no faults from the rules newer than `instance`. `pid` is one in this
+ * process's namespace, and `program` is NULL for this one's. Anywhere. */
+void session_lapse(int32_t pid, const char *program, uint64_t instance, const char *reason);
 
 #endif

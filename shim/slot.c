@@ -1,121 +1,222 @@
 #include "shim/slot.h"
 
 #include "shim/link.h"
+#include "shim/mappings.h"
 
 #include <string.h>
 
-#define PROBES 32
+/* While connections come faster than this, each search for a slot goes on from the last. */
+#define SEARCH_RESUMES_NS (100 * NS_PER_MS)
 
-static _Atomic uint64_t uncounted_bytes;
-static _Atomic uint32_t probe_cursor;
+static _Atomic uint32_t search_index;
+static _Atomic uint64_t search_began_ns;
 
-static struct connection_slot *slot_of(const struct conn *conn)
+static struct connection_slot *slot_at(uint32_t index)
 {
-    if (!conn->ticket)
-        return NULL;
-    struct connection_slot *slot = &conn->board->connections[conn->slot_index];
-    return atomic_load(&slot->ticket) == conn->ticket ? slot : NULL;
+    struct slot_block *block = mappings_slots(index / BLOCK_CONNECTIONS);
+    return block ? &block->slots[index % BLOCK_CONNECTIONS] : NULL;
 }
 
-static bool try_slot(struct conn *conn, uint32_t index, uint64_t expected, uint64_t ticket)
+static uint32_t slots_used(void)
 {
-    _Atomic uint64_t *word = &conn->board->connections[index].ticket;
-    if (atomic_load(word) != expected || !atomic_compare_exchange_strong(word, &expected, ticket))
+    return (uint32_t)least(atomic_load(&session.board->connections_used), BOARD_CONNECTIONS);
+}
+
+static uint32_t index_of(uint64_t cookie)
+{
+    uint32_t used = cookie && session.board ? slots_used() : 0;
+    for (uint32_t i = 0; i < used; i++)
+        if (atomic_load_explicit(&session.board->cookies[i], memory_order_relaxed) == cookie)
+            return i;
+    return BOARD_CONNECTIONS;
+}
+
+struct connection_slot *slot_find(uint64_t cookie)
+{
+    uint32_t index = index_of(cookie);
+    struct connection_slot *slot = index < BOARD_CONNECTIONS ? slot_at(index) : NULL;
+    return slot && atomic_load(&slot->opened_ns) ? slot : NULL;
+}
+
+/* The cookies tell which slots are free, without their blocks being mapped. */
+static bool take_free(struct conn *conn, uint32_t index)
+{
+    struct connection_slot *slot =
+        atomic_load(&session.board->cookies[index]) ? NULL : slot_at(index);
+    uint64_t none = HOLDERS_FREE;
+    if (!slot || !atomic_compare_exchange_strong(&slot->holders, &none, session.member))
         return false;
     conn->slot_index = index;
     return true;
 }
 
-static bool probe(struct conn *conn, uint32_t used, uint32_t probes, uint64_t ticket)
+/* Prefers low slots: the daemon scans all that have been used, and each block must be mapped. */
+static bool take_any(struct conn *conn)
 {
-    for (uint32_t i = 0; used && i < probes; i++)
-        if (try_slot(conn, atomic_fetch_add(&probe_cursor, 1) % used, 0, ticket))
-            return true;
-    return false;
-}
-
-/* Prefers slots that have been used, since the daemon scans all of those. */
-static bool find_slot(struct conn *conn, uint64_t ticket)
-{
-    _Atomic uint32_t *used_word = &conn->board->connections_used;
-    uint32_t used = (uint32_t)least(atomic_load(used_word), BOARD_CONNECTIONS);
-    if ((conn->slot_index < used && try_slot(conn, conn->slot_index, 0, ticket)) ||
-        probe(conn, used, (uint32_t)least(used, PROBES), ticket))
+    uint32_t used = slots_used();
+    if (conn->slot_index < used && take_free(conn, conn->slot_index))
         return true;
-    while (used < BOARD_CONNECTIONS)
-        if (atomic_compare_exchange_weak(used_word, &used, used + 1) &&
-            try_slot(conn, used, 0, ticket))
-            return true;
-    return probe(conn, BOARD_CONNECTIONS, 32 * PROBES, ticket);
+    uint64_t now = conn->plan.scope.now_ns;
+    uint32_t index = atomic_load(&search_index);
+    if (now > atomic_load(&search_began_ns) + SEARCH_RESUMES_NS || index >= used) {
+        atomic_store(&search_began_ns, now);
+        index = 0;
+    }
+    for (; index < BOARD_CONNECTIONS; index++) {
+        while (index >= used &&
+               !atomic_compare_exchange_weak(&session.board->connections_used, &used, index + 1))
+            continue;
+        if (take_free(conn, index))
+            break;
+        if (index >= used && !slot_at(index))
+            return false;
+    }
+    atomic_store(&search_index, index);
+    return index < BOARD_CONNECTIONS;
 }
 
-static void fill_slot(struct conn *conn, struct connection_slot *slot)
+static void fill(struct conn *conn, struct connection_slot *slot)
 {
-    const struct scope *scope = &conn->plan.scope;
+    struct scope *scope = &conn->plan.scope;
+    if (!scope->id)
+        scope->id = atomic_fetch_add(&session.board->connection_ids, 1) + 1;
     for (int direction = 0; direction < DIRECTIONS; direction++)
-        atomic_store(&slot->bytes_base[direction], atomic_load(&slot->bytes[direction]));
-    for (int i = 0; i < STACK_MAX; i++)
-        atomic_store_explicit(&slot->active[i], 0, memory_order_relaxed);
+        atomic_store_explicit(&slot->bytes_base[direction], slot->bytes[direction],
+                              memory_order_relaxed);
+    memset(&slot->id, 0, sizeof *slot - offsetof(struct connection_slot, id));
+    atomic_store_explicit(&slot->id, scope->id, memory_order_relaxed);
     slot->ends = scope->ends;
-    const char *path = scope->unix_path ? scope->unix_path : "";
-    size_t size = strlen(path) + 1;
-    size_t kept = least(size, sizeof slot->unix_path);
-    memcpy(slot->unix_path, path + size - kept, kept);
+    if (scope->unix_path)
+        memcpy(mappings_slots(conn->slot_index / BLOCK_CONNECTIONS)
+                   ->unix_paths[conn->slot_index % BLOCK_CONNECTIONS],
+               scope->unix_path, strlen(scope->unix_path) + 1);
+    /* Any value but 0 marks the slot as taken. */
+    atomic_store_explicit(&session.board->cookies[conn->slot_index], conn->cookie ?: UINT64_MAX,
+                          memory_order_relaxed);
     atomic_store(&slot->opened_ns, scope->now_ns);
+}
+
+static void leave(struct connection_slot *slot, uint32_t index, bool worth_keeping)
+{
+    bool stays = worth_keeping || slot_is_busy(slot);
+    if (stays)
+        atomic_store(&slot->left_ns, now_ns());
+    if (!roster_remove(&slot->holders, session.member, stays ? HOLDERS_LEFT : HOLDERS_CLEARING) ||
+        stays)
+        return;
+    atomic_store_explicit(&slot->opened_ns, 0, memory_order_relaxed);
+    atomic_store_explicit(&session.board->cookies[index], 0, memory_order_relaxed);
+    atomic_store_explicit(&slot->holders, HOLDERS_FREE, memory_order_release);
+}
+
+static bool join(struct conn *conn, uint32_t index)
+{
+    struct connection_slot *slot = index < BOARD_CONNECTIONS ? slot_at(index) : NULL;
+    const _Atomic uint64_t *cookie = &session.board->cookies[index % BOARD_CONNECTIONS];
+    if (!slot || atomic_load(cookie) != conn->cookie)
+        return false;
+    uint64_t holders = atomic_load(&slot->holders);
+    uint64_t others;
+    do {
+        if (holders == HOLDERS_FREE || holders == HOLDERS_CLEARING)
+            return false;
+        others = holders == HOLDERS_LEFT ? 0 : roster_without(holders, session.member);
+    } while (!atomic_compare_exchange_weak(&slot->holders, &holders,
+                                           roster_with(others, session.member)));
+    if (atomic_load(cookie) != conn->cookie) { /* it was freed and taken again meanwhile */
+        leave(slot, index, false);
+        return false;
+    }
+    conn->slot_index = index;
+    conn->plan.scope.id = atomic_load(&slot->id);
+    return true;
+}
+
+static bool is_held(const struct conn *conn)
+{
+    const struct connection_slot *slot = conn_slot(conn);
+    return slot_is_real(conn) && roster_has(atomic_load(&slot->holders), session.member) &&
+           atomic_load(&slot->id) == conn->plan.scope.id;
+}
+
+static void note_sharing(struct conn *conn)
+{
+    struct scope *scope = &conn->plan.scope;
+    struct connection_slot *slot = conn_slot(conn);
+    if (!scope->is_shared)
+        scope->is_shared = conn_may_be_shared(conn) || atomic_load(&slot->is_shared);
+    if (scope->is_shared && slot_is_real(conn) && !atomic_load(&slot->is_shared))
+        atomic_store(&slot->is_shared, true);
 }
 
 void slot_claim(struct conn *conn, const struct rules *rules)
 {
     struct scope *scope = &conn->plan.scope;
-    if (!rules->process || atomic_load(&session.leaving))
-        return;
-    if (conn->board != rules->board) {
-        conn->used |= scope->rules || conn->plan.seen_ns != scope->now_ns;
-        conn->board = rules->board;
-        conn->ticket = 0;
-        scope->id = atomic_fetch_add(&conn->board->connection_ids, 1) + 1;
-    }
-    uint64_t ticket =
-        scope->id << TICKET_PROCESS_BITS | (uint64_t)(rules->process - conn->board->processes);
-    if (conn->ticket == ticket)
-        return;
-
-    /* A forked child takes over its parent's slot, unless the parent has closed the socket. */
-    if (!conn->ticket || !try_slot(conn, conn->slot_index, conn->ticket, ticket)) {
-        conn->ticket = 0;
-        if (!find_slot(conn, ticket)) {
-            slot_release(conn);
+    if (rules->process && !atomic_load(&session.leaving) && !is_held(conn)) {
+        uint64_t known_id = slot_is_real(conn) ? scope->id : 0;
+        bool joins = conn_may_be_shared(conn) &&
+                     (join(conn, conn->slot_index) || join(conn, index_of(conn->cookie)));
+        if (!joins && !take_any(conn)) {
+            conn->slot = &no_slot;
             session_untracked("more than 131072 connections: this one is not listed or counted");
             return;
         }
-        fill_slot(conn, &conn->board->connections[conn->slot_index]);
+        struct connection_slot *slot = slot_at(conn->slot_index);
+        if (!joins) {
+            conn->used |= scope->rules || conn->plan.seen_ns != scope->now_ns;
+            fill(conn, slot);
+        }
+        atomic_store_explicit(&slot->fd, conn->fd, memory_order_relaxed);
+        /* One that opens just now is marked when it is counted. */
+        if (conn->state == CONN_OPEN && (scope->rules || conn->plan.seen_ns != scope->now_ns))
+            atomic_store(&slot->is_established, true);
+        conn->slot = slot;
+        if (conn->link && (!joins || scope->id != known_id))
+            link_rebase(conn->link);
     }
-    conn->ticket = ticket;
-    struct connection_slot *slot = &conn->board->connections[conn->slot_index];
-    bool serves = scope->ends.side == SIDE_SERVER;
-    conn->sent_bytes = &slot->bytes[serves ? DOWN : UP];
-    conn->received_bytes = &slot->bytes[serves ? UP : DOWN];
+    note_sharing(conn);
 }
 
-void slot_release(struct conn *conn)
+void slot_keep(struct conn *conn)
 {
-    conn->sent_bytes = conn->received_bytes = &uncounted_bytes;
-    uint64_t ticket = conn->ticket;
-    conn->ticket = 0;
-    /* First a ticket that no child expects, so that none takes over a slot half cleared. */
-    if (!ticket || conn_is_dormant(conn) ||
-        !try_slot(conn, conn->slot_index, ticket, ticket | 1ULL << 63))
-        return;
-    struct connection_slot *slot = &conn->board->connections[conn->slot_index];
-    atomic_store(&slot->opened_ns, 0);
-    atomic_store(&slot->ticket, 0);
+    if (slot_is_real(conn))
+        slot_claim(conn, conn->plan.scope.rules);
+}
+
+void slot_release(struct conn *conn, bool worth_keeping)
+{
+    if (is_held(conn) && !conn_is_dormant(conn)) {
+        if (worth_keeping)
+            note_sharing(conn);
+        leave(conn_slot(conn), conn->slot_index, worth_keeping);
+    }
+    conn->slot = &no_slot;
+}
+
+void slot_forget(struct conn *conn)
+{
+    conn->slot = &no_slot;
+    conn->plan.scope.id = 0;
+    conn->followed_cuts = 0;
+    if (conn->link)
+        link_rebase(conn->link);
+}
+
+struct draw_record *slot_find_records(struct scope *scope, struct connection_slot **slot)
+{
+    struct conn *conn = (struct conn *)((char *)scope - offsetof(struct conn, plan.scope));
+    if (!slot_is_real(conn))
+        return NULL;
+    *slot = conn_slot(conn);
+    struct draw_block *block = mappings_draws(conn->slot_index / BLOCK_CONNECTIONS);
+    return block ? &block->records[0][conn->slot_index % BLOCK_CONNECTIONS] : NULL;
 }
 
 void slot_count_opening(struct conn *conn)
 {
     struct scope *scope = &conn->plan.scope;
-    struct connection_slot *slot = slot_of(conn);
-    if (!slot)
+    struct connection_slot *slot = conn_slot(conn);
+    if (!slot_is_real(conn) || atomic_exchange(&slot->is_established, true))
         return;
     slot->ends = scope->ends;
     atomic_fetch_add(&scope->rules->process->connections, 1);
@@ -131,41 +232,30 @@ static uint64_t slot_bytes(const struct connection_slot *slot, enum direction di
 void slot_count_closing(struct conn *conn)
 {
     struct scope *scope = &conn->plan.scope;
-    struct connection_slot *slot = slot_of(conn);
-    if (!slot || !scope->rules->set->trace)
+    if (!slot_is_real(conn) || !scope->rules->set->trace)
         return;
     struct event event = scope_event(scope, EVENT_CLOSED);
-    event.bytes[DOWN] = slot_bytes(slot, DOWN);
-    event.bytes[UP] = slot_bytes(slot, UP);
+    event.bytes[DOWN] = slot_bytes(conn_slot(conn), DOWN);
+    event.bytes[UP] = slot_bytes(conn_slot(conn), UP);
     event.messages = conn->link ? conn->link->flow.messages : 0;
-    board_post(conn->board, &event);
+    board_post(session.board, &event);
 }
 
 void slot_show_firings(struct conn *conn)
 {
-    struct connection_slot *slot = slot_of(conn);
-    if (!slot)
-        return;
-    int count = 0;
-    for (struct unit *unit = conn->plan.scope.units; unit; unit = unit->next)
-        FOR_LIVE_FIRINGS (firing, unit)
-            if (count < STACK_MAX)
-                atomic_store_explicit(&slot->active[count++], (uint16_t)(firing->rule->counter + 1),
-                                      memory_order_relaxed);
-    for (; count < STACK_MAX; count++)
-        atomic_store_explicit(&slot->active[count], 0, memory_order_relaxed);
+    if (is_held(conn))
+        scope_show_firings(&conn->plan.scope, conn_slot(conn));
 }
 
-bool slot_take_cut_request(struct conn *conn)
+void slot_show_obstacle(struct conn *conn)
 {
-    struct connection_slot *slot = slot_of(conn);
-    uint64_t id = conn->plan.scope.id;
-    return slot && conn->state == CONN_OPEN && atomic_load(&slot->cut_id) == id &&
-           atomic_compare_exchange_strong(&slot->cut_id, &id, 0);
+    if (slot_is_real(conn))
+        atomic_store_explicit(&conn_slot(conn)->is_obstructed, conn->plan.obstacle != NULL,
+                              memory_order_relaxed);
 }
 
 bool slot_has_traffic(const struct conn *conn)
 {
-    const struct connection_slot *slot = slot_of(conn);
-    return conn->used || (slot && (slot_bytes(slot, DOWN) || slot_bytes(slot, UP)));
+    const struct connection_slot *slot = conn_slot(conn);
+    return conn->used || (slot_is_real(conn) && (slot_bytes(slot, DOWN) || slot_bytes(slot, UP)));
 }

@@ -2,36 +2,56 @@
 
 #include "shim/real.h"
 
+#include <sys/mman.h>
+
 /* Clear of the low numbers that hosts expect to get, yet inside the kernel's first table of 64:
  * growing that takes tens of milliseconds in a threaded process. */
 #define OWN_LOWEST 40
 
-_Atomic uintptr_t table[TABLE_SIZE];
+#define FAR_BYTES ((TABLE_SIZE - TABLE_NEAR) * sizeof *table)
+
+_Atomic uintptr_t table[TABLE_NEAR];
+_Atomic uintptr_t *_Atomic table_far;
 static _Atomic int end;
 
-static bool reach(int fd, const void *pointer)
+static _Atomic uintptr_t *map_far(void)
+{
+    _Atomic uintptr_t *known = atomic_load(&table_far);
+    void *fresh = known ? MAP_FAILED
+                        : mmap(NULL, FAR_BYTES, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (fresh != MAP_FAILED && !atomic_compare_exchange_strong(&table_far, &known, fresh))
+        munmap(fresh, FAR_BYTES);
+    return atomic_load(&table_far);
+}
+
+/* The place that is to get `entry`, or NULL. */
+static _Atomic uintptr_t *reach(int fd, uintptr_t entry)
 {
     if ((unsigned)fd >= TABLE_SIZE)
-        return false;
+        return NULL;
+    _Atomic uintptr_t *far = fd < TABLE_NEAR ? NULL : entry <= ENTRY_VACANT ? table_far : map_far();
+    if (fd >= TABLE_NEAR && !far)
+        return NULL;
     int seen = atomic_load(&end);
-    while (pointer && seen <= fd && !atomic_compare_exchange_weak(&end, &seen, fd + 1))
+    while (entry > ENTRY_VACANT && seen <= fd && !atomic_compare_exchange_weak(&end, &seen, fd + 1))
         continue;
-    return true;
+    return far ? &far[fd - TABLE_NEAR] : &table[fd];
 }
 
-bool table_set(int fd, enum entry_kind kind, const void *pointer)
+bool table_set(int fd, uintptr_t entry)
 {
-    if (!reach(fd, pointer))
-        return false;
-    atomic_store(&table[fd], (uintptr_t)pointer | kind);
-    return true;
+    _Atomic uintptr_t *place = reach(fd, entry);
+    if (place)
+        atomic_store(place, entry);
+    return place != NULL;
 }
 
-bool table_classify(int fd, enum entry_kind kind, const void *pointer)
+bool table_classify(int fd, uintptr_t entry)
 {
-    uintptr_t unknown = ENTRY_UNKNOWN;
-    return reach(fd, pointer) &&
-           atomic_compare_exchange_strong(&table[fd], &unknown, (uintptr_t)pointer | kind);
+    _Atomic uintptr_t *place = reach(fd, entry);
+    uintptr_t old = place && atomic_load(place) == ENTRY_VACANT ? ENTRY_VACANT : ENTRY_UNKNOWN;
+    return place && atomic_compare_exchange_strong(place, &old, entry);
 }
 
 int table_end(void)
@@ -50,7 +70,7 @@ int table_find(enum entry_kind kind, const void *pointer)
 bool own_duplicate(int fd, _Atomic int *holder)
 {
     int copy = REAL(fcntl64)(fd, F_DUPFD_CLOEXEC, OWN_LOWEST);
-    if (copy >= 0 && table_set(copy, ENTRY_OWN, holder)) {
+    if (copy >= 0 && table_set(copy, entry_of(ENTRY_OWN, holder))) {
         atomic_store(holder, copy);
         return true;
     }
@@ -64,7 +84,7 @@ bool own_adopt(int fd, _Atomic int *holder)
     if (fd < 0)
         return false;
     bool moved = fd < OWN_LOWEST && own_duplicate(fd, holder);
-    if (!moved && fd > STDERR_FILENO && table_set(fd, ENTRY_OWN, holder)) {
+    if (!moved && fd > STDERR_FILENO && table_set(fd, entry_of(ENTRY_OWN, holder))) {
         atomic_store(holder, fd);
         return true;
     }
@@ -77,6 +97,6 @@ void own_close(_Atomic int *holder)
     int fd = atomic_exchange(holder, -1);
     if (fd < 0)
         return;
-    table_set(fd, ENTRY_IGNORED, NULL);
+    table_set(fd, ENTRY_VACANT);
     REAL(close)(fd);
 }

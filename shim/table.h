@@ -1,7 +1,7 @@
 /* What each descriptor is: an array of tagged pointers, read without a lock.
  *
- * A number starts as unknown, and is classified at its first use. After a close it is ignored,
- * since any socket that takes the number later arrives through a hook. */
+ * A number starts as unknown, and is classified at its first use. After a close it is vacant: a
+ * file that takes it costs nothing, and only a call that needs a socket has it classified again. */
 #ifndef SNAG_SHIM_TABLE_H
 #define SNAG_SHIM_TABLE_H
 
@@ -11,23 +11,37 @@
 #include <stdint.h>
 
 #define TABLE_SIZE (1 << 20)
+#define TABLE_NEAR (1 << 16) /* the entries from here on are mapped when one is needed */
 
 enum entry_kind {
     ENTRY_CONN,      /* struct conn; with no pointer, the descriptor is unknown */
     ENTRY_EPOLL_SET, /* struct epoll_set */
     ENTRY_OWN,       /* one of the shim's: the _Atomic int that holds its number */
-    ENTRY_IGNORED,
+    ENTRY_PLAIN,     /* no pointer: one of the values below */
 };
 
 #define ENTRY_KIND_MASK 3U
 #define ENTRY_UNKNOWN 0
+#define ENTRY_VACANT ENTRY_PLAIN
+#define ENTRY_IGNORED (ENTRY_PLAIN | 4U)
+#define ENTRY_LISTENER (ENTRY_PLAIN | 8U) /* what it accepts is tracked, and has no odd option */
 
-extern __attribute__((visibility("hidden"))) _Atomic uintptr_t table[TABLE_SIZE];
+extern __attribute__((visibility("hidden"))) _Atomic uintptr_t table[TABLE_NEAR];
+extern __attribute__((visibility("hidden"))) _Atomic uintptr_t *_Atomic table_far;
 
 static inline uintptr_t table_entry(int fd)
 {
-    return (unsigned)fd < TABLE_SIZE ? atomic_load_explicit(&table[fd], memory_order_acquire)
-                                     : ENTRY_IGNORED;
+    if (__builtin_expect((unsigned)fd < TABLE_NEAR, 1))
+        return atomic_load_explicit(&table[fd], memory_order_acquire);
+    if ((unsigned)fd >= TABLE_SIZE)
+        return ENTRY_IGNORED;
+    _Atomic uintptr_t *far = atomic_load(&table_far);
+    return far ? atomic_load(&far[fd - TABLE_NEAR]) : ENTRY_UNKNOWN;
+}
+
+static inline uintptr_t entry_of(enum entry_kind kind, const void *pointer)
+{
+    return (uintptr_t)pointer | kind;
 }
 
 /* The entry's pointer if it is of that kind, or NULL. */
@@ -43,12 +57,12 @@ static inline void *table_get(int fd, enum entry_kind kind)
 }
 
 /* False if the number is beyond the table. */
-bool table_set(int fd, enum entry_kind kind, const void *pointer);
+bool table_set(int fd, uintptr_t entry);
 
-/* The same, but only if the descriptor is still unknown. */
-bool table_classify(int fd, enum entry_kind kind, const void *pointer);
+/* The same, but only if the descriptor is still unknown or vacant. */
+bool table_classify(int fd, uintptr_t entry);
 
-/* No descriptor from this one on has a pointer. */
+/* No descriptor from this one on has an entry that a close must clear. */
 int table_end(void);
 
 /* A descriptor that has this entry, or -1. */

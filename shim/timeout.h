@@ -32,14 +32,14 @@ static inline uint64_t deadline_after(uint64_t timeout_ns)
 static inline void timeout_mark(struct timespec *mark, bool has_limit)
 {
     if (has_limit)
-        clock_gettime(CLOCK_MONOTONIC_COARSE, mark);
+        libc.clock_gettime(CLOCK_MONOTONIC_COARSE, mark);
 }
 
 static inline uint64_t deadline_since(const struct timespec *mark, uint64_t timeout_ns)
 {
     if (!timeout_ns || timeout_ns == NEVER)
         return timeout_ns;
-    return least(timespec_ns(*mark) + COARSE_TICK_NS, now_ns()) + timeout_ns;
+    return least(shifted_ns(*mark) + COARSE_TICK_NS, now_ns()) + timeout_ns;
 }
 
 #endif

@@ -28,7 +28,7 @@ static void arm(struct watch *watch, struct epoll_event event)
     epoll_set_unlist(watch);
     epoll_set_remove_oneshot(watch);
     watch->event = event;
-    watch->spent = false;
+    watch->spent = watch->stood_in = false;
     watch->ready = 0;
     if (event.events & EPOLLONESHOT)
         epoll_set_add_oneshot(watch);
@@ -46,7 +46,7 @@ static int add(struct conn *conn, struct epoll_set *set, int fd, struct epoll_ev
         epoll_set_remove_virtual(set);
         return -ENOMEM;
     }
-    *watch = (struct watch){conn->watches, set, .fd = fd, !is_virtual, is_virtual};
+    *watch = (struct watch){conn->watches, set, .fd = fd, !is_virtual, is_virtual, .stand_in = -1};
     conn->watches = watch;
     set->references++;
     arm(watch, *event);
@@ -139,7 +139,8 @@ static void return_to_kernel(struct watch *watch, unsigned news)
         watch->is_virtual = false;
     }
     /* Adding a spent oneshot would arm it, so it stays out until the host does that. */
-    if (watch->spent)
+    if (watch->spent ||
+        (watch->stood_in && (watch->event.events & EPOLLONESHOT) && !watch->set->is_proven))
         return;
     if (!watch->in_kernel) {
         int result = control(watch, EPOLL_CTL_ADD);
@@ -197,6 +198,14 @@ int watches_withhold(struct epoll_set *set, struct epoll_event *events, int coun
     if (atomic_load(&epoll_sets_intervene))
         conn_each(withhold, &collected);
     return collected.count;
+}
+
+bool watches_have(const struct conn *conn, int fd)
+{
+    const struct watch *watch = conn->watches;
+    while (watch && (watch->fd != fd || watch->set->fd < 0))
+        watch = watch->next_of_conn;
+    return watch != NULL;
 }
 
 void watches_forget(struct conn *conn, int fd)

@@ -16,6 +16,8 @@ bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsign
  * Returns how many remain. Outside the guard. */
 int watches_withhold(struct epoll_set *set, struct epoll_event *events, int count);
 
+bool watches_have(const struct conn *conn, int fd);
+
 /* Drops the watches of a descriptor that is being closed, or with -1 all of them. */
 void watches_forget(struct conn *conn, int fd);
 

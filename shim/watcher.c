@@ -1,124 +1,144 @@
 #include "shim/watcher.h"
 
+#include "shim/ending.h"
+#include "shim/fatal.h"
 #include "shim/link.h"
+#include "shim/pump.h"
+#include "shim/sweep.h"
+#include "shim/threads.h"
 
-#include <pthread.h>
-#include <string.h>
+#include <limits.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
+#include <sys/syscall.h>
 
 #define TICK_NS (250 * NS_PER_MS)
+#define IDLE_NS NS_PER_S
 #define PRESIZED_DESCRIPTORS 16384
 
+static void run(void);
+static void rouse(void);
+
 static struct {
-    _Atomic bool started;
+    struct thread thread;
+    struct epitaph epitaph;
+    _Atomic uint32_t epitaph_rest; /* where it points until there is a process slot */
     _Atomic bool stands_in;
-    _Atomic bool main_has_ended;
-    bool has_key;
-    pthread_key_t main_key;
-} watcher;
+    _Atomic bool has_grown_table;
+    struct rules *rules;
+    uint64_t edge_ns;
+    uint64_t busy_ns; /* when the process last had a link */
+    _Atomic uint64_t counted_ns;
+    _Atomic bool host_has_threads;
+} watcher = {.thread = {"snag-watcher", run, rouse}};
 
-_Atomic uint32_t watcher_swept;
-
-static void note_end_of_main(void *unused)
+static void rouse(void)
 {
-    (void)unused;
-    atomic_store(&watcher.main_has_ended, true);
+    futex_wake(&atomic_load(&session.edition)->generation, INT_MAX);
 }
 
-void watcher_prepare(void)
+void watcher_nudge(uint16_t member)
 {
-    watcher.started = watcher.main_has_ended = false;
-    if (!watcher.has_key)
-        watcher.has_key = pthread_key_create(&watcher.main_key, note_end_of_main) == 0;
-    if (watcher.has_key)
-        pthread_setspecific(watcher.main_key, &watcher);
+    atomic_store(&session.board->processes[(member - 1U) % BOARD_PROCESSES].is_nudged, true);
+    rouse();
 }
 
-/* After pthread_exit in main, the process ends with its last thread, which ours must not be. */
-static bool only_shim_threads_remain(void)
+static bool host_has_threads(void)
 {
-    char status[4096];
-    int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? 0 : REAL(read)(fd, status, sizeof status - 1);
-    if (fd >= 0)
-        REAL(close)(fd);
-    status[size > 0 ? size : 0] = '\0';
-    const char *line = strstr(status, "\nThreads:");
-    /* The main thread still counts, as a zombie. */
-    return line && strtoul(line + strlen("\nThreads:"), NULL, 10) <= guard_thread_count() + 1;
+    if (__libc_single_threaded)
+        return false;
+    uint64_t now = now_ns();
+    if (now >= atomic_load(&watcher.counted_ns) + TICK_NS) {
+        atomic_store(&watcher.counted_ns, now);
+        atomic_store(&watcher.host_has_threads, threads_of_host() > 1);
+    }
+    return atomic_load(&watcher.host_has_threads);
 }
 
-static uint64_t next_window_edge_ns(const struct rules *rules, uint64_t now)
+static bool is_needed(void)
 {
-    uint64_t edge_ns = NEVER;
-    for (uint32_t i = 0; rules && i < rules->set->rule_count; i++)
-        edge_ns = least(edge_ns, rule_window(&rules->set->rules[i], now).next_edge_ns);
-    return edge_ns;
+    return atomic_load(&link_count) || !session_is_within_reach() || host_has_threads();
 }
 
-static void refresh(struct conn *conn, void *unused)
+/* Returns whether the connections need a sweep. Inside the guard. */
+static bool follow_rules(uint64_t now)
 {
-    (void)unused;
-    conn_refresh(conn);
-    if (conn->link)
-        conn->link->kernel_ready_stale = true;
+    struct rules *newer = session_newer_rules(watcher.rules, now);
+    if (newer) {
+        rules_release(watcher.rules);
+        watcher.rules = newer;
+    }
+    bool is_nudged = session.member && atomic_exchange(&session_process()->is_nudged, false);
+    if (!atomic_exchange(&watcher.stands_in, false) && !is_nudged && !newer &&
+        now < watcher.edge_ns)
+        return false;
+    watcher.edge_ns = watcher.rules ? ruleset_next_edge_ns(watcher.rules->set, now) : NEVER;
+    return true;
 }
 
-void watcher_sweep(void)
+/* Inside the guard. */
+static bool retires(uint64_t now)
 {
-    uint32_t generation = session_generation();
-    if (session_is_mine() && conn_each(refresh, NULL))
-        atomic_store(&watcher_swept, generation);
+    if (atomic_load(&link_count) || pump_is_running())
+        watcher.busy_ns = now;
+    if (now < watcher.busy_ns + IDLE_NS)
+        return false;
+    fatal_disarm();
+    return !is_needed() && thread_retires(&watcher.thread, is_needed);
 }
 
-static void *run(void *unused)
+static void run(void)
 {
-    guard_thread_begins("snag-watcher");
-    struct rules *known = NULL;
-    uint64_t edge_ns = NEVER;
-    while (!atomic_load(&watcher.main_has_ended) || !only_shim_threads_remain()) {
-        session_retry();
-        const _Atomic uint32_t *word = atomic_load(&session.generation);
+    int32_t tid = gettid();
+    epitaph_aim(&watcher.epitaph, &watcher.epitaph_rest);
+    libc.syscall(SYS_set_robust_list, &watcher.epitaph.head, sizeof watcher.epitaph.head);
+    watcher.busy_ns = now_ns();
+    for (watcher.edge_ns = 0;;) {
+        conn_find_daemon();
+        if (threads_main_has_ended())
+            ending_outlived();
+        const _Atomic uint32_t *word = &atomic_load(&session.edition)->generation;
         uint32_t generation = atomic_load(word);
         uint64_t now = now_ns();
 
         guard_return();
-        struct rules *newer = session_newer_rules(known, now);
-        if (newer) {
-            rules_release(known);
-            known = newer;
-        }
+        bool sweeps = follow_rules(now);
+        bool ends = thread_pauses(&watcher.thread) || (!sweeps && retires(now));
+        session_show_watcher(&watcher.epitaph, ends ? 0 : tid);
         guard_leave();
-        if (atomic_exchange(&watcher.stands_in, false) || newer || now >= edge_ns) {
-            edge_ns = next_window_edge_ns(known, now);
-            watcher_sweep();
-        }
-        futex_wait(word, generation, least(edge_ns, now + TICK_NS));
+        if (ends)
+            return;
+        if (sweeps)
+            sweep_now();
+        futex_wait(word, generation, least(watcher.edge_ns, now + TICK_NS));
     }
-    exit(0);
-    return unused;
 }
 
 /* In a process with threads, each growth of the kernel's descriptor table stalls the caller for
  * tens of milliseconds. A host that had no thread before ours must not pay for that. */
 static void presize_descriptor_table(int fd)
 {
-    struct rlimit limit;
-    if (!__libc_single_threaded || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+    struct rlimit64 limit;
+    if (!__libc_single_threaded || REAL(prlimit64)(0, RLIMIT_NOFILE, NULL, &limit) != 0)
         return;
     int last = (int)least(limit.rlim_cur, PRESIZED_DESCRIPTORS) - 1;
     int copy = REAL(fcntl64)(fd, F_DUPFD_CLOEXEC, last);
     if (copy >= 0)
         REAL(close)(copy);
+    atomic_store(&watcher.has_grown_table, true);
 }
 
-void watcher_start(int fd)
+bool watcher_has_grown_table(void)
 {
-    if (LIKELY(atomic_load(&watcher.started)) || atomic_exchange(&watcher.started, true))
+    return atomic_load(&watcher.has_grown_table);
+}
+
+void watcher_review(int fd)
+{
+    if (atomic_load(&watcher.thread.runs) || !is_needed())
         return;
     presize_descriptor_table(fd);
-    if (!guard_start_thread(run))
+    if (!thread_start(&watcher.thread) && !session_is_within_reach())
         session_notice(
             "cannot start a thread: idle connections will feel changes at their next use");
 }
@@ -126,4 +146,9 @@ void watcher_start(int fd)
 void watcher_stand_in(void)
 {
     atomic_store(&watcher.stands_in, true);
+}
+
+void watcher_forked(void)
+{
+    watcher.counted_ns = 0;
 }

@@ -40,7 +40,7 @@ void fault_log_line(FILE *stream, bool coloured, enum event_type type, const cha
 void fault_log_event(struct fault_log *log, const struct daemon_event *event)
 {
     enum event_type type = event->raw.type;
-    if (log->quiet && !is_warning(type))
+    if (event->is_echo || (log->quiet && !is_warning(type)))
         return;
     const char *reason = event->raw.reason;
     uint64_t hash = choice_hash(choice_mix(0, event->raw.rule_instance), reason,

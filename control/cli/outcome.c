@@ -49,7 +49,10 @@ static bool report_rule(const char *id, const json_t *counters, const json_t *do
 
 bool outcome_report(const json_t *stats, const json_t *document)
 {
-    bool all_well = true;
+    json_int_t lost_bytes = json_integer_value(json_object_get(stats, "lost_bytes"));
+    if (lost_bytes)
+        message("%lld held byte%s lost", lost_bytes, lost_bytes == 1 ? " was" : "s were");
+    bool all_well = !lost_bytes;
     const char *id = NULL;
     const json_t *counters = NULL;
     json_object_foreach (json_object_get(stats, "rules"), id, counters)

@@ -95,6 +95,8 @@ static void print_totals(const json_t *stats)
         add_line(rows, "untracked", json_sprintf("%lld", integer_at(connections, "untracked")));
     add_line(rows, "requests", json_sprintf("%lld", integer_at(stats, "requests")));
     add_line(rows, "bytes", describe_bytes(json_object_get(stats, "bytes")));
+    if (integer_at(stats, "lost_bytes"))
+        add_line(rows, "lost bytes", json_sprintf("%lld", integer_at(stats, "lost_bytes")));
     add_line(rows, "faults", describe_faults(stats));
     if (integer_at(stats, "events_dropped"))
         add_line(rows, "events dropped", json_sprintf("%lld", integer_at(stats, "events_dropped")));

@@ -213,6 +213,9 @@ static void serve(struct service *service, int signal_fd)
     event_base_dispatch(service->base);
     event_free(tick);
     event_free(signals);
+    /* Hosts that gave up on a stopped daemon are still to be accepted, read and reported. */
+    for (int turn = 0; turn < 3; turn++)
+        event_base_loop(service->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
 }
 
 static bool start_command(struct service *service, const char *library)

@@ -1,13 +1,6 @@
 #include "control/daemon/census.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-/* Set in a ticket while its slot is being cleared, so that no forked child takes it over. */
-#define TICKET_CLOSING (1ULL << 63)
 
 uint32_t census_process_slots(const struct board *board)
 {
@@ -19,53 +12,6 @@ uint32_t census_connection_slots(const struct board *board)
     return (uint32_t)least(atomic_load(&board->connections_used), BOARD_CONNECTIONS);
 }
 
-/* kill(pid, 0) would take a zombie for alive. A pidfd is readable once every thread has ended. */
-static bool has_died(int32_t pid)
-{
-    struct pollfd exit = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
-    if (exit.fd < 0)
-        return errno == ESRCH || errno == EINVAL || errno == ENOENT;
-    bool died = poll(&exit, 1, 0) == 1;
-    close(exit.fd);
-    return died;
-}
-
-static void free_orphans(struct board *board, const int32_t *dead_pids)
-{
-    uint32_t slots = census_connection_slots(board);
-    for (uint32_t i = 0; i < slots; i++) {
-        struct connection_slot *slot = &board->connections[i];
-        uint64_t ticket = atomic_load(&slot->ticket);
-        if (!ticket)
-            continue;
-        int32_t owner = atomic_load(&board->processes[TICKET_PROCESS(ticket)].pid);
-        if ((owner && owner != dead_pids[TICKET_PROCESS(ticket)]) ||
-            !atomic_compare_exchange_strong(&slot->ticket, &ticket, ticket | TICKET_CLOSING))
-            continue;
-        atomic_store(&slot->opened_ns, 0);
-        atomic_store(&slot->ticket, 0);
-    }
-}
-
-unsigned census_reap(struct board *board)
-{
-    int32_t dead_pids[BOARD_PROCESSES] = {0};
-    unsigned live = 0;
-    uint32_t slots = census_process_slots(board);
-    for (uint32_t i = 0; i < slots; i++) {
-        int32_t pid = atomic_load(&board->processes[i].pid);
-        if (pid && has_died(pid))
-            dead_pids[i] = pid;
-        else if (pid)
-            live++;
-    }
-    free_orphans(board, dead_pids);
-    for (uint32_t i = 0; i < slots; i++)
-        if (dead_pids[i])
-            atomic_compare_exchange_strong(&board->processes[i].pid, &dead_pids[i], 0);
-    return live;
-}
-
 struct totals census_totals(const struct board *board)
 {
     struct totals totals = {.events_dropped = atomic_load(&board->events_dropped)};
@@ -73,6 +19,7 @@ struct totals census_totals(const struct board *board)
         const struct process_slot *process = &board->processes[i];
         totals.connections += atomic_load(&process->connections);
         totals.untracked += atomic_load(&process->untracked);
+        totals.lost_bytes += atomic_load(&process->lost_bytes);
         totals.requests += atomic_load(&process->requests);
         totals.faults += atomic_load(&process->faults);
         for (int effect = 0; effect < EFFECTS; effect++)
@@ -80,14 +27,17 @@ struct totals census_totals(const struct board *board)
     }
     for (uint32_t i = census_connection_slots(board); i--;)
         for (int direction = 0; direction < DIRECTIONS; direction++)
-            totals.bytes[direction] += atomic_load(&board->connections[i].bytes[direction]);
+            totals.bytes[direction] += atomic_load(&BOARD_SLOT(board, i)->bytes[direction]);
     return totals;
 }
 
 bool census_process(const struct board *board, uint32_t index, struct census_process *process)
 {
-    *process = (struct census_process){.pid = atomic_load(&board->processes[index].pid)};
-    memcpy(process->name, board->processes[index].name, sizeof process->name - 1);
+    const struct process_slot *slot = &board->processes[index];
+    int32_t pid = atomic_load(&slot->pid);
+    *process = (struct census_process){.pid = (int32_t)(pid < 0 ? -(uint32_t)pid : (uint32_t)pid)};
+    memcpy(process->name, slot->name, sizeof process->name - 1);
+    memcpy(process->program, slot->program, sizeof process->program - 1);
     return process->pid != 0;
 }
 
@@ -117,13 +67,13 @@ static void copy_active(const struct connection_slot *slot, struct census_connec
 bool census_connection(const struct board *board, uint32_t index,
                        struct census_connection *connection)
 {
-    const struct connection_slot *slot = &board->connections[index];
-    uint64_t ticket = atomic_load(&slot->ticket);
-    if (!ticket || (ticket & TICKET_CLOSING))
+    const struct connection_slot *slot = BOARD_SLOT(board, index);
+    uint64_t holders = atomic_load(&slot->holders);
+    if (!holders_are_present(holders))
         return false;
     *connection = (struct census_connection){
-        .id = TICKET_ID(ticket),
-        .process_index = TICKET_PROCESS(ticket),
+        .id = atomic_load(&slot->id),
+        .process_index = (roster_last(holders) - 1U) % BOARD_PROCESSES,
         .opened_ns = atomic_load(&slot->opened_ns),
     };
     for (int direction = 0; direction < DIRECTIONS; direction++)
@@ -131,9 +81,13 @@ bool census_connection(const struct board *board, uint32_t index,
             atomic_load(&slot->bytes[direction]) - atomic_load(&slot->bytes_base[direction]);
     memcpy(&connection->ends, &slot->ends, sizeof connection->ends);
     census_clean_endpoints(&connection->ends);
-    memcpy(connection->unix_path, slot->unix_path, sizeof connection->unix_path - 1);
+    if (connection->ends.is_unix)
+        memcpy(connection->unix_path,
+               board->blocks[index / BLOCK_CONNECTIONS]
+                   .connections.unix_paths[index % BLOCK_CONNECTIONS],
+               sizeof connection->unix_path - 1);
     copy_active(slot, connection);
-    return connection->opened_ns && TICKET_ID(atomic_load(&slot->ticket)) == connection->id;
+    return connection->opened_ns && atomic_load(&slot->id) == connection->id;
 }
 
 uint32_t census_open(const struct board *board, uint32_t *active)
@@ -156,7 +110,7 @@ bool census_request_cut(struct board *board, uint64_t id)
     struct census_connection connection;
     for (uint32_t i = census_connection_slots(board); i--;) {
         if (census_connection(board, i, &connection) && connection.id == id) {
-            atomic_store(&board->connections[i].cut_id, id);
+            board_add_cuts(BOARD_SLOT(board, i), id, CUTS_REQUESTED);
             found = true;
         }
     }

@@ -9,6 +9,7 @@
 struct totals {
     uint64_t connections;
     uint64_t untracked;
+    uint64_t lost_bytes;
     uint64_t requests;
     uint64_t faults;
     uint64_t effects[EFFECTS];
@@ -19,17 +20,18 @@ struct totals {
 struct census_process {
     int32_t pid;
     char name[32];
+    char program[64];
 };
 
 struct census_connection {
     uint64_t id;
-    uint32_t process_index;
+    uint32_t process_index; /* of its latest holder */
     uint64_t opened_ns;
     uint64_t bytes[DIRECTIONS];
     struct endpoints ends;
     unsigned active_count;
     uint16_t active[STACK_MAX]; /* distinct rule counters */
-    char unix_path[80];
+    char unix_path[112];
 };
 
 /* How far a counter has come since `before`: never negative, and fit for a JSON integer. */
@@ -37,9 +39,6 @@ static inline int64_t counted_since(uint64_t now, uint64_t before)
 {
     return now > before ? (int64_t)least(now - before, INT64_MAX) : 0;
 }
-
-/* Frees the slots of hosts that have died, zombies too. Returns how many hosts are left. */
-unsigned census_reap(struct board *board);
 
 struct totals census_totals(const struct board *board);
 

@@ -3,6 +3,7 @@
 
 #include "control/daemon/failure.h"
 #include "control/daemon/parts.h"
+#include "control/daemon/reaper.h"
 #include "control/daemon/render.h"
 #include "control/daemon/router.h"
 #include "control/daemon/socket_path.h"
@@ -97,15 +98,27 @@ static void report_drops(struct daemon *daemon)
                                                 daemon->feed.reader.lost);
 }
 
+static void report_lapse(struct daemon *daemon)
+{
+    uint64_t lapse_ns = heartbeat_take_lapse_ns(daemon->heartbeat);
+    if (!lapse_ns)
+        return;
+    char *reason = text_printf("faults lapsed for %.1f s, while the daemon was stopped or starved",
+                               (double)lapse_ns / 1e9);
+    feed_post_lapse(&daemon->feed, reason);
+    free(reason);
+}
+
 static void on_chores_timer(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
     struct daemon *daemon = context;
     report_drops(daemon);
+    report_lapse(daemon);
     if (++daemon->chores_done % CHORES_PER_S)
         return;
-    census_reap(daemon->memory.board);
+    daemon_live_processes(daemon);
     stats_take_sample(&daemon->stats, clock_now_ns());
     send_tick(daemon, true);
 }
@@ -208,12 +221,13 @@ static bool serve_dashboard(struct daemon *daemon, struct event_base *base,
     return opened;
 }
 
-static bool start_threads(struct daemon *daemon, struct event_base *base,
+static bool start_helpers(struct daemon *daemon, struct event_base *base,
                           struct daemon_error *error)
 {
     daemon->jobs = jobs_open(base);
     daemon->heartbeat = daemon->jobs ? heartbeat_start(daemon->memory.bulletin) : NULL;
-    return daemon->heartbeat || daemon_fail(error, DAEMON_FAILED, "cannot start the daemon: %m");
+    daemon->deputy = daemon->heartbeat ? deputy_open(base, &daemon->memory) : NULL;
+    return daemon->deputy || daemon_fail(error, DAEMON_FAILED, "cannot start the daemon: %m");
 }
 
 struct daemon *daemon_open(struct event_base *base, const struct daemon_options *options,
@@ -231,7 +245,7 @@ struct daemon *daemon_open(struct event_base *base, const struct daemon_options 
     start_timers(daemon, base);
 
     if (mappings_open(&daemon->memory, error) && load_rules(daemon, options, error) &&
-        start_threads(daemon, base, error) &&
+        start_helpers(daemon, base, error) &&
         serve_socket(daemon, base, options->socket_path, error) &&
         serve_dashboard(daemon, base, options, error))
         return daemon;
@@ -244,6 +258,7 @@ void daemon_close(struct daemon *daemon)
     if (!daemon)
         return;
     remove_socket(daemon);
+    deputy_close(daemon->deputy);
     heartbeat_stop(daemon->heartbeat);
     if (daemon->book.memory) {
         mappings_retire(&daemon->memory);
@@ -287,8 +302,9 @@ void daemon_drain_events(struct daemon *daemon)
 
 static json_t *fresh_stats(struct daemon *daemon, enum stats_span span)
 {
+    daemon_live_processes(daemon);
+    report_lapse(daemon);
     daemon_drain_events(daemon);
-    census_reap(daemon->memory.board);
     return stats_json(&daemon->stats, span);
 }
 
@@ -304,7 +320,7 @@ json_t *daemon_lifetime_stats(struct daemon *daemon)
 
 unsigned daemon_live_processes(struct daemon *daemon)
 {
-    return census_reap(daemon->memory.board);
+    return reaper_run(daemon->memory.board, clock_now_ns());
 }
 
 bool daemon_ever_attached(const struct daemon *daemon)

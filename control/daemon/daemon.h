@@ -22,6 +22,7 @@ struct daemon_event {
     struct event raw;
     const char *rule;  /* the rule's id, or NULL */
     uint64_t sequence; /* from 1 */
+    bool is_echo;      /* a skipped fault for which a notice has given the reason */
 };
 
 /* One printable line, with no newline, for free(). */

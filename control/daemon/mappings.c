@@ -1,8 +1,6 @@
 #include "control/daemon/mappings.h"
 
 #include "control/daemon/failure.h"
-#include "control/util/clock.h"
-#include "core/attach.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -35,23 +33,22 @@ bool mappings_open(struct shared_memory *memory, struct daemon_error *error)
     memory->bulletin =
         create("snag-bulletin", sizeof(struct bulletin), F_SEAL_FUTURE_WRITE, &memory->bulletin_fd);
     if (memory->bulletin)
-        memory->board = create("snag-board", sizeof(struct board), 0, &memory->board_fd);
+        memory->board = create(BOARD_FILE_NAME, BOARD_FILE_BYTES, 0, &memory->board_fd);
     if (!memory->bulletin || !memory->board)
         return daemon_fail(error, DAEMON_FAILED, "cannot make shared memory: %m");
     memory->bulletin->layout_version = LAYOUT_VERSION;
-    atomic_store(&memory->bulletin->heartbeat_ns, clock_now_ns());
     return true;
 }
 
 void mappings_retire(struct shared_memory *memory)
 {
     atomic_store(&memory->bulletin->heartbeat_ns, 0);
-    struct ruleset *last = mappings_draft(memory);
-    *last = *mappings_published(memory);
-    last->size_bytes = sizeof *last;
-    last->rule_count = 0;
-    last->enabled = last->trace = false;
-    mappings_publish(memory);
+    atomic_store(&memory->bulletin->edition.owner, FUTEX_OWNER_DIED);
+    struct ruleset last = *mappings_published(memory);
+    last.size_bytes = sizeof last;
+    last.rule_count = 0;
+    last.enabled = last.trace = false;
+    mappings_publish(memory, &last);
 }
 
 void mappings_close(struct shared_memory *memory)
@@ -59,7 +56,7 @@ void mappings_close(struct shared_memory *memory)
     if (memory->bulletin)
         munmap(memory->bulletin, sizeof *memory->bulletin);
     if (memory->board)
-        munmap(memory->board, sizeof *memory->board);
+        munmap(memory->board, BOARD_FILE_BYTES);
     if (memory->bulletin_fd >= 0)
         close(memory->bulletin_fd);
     if (memory->board_fd >= 0)
@@ -68,37 +65,47 @@ void mappings_close(struct shared_memory *memory)
 
 uint32_t mappings_next_generation(const struct shared_memory *memory)
 {
-    /* Hosts use UINT32_MAX and 0 for "no daemon". Skipping both keeps the halves alternating. */
-    uint32_t next = atomic_load(&memory->bulletin->generation) + 1;
+    /* Hosts use UINT32_MAX and 0 for "no daemon". Skipping both keeps the places alternating. */
+    uint32_t next = atomic_load(&memory->bulletin->edition.generation) + 1;
     return next == UINT32_MAX ? 1 : next;
 }
 
-struct ruleset *mappings_draft(const struct shared_memory *memory)
+/* As near the start as the set in force allows, since hosts map all that lies before it. */
+static uint32_t find_room(const struct bulletin *bulletin, uint32_t size_bytes)
 {
-    return (struct ruleset *)memory->bulletin->sets[mappings_next_generation(memory) % 2];
+    __auto_type current = &bulletin->places[bulletin->edition.generation % 2];
+    return size_bytes <= current->offset ? 0 : (current->offset + current->size_bytes + 63) & ~63U;
 }
 
-void mappings_publish(struct shared_memory *memory)
+void mappings_publish(struct shared_memory *memory, const struct ruleset *set)
 {
+    struct bulletin *bulletin = memory->bulletin;
     uint32_t generation = mappings_next_generation(memory);
-    mappings_draft(memory)->generation = generation;
-    atomic_store(&memory->bulletin->generation, generation);
-    syscall(SYS_futex, &memory->bulletin->generation, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    uint32_t offset = find_room(bulletin, set->size_bytes);
+    struct ruleset *copy = memcpy(bulletin->sets + offset, set, set->size_bytes);
+    copy->generation = generation;
+    atomic_store(&bulletin->places[generation % 2].offset, offset);
+    atomic_store(&bulletin->places[generation % 2].size_bytes, set->size_bytes);
+    atomic_store(&bulletin->edition.generation, generation);
+    syscall(SYS_futex, &bulletin->edition.generation, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    if (memory->on_publish)
+        memory->on_publish(memory->context);
 }
 
 const struct ruleset *mappings_published(const struct shared_memory *memory)
 {
     const struct bulletin *bulletin = memory->bulletin;
-    return (const struct ruleset *)bulletin->sets[atomic_load(&bulletin->generation) % 2];
+    return (const void *)(bulletin->sets +
+                          bulletin->places[bulletin->edition.generation % 2].offset);
 }
 
-bool mappings_send(const struct shared_memory *memory, int socket_fd)
+bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts)
 {
     int fds[] = {memory->bulletin_fd, memory->board_fd};
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {0};
-    struct iovec part = {ATTACH_REPLY, strlen(ATTACH_REPLY)};
-    struct msghdr message = {.msg_iov = &part,
-                             .msg_iovlen = 1,
+    struct iovec parts[] = {{ATTACH_REPLY, strlen(ATTACH_REPLY)}, {&facts, sizeof facts}};
+    struct msghdr message = {.msg_iov = parts,
+                             .msg_iovlen = 2,
                              .msg_control = control,
                              .msg_controllen = sizeof control};
     struct cmsghdr *header = CMSG_FIRSTHDR(&message);

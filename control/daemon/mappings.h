@@ -3,12 +3,15 @@
 #define SNAG_CONTROL_DAEMON_MAPPINGS_H
 
 #include "control/daemon/daemon.h"
+#include "core/attach.h"
 
 struct shared_memory {
     struct bulletin *bulletin;
     struct board *board;
     int bulletin_fd;
     int board_fd;
+    void (*on_publish)(void *context); /* or NULL */
+    void *context;
 };
 
 /* Call mappings_close even after a failure. */
@@ -21,15 +24,12 @@ void mappings_close(struct shared_memory *memory);
 /* The generation that mappings_publish will store. */
 uint32_t mappings_next_generation(const struct shared_memory *memory);
 
-/* The half that no host reads: RULESET_MAX_BYTES in which to build the next set. */
-struct ruleset *mappings_draft(const struct shared_memory *memory);
-
-/* Puts the draft in force, and wakes the hosts. */
-void mappings_publish(struct shared_memory *memory);
+/* Puts a copy of the set in force, and wakes the hosts. */
+void mappings_publish(struct shared_memory *memory, const struct ruleset *set);
 
 const struct ruleset *mappings_published(const struct shared_memory *memory);
 
 /* Answers a host's ATTACH_REQUEST. */
-bool mappings_send(const struct shared_memory *memory, int socket_fd);
+bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts);
 
 #endif

@@ -3,6 +3,7 @@
 #define SNAG_CONTROL_DAEMON_PARTS_H
 
 #include "control/daemon/audience.h"
+#include "control/daemon/deputy.h"
 #include "control/daemon/feed.h"
 #include "control/daemon/guard.h"
 #include "control/daemon/listener.h"
@@ -14,6 +15,7 @@
 struct daemon {
     struct shared_memory memory;
     struct heartbeat *heartbeat;
+    struct deputy *deputy;
     struct rulebook book;
     struct feed feed;
     struct stats stats;

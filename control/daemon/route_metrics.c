@@ -47,6 +47,8 @@ static void write_totals(struct evbuffer *text, const json_t *stats)
     write_plain(text, "requests_total", "counter", "HTTP requests seen.",
                 count_of(stats, "requests"));
     write_plain(text, "faults_total", "counter", "Faults applied.", count_of(stats, "faults"));
+    write_plain(text, "lost_bytes_total", "counter", "Held bytes that never reached their peer.",
+                count_of(stats, "lost_bytes"));
     write_plain(text, "events_dropped_total", "counter",
                 "Events that came faster than the daemon read them.",
                 count_of(stats, "events_dropped"));

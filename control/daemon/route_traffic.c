@@ -88,7 +88,6 @@ static struct census_connection *collect(const struct rulebook *book, bool fault
                                          size_t *count)
 {
     struct board *board = book->memory->board;
-    census_reap(board);
     uint32_t slots = census_connection_slots(board);
     struct census_connection *connections = allocate(slots, sizeof *connections);
     *count = 0;
@@ -114,6 +113,7 @@ void route_list_connections(struct call *call)
 
     const struct rulebook *book = &call->daemon->book;
     size_t count = 0;
+    daemon_live_processes(call->daemon);
     struct census_connection *connections = collect(book, faulted_only, &count);
     uint64_t now_ns = clock_now_ns();
     json_t *page = json_array();
@@ -130,7 +130,7 @@ void route_cut_connection(struct call *call)
 {
     struct board *board = call->daemon->memory.board;
     uint64_t id = 0;
-    census_reap(board);
+    daemon_live_processes(call->daemon);
     if (!text_to_number(call->id, &id) || !census_request_cut(board, id)) {
         reply_error(call->request, STATUS_NOT_FOUND, "no open connection '%.64s'", call->id);
         return;

@@ -1,5 +1,6 @@
 #include "control/daemon/router.h"
 
+#include "control/daemon/reach.h"
 #include "control/daemon/routes.h"
 #include "control/dashboard/assets.h"
 #include "control/util/memory.h"
@@ -116,8 +117,10 @@ static void serve_api(struct daemon *daemon, struct evhttp_request *request)
 static void attach_host(struct daemon *daemon, struct evhttp_request *request)
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    mappings_send(&daemon->memory,
-                  bufferevent_getfd(evhttp_connection_get_bufferevent(connection)));
+    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
+    if (!mappings_send(&daemon->memory, fd, reach_examine(fd)))
+        feed_post_lapse(&daemon->feed,
+                        "faults lapsed for a process that started while the daemon did not answer");
     evhttp_connection_free(connection);
 }
 

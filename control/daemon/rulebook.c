@@ -118,8 +118,7 @@ static void publish(struct rulebook *book, struct ruleset *linked)
     linked->queue_limit_bytes = book->queue_limit_bytes;
     linked->queue_total_bytes = book->queue_total_bytes;
     linked->drain_ns = book->drain_ns;
-    memcpy(mappings_draft(book->memory), linked, linked->size_bytes);
-    mappings_publish(book->memory);
+    mappings_publish(book->memory, linked);
     free(linked);
 }
 

@@ -22,6 +22,7 @@ static struct totals totals_since(struct totals now, const struct totals *before
 {
     now.connections = counted_since(now.connections, before->connections);
     now.untracked = counted_since(now.untracked, before->untracked);
+    now.lost_bytes = counted_since(now.lost_bytes, before->lost_bytes);
     now.requests = counted_since(now.requests, before->requests);
     now.faults = counted_since(now.faults, before->faults);
     now.events_dropped = counted_since(now.events_dropped, before->events_dropped);
@@ -112,6 +113,7 @@ json_t *stats_json(const struct stats *stats, enum stats_span span)
         must(json_pack("{s{so so so}}", "connections", "total", render_count(totals.connections),
                        "open", render_count(open), "untracked", render_count(totals.untracked)));
     add_traffic(object, &totals);
+    json_object_set_new(object, "lost_bytes", render_count(totals.lost_bytes));
     json_object_set_new(object, "events_dropped", render_count(totals.events_dropped));
     json_object_set_new(object, "processes", render_processes(board_of(stats)));
     json_object_set_new(object, "rules", render_rules(stats, span, active));

@@ -6,10 +6,10 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
@@ -26,29 +26,47 @@ static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument
 
 struct heartbeat {
     pthread_t thread;
-    sem_t stop;
+    _Atomic uint32_t stops; /* a futex */
     struct bulletin *bulletin;
+    struct epitaph epitaph;
+    _Atomic uint64_t lapse_ns;
 };
 
-static void *beat(void *argument)
+static void beat(struct heartbeat *heartbeat)
+{
+    uint64_t now_ns = clock_now_ns();
+    uint64_t stale_ns =
+        atomic_exchange(&heartbeat->bulletin->heartbeat_ns, now_ns) + HEARTBEAT_STALE_NS;
+    if (now_ns > stale_ns)
+        atomic_fetch_add(&heartbeat->lapse_ns, now_ns - stale_ns);
+}
+
+static void *keep_beating(void *argument)
 {
     struct heartbeat *heartbeat = argument;
-    struct timespec next;
-    do {
-        uint64_t now_ns = clock_now_ns();
-        atomic_store(&heartbeat->bulletin->heartbeat_ns, now_ns);
-        uint64_t next_ns = now_ns + HEARTBEAT_INTERVAL_NS;
-        next = (struct timespec){(time_t)(next_ns / NS_PER_S), (long)(next_ns % NS_PER_S)};
-    } while (sem_clockwait(&heartbeat->stop, CLOCK_MONOTONIC, &next) != 0);
+    epitaph_aim(&heartbeat->epitaph, &heartbeat->bulletin->edition.owner);
+    syscall(SYS_set_robust_list, &heartbeat->epitaph.head, sizeof heartbeat->epitaph.head);
+    atomic_store(&heartbeat->bulletin->edition.owner, (uint32_t)gettid());
+    struct timespec interval = clock_timespec(HEARTBEAT_INTERVAL_NS);
+    while (!atomic_load(&heartbeat->stops)) {
+        beat(heartbeat);
+        syscall(SYS_futex, &heartbeat->stops, FUTEX_WAIT_PRIVATE, 0, &interval, NULL, 0);
+    }
     return NULL;
+}
+
+uint64_t heartbeat_take_lapse_ns(struct heartbeat *heartbeat)
+{
+    beat(heartbeat);
+    return atomic_exchange(&heartbeat->lapse_ns, 0);
 }
 
 struct heartbeat *heartbeat_start(struct bulletin *bulletin)
 {
     struct heartbeat *heartbeat = allocate(1, sizeof *heartbeat);
     heartbeat->bulletin = bulletin;
-    sem_init(&heartbeat->stop, 0, 0);
-    if (start_thread(&heartbeat->thread, beat, heartbeat))
+    atomic_store(&bulletin->heartbeat_ns, clock_now_ns());
+    if (start_thread(&heartbeat->thread, keep_beating, heartbeat))
         return heartbeat;
     free(heartbeat);
     return NULL;
@@ -58,7 +76,8 @@ void heartbeat_stop(struct heartbeat *heartbeat)
 {
     if (!heartbeat)
         return;
-    sem_post(&heartbeat->stop);
+    atomic_store(&heartbeat->stops, true);
+    syscall(SYS_futex, &heartbeat->stops, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
     pthread_join(heartbeat->thread, NULL);
     free(heartbeat);
 }

@@ -13,6 +13,9 @@ struct jobs;
 struct heartbeat *heartbeat_start(struct bulletin *bulletin);
 void heartbeat_stop(struct heartbeat *heartbeat); /* takes NULL */
 
+/* For how long the heartbeat has been stale since the last call, as when the daemon was stopped. */
+uint64_t heartbeat_take_lapse_ns(struct heartbeat *heartbeat);
+
 #define JOBS_MAX 64
 
 typedef void job_work(void *context);

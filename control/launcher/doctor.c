@@ -1,14 +1,14 @@
 #include "control/launcher/launcher.h"
 
 #include "control/launcher/env_line.h"
-#include "control/launcher/executable.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
+#include "core/executable.h"
 
 #include <argz.h>
 #include <ctype.h>
-#include <fnmatch.h>
+#include <fcntl.h>
 #include <paths.h>
 #include <stdlib.h>
 #include <string.h>
@@ -157,16 +157,16 @@ static bool follow_env(struct examination *examination, const char *path)
 static void judge_native(struct examination *examination, const char *path,
                          const struct executable *file)
 {
-    if (file->is_go)
+    if (file->format == FORMAT_GO)
         conclude(examination, VERDICT_GO,
                  "%s is a Go program, which makes its system calls without libc", path);
-    else if (fnmatch("*/ld-linux*.so*", path, 0) == 0)
+    else if (file->format == FORMAT_LOADER)
         conclude(examination, VERDICT_UNKNOWN,
                  "%s is the loader itself, so it depends on the program that it is given", path);
-    else if (!*file->interpreter)
+    else if (file->format == FORMAT_STATIC)
         conclude(examination, VERDICT_STATIC, "%s is statically linked, so it loads no library",
                  path);
-    else if (strstr(file->interpreter, "ld-musl"))
+    else if (file->format == FORMAT_MUSL)
         conclude(examination, VERDICT_MUSL, "%s is built on musl, and libsnag.so needs glibc",
                  path);
     else if (access(file->interpreter, F_OK) != 0)
@@ -175,10 +175,19 @@ static void judge_native(struct examination *examination, const char *path,
         conclude(examination, VERDICT_OK, "%s is dynamically linked with glibc", path);
 }
 
+static struct executable read_file(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct executable file = executable_read(path, fd, pread64);
+    if (fd >= 0)
+        close(fd);
+    return file;
+}
+
 /* Either concludes, or moves on to the program that this one starts. */
 static void examine_file(struct examination *examination, const char *path)
 {
-    struct executable file = executable_read(path);
+    struct executable file = read_file(path);
     const char *privilege = privilege_of(path);
     if (file.format == FORMAT_SCRIPT)
         follow_interpreter(examination, file.interpreter, file.argument);
@@ -196,7 +205,7 @@ static void examine_file(struct examination *examination, const char *path)
     else if (file.format == FORMAT_FOREIGN_ELF)
         conclude(examination, VERDICT_ARCHITECTURE,
                  "%s is built for another architecture (%s) than libsnag.so (%s)", path,
-                 file.machine, executable_read("/proc/self/exe").machine);
+                 file.machine, read_file("/proc/self/exe").machine);
     else if (strcmp(basename(path), "env") != 0 || follow_env(examination, path))
         judge_native(examination, path, &file);
 }

@@ -28,3 +28,8 @@ struct timeval clock_timeval(uint64_t duration_ns)
     uint64_t duration_us = duration_ns / 1000 + (duration_ns % 1000 != 0);
     return (struct timeval){(time_t)(duration_us / 1000000), (suseconds_t)(duration_us % 1000000)};
 }
+
+struct timespec clock_timespec(uint64_t duration_ns)
+{
+    return (struct timespec){(time_t)(duration_ns / NS_PER_S), (long)(duration_ns % NS_PER_S)};
+}

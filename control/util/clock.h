@@ -14,4 +14,6 @@ double clock_unix_s(uint64_t monotonic_ns);
 /* A duration as libevent takes it, rounded up. */
 struct timeval clock_timeval(uint64_t duration_ns);
 
+struct timespec clock_timespec(uint64_t duration_ns);
+
 #endif

@@ -384,6 +384,11 @@ bool editor_holds_head(const struct editor *editor)
     return editor->state == EDITOR_HOLDING;
 }
 
+uint64_t editor_held_bytes(const struct editor *editor)
+{
+    return editor_holds_head(editor) ? editor->head.size + editor->body.size : 0;
+}
+
 bool editor_is_idle(const struct editor *editor)
 {
     return editor->state == EDITOR_IDLE;

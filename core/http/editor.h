@@ -40,6 +40,9 @@ void editor_let_go(struct editor *editor, const char *reason);
 /* Whether the head is still held. */
 bool editor_holds_head(const struct editor *editor);
 
+/* The size of the head and body that are held until the message is complete. */
+uint64_t editor_held_bytes(const struct editor *editor);
+
 /* Whether the rest of the message passes as it is. */
 bool editor_is_idle(const struct editor *editor);
 

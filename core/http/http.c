@@ -137,6 +137,24 @@ bool http_unsure(const struct http *http)
     return up->reader.state == READER_START_LINE && up->head.size > up->head_passed;
 }
 
+struct text http_held_head(const struct http *http, enum direction direction)
+{
+    const struct lane *lane = &http->lanes[direction];
+    return text_after(buffer_text(&lane->head), lane->head_passed);
+}
+
+uint64_t http_held_for_edits(const struct http *http, enum direction direction)
+{
+    const struct editor *editor = http->lanes[direction].editor;
+    return editor ? editor_held_bytes(editor) : 0;
+}
+
+bool http_is_at_work(const struct http *http, enum direction direction)
+{
+    const struct editor *editor = http->lanes[direction].editor;
+    return (editor && !editor_is_idle(editor)) || (direction == UP && http->search);
+}
+
 static void let_go(struct http *http, const char *reason)
 {
     if (http->search && (reason || !http->candidates.search))

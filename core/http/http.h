@@ -13,6 +13,7 @@
 #ifndef SNAG_CORE_HTTP_HTTP_H
 #define SNAG_CORE_HTTP_HTTP_H
 
+#include "core/http/text.h"
 #include "core/unit.h"
 
 enum part {
@@ -57,6 +58,15 @@ void http_skip(struct http *http, enum direction direction, uint64_t size);
 /* Whether bytes are held that may yet prove not to be HTTP: a request line is incomplete. Their
  * sender may be waiting for a reply, so the owner calls http_flush if that lasts. */
 bool http_unsure(const struct http *http);
+
+/* The start of a head that is held as it came, if any. */
+struct text http_held_head(const struct http *http, enum direction direction);
+
+/* How many bytes are held for a message that is being edited, at least. */
+uint64_t http_held_for_edits(const struct http *http, enum direction direction);
+
+/* Whether a message is being edited or searched, so that more than a head may be held. */
+bool http_is_at_work(const struct http *http, enum direction direction);
 
 /* Emits what is held, unedited, and reports the faults that this skips. Framing stays valid. */
 void http_flush(struct http *http);

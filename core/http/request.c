@@ -82,9 +82,9 @@ static bool regex_matches(const struct rules *rules, const struct rule *rule, st
 {
     struct buffer terminated = {.host = rules->host};
     buffer_add(&terminated, path);
-    bool matches =
-        buffer_add(&terminated, TEXT("\0")) &&
-        regexec(&rules->regexes[rule - rules->set->rules], terminated.data, 0, NULL, 0) == 0;
+    const regex_t *regex = rules_regex(rules, rule);
+    bool matches = regex && buffer_add(&terminated, TEXT("\0")) &&
+                   regexec(regex, terminated.data, 0, NULL, 0) == 0;
     buffer_clear(&terminated);
     return matches;
 }

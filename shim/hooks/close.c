@@ -1,8 +1,7 @@
-/* The calls that close and duplicate descriptors, also where they come as a raw system call. */
+/* The calls that close and duplicate descriptors. */
 #include "shim/descriptors.h"
 
 #include <limits.h>
-#include <sys/syscall.h>
 
 SNAG_HOOK int close(int fd)
 {
@@ -36,7 +35,7 @@ SNAG_HOOK int close_range(unsigned first, unsigned last, int flags)
 
 SNAG_HOOK void closefrom(int first)
 {
-    if (close_range(first < 0 ? 0 : (unsigned)first, UINT_MAX, 0) != 0)
+    if (!session.started || close_range(first < 0 ? 0 : (unsigned)first, UINT_MAX, 0) != 0)
         REAL(closefrom)(first);
 }
 
@@ -51,7 +50,8 @@ static bool is_open(int fd)
 static void make_way(int original, int fd)
 {
     uintptr_t entry = table_entry(fd);
-    if (original != fd && entry != ENTRY_IGNORED && entry != ENTRY_UNKNOWN && is_open(original))
+    if (original != fd && (entry & ENTRY_KIND_MASK) != ENTRY_PLAIN && entry != ENTRY_UNKNOWN &&
+        is_open(original))
         descriptors_vacate(fd);
 }
 
@@ -86,6 +86,8 @@ static int control_file(int fd, int command, void *argument)
     if (command <= F_SETFD && descriptors_is_own(fd))
         return (int)to_libc(-EBADF);
     int result = REAL(fcntl64)(fd, command, argument);
+    if (!result && command == F_SETFL && ((uintptr_t)argument & O_ASYNC))
+        descriptors_mark_unusual(fd);
     return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? duplicated(result, fd) : result;
 }
 
@@ -101,31 +103,3 @@ SNAG_HOOK int fcntl64(int fd, int command, ...)
 #if __WORDSIZE == 64 /* elsewhere, its locks have another layout */
 SNAG_HOOK int fcntl(int fd, int command, ...) __attribute__((alias("fcntl64")));
 #endif
-
-/* libuv closes this way, and from 1.45 on would take its epoll_ctl calls to io_uring. */
-SNAG_HOOK long syscall(long number, ...)
-{
-    long words[6];
-    va_list arguments;
-    va_start(arguments, number);
-    for (int i = 0; i < 6; i++)
-        words[i] = va_arg(arguments, long);
-    va_end(arguments);
-
-    if (number == SYS_close && descriptors_is_own((int)words[0]))
-        return to_libc(-EBADF);
-    if (number == SYS_close && descriptors_close((int)words[0], true))
-        return 0;
-    if (number == SYS_close_range)
-        return close_range((unsigned)words[0], (unsigned)words[1], (int)words[2]);
-    if (number == SYS_dup3)
-        return dup3((int)words[0], (int)words[1], (int)words[2]);
-    if (number == SYS_io_uring_setup && !session.allows_io_uring)
-        return to_libc(-ENOSYS);
-
-    long result = REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
-    if (number == SYS_pidfd_getfd || number == SYS_accept4 || number == SYS_socket ||
-        number == SYS_dup)
-        descriptors_add_unknown((int)result);
-    return result;
-}

@@ -1,8 +1,8 @@
 /* The epoll calls. */
 #include "shim/descriptors.h"
+#include "shim/sweep.h"
 #include "shim/timeout.h"
 #include "shim/watch.h"
-#include "shim/watcher.h"
 
 #include <limits.h>
 
@@ -35,7 +35,7 @@ struct wait {
     struct epoll_event *events;
     int capacity;
     const sigset_t *mask;
-    bool precise; /* the host's timeout is finer than milliseconds */
+    enum { EPOLL_WAIT, EPOLL_PWAIT, EPOLL_PWAIT2 } call; /* the host's, which the shim keeps to */
 };
 
 /* The parent took virtual links out of the kernel's set, so this process must report them. */
@@ -55,21 +55,23 @@ static int wait_in_kernel(const struct wait *wait, uint64_t deadline_ns)
     if (deadline_ns && deadline_ns != NEVER)
         left_ns -= least(deadline_ns, now_ns());
     struct timespec left = ns_timespec(left_ns);
-    if (wait->precise)
+    if (wait->call == EPOLL_PWAIT2)
         return REAL(epoll_pwait2)(wait->fd, wait->events, wait->capacity,
                                   left_ns == NEVER ? NULL : &left, wait->mask);
     int left_ms =
         left_ns == NEVER ? -1 : (int)least((left_ns + NS_PER_MS - 1) / NS_PER_MS, INT_MAX);
+    if (wait->call == EPOLL_WAIT)
+        return REAL(epoll_wait)(wait->fd, wait->events, wait->capacity, left_ms);
     return REAL(epoll_pwait)(wait->fd, wait->events, wait->capacity, left_ms, wait->mask);
 }
 
-/* What the host is to get of the events that a real wait, begun under `generation`, gave. */
-static int amend(const struct wait *wait, uint32_t generation, int count)
+/* What the host is to get of the events that a real wait gave. `sweeps` were made before it. */
+static int amend(const struct wait *wait, uint32_t sweeps, int count)
 {
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
     if (!set)
         return count;
-    if (watcher_catch_up() != generation)
+    if (sweep_catch_up() != sweeps)
         count = watches_withhold(set, wait->events, count);
     return epoll_set_amend(set, wait->events, count, wait->capacity);
 }
@@ -77,26 +79,30 @@ static int amend(const struct wait *wait, uint32_t generation, int count)
 static int wait_and_amend(const struct wait *wait, uint64_t deadline_ns)
 {
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
+    if (set && !atomic_load(&set->is_proven))
+        epoll_set_prove(set);
     if (set && atomic_load(&set->inherited))
         adopt(set);
     for (;;) {
-        uint32_t generation = watcher_catch_up();
+        uint32_t sweeps = sweep_catch_up();
         int count = wait_in_kernel(wait, deadline_ns);
-        if (count <= 0 || (count = amend(wait, generation, count)) || now_ns() >= deadline_ns)
+        if (count <= 0 || (count = amend(wait, sweeps, count)) || now_ns() >= deadline_ns)
             return count;
     }
 }
 
 /* Whether the host may wait in the kernel, and have its answer as it is. */
-static inline bool is_idle(uint32_t generation)
+static inline bool is_idle(int fd, uint64_t edition)
 {
-    return LIKELY(watcher_has_swept(generation) && !atomic_load(&epoll_sets_intervene));
+    const struct epoll_set *set = table_get(fd, ENTRY_EPOLL_SET);
+    return LIKELY(sweep_is_needless(edition) && !atomic_load(&epoll_sets_intervene) &&
+                  (!set || atomic_load(&set->is_proven)));
 }
 
 OUT_OF_LINE static int wait_ms(int fd, struct epoll_event *events, int capacity, int timeout_ms,
-                               const sigset_t *mask)
+                               const sigset_t *mask, int call)
 {
-    return wait_and_amend(&(struct wait){fd, events, capacity, mask, false},
+    return wait_and_amend(&(struct wait){fd, events, capacity, mask, call},
                           deadline_after(timeout_of_ms(timeout_ms)));
 }
 
@@ -104,59 +110,61 @@ OUT_OF_LINE static int wait_ms(int fd, struct epoll_event *events, int capacity,
 struct outset {
     struct wait wait;
     int timeout_ms;
-    uint32_t generation;
+    uint32_t sweeps;
+    uint64_t edition;
     struct timespec mark;
 };
 
 OUT_OF_LINE static int resume(const struct outset *outset, int count)
 {
-    return amend(&outset->wait, outset->generation, count)
+    return amend(&outset->wait, outset->sweeps, count)
                ?: wait_and_amend(&outset->wait,
                                  deadline_since(&outset->mark, timeout_of_ms(outset->timeout_ms)));
 }
 
 static inline void set_out(struct outset *outset, struct wait wait, int timeout_ms,
-                           uint32_t generation)
+                           uint64_t edition)
 {
     outset->wait = wait;
     outset->timeout_ms = timeout_ms;
-    outset->generation = generation;
+    outset->sweeps = atomic_load_explicit(&sweep_count, memory_order_relaxed);
+    outset->edition = edition;
     timeout_mark(&outset->mark, timeout_ms > 0);
 }
 
 static inline int conclude(const struct outset *outset, int count)
 {
     bool unchanged =
-        LIKELY(outset->generation == session_generation() && !atomic_load(&epoll_sets_intervene));
+        LIKELY(outset->edition == session_edition() && !atomic_load(&epoll_sets_intervene));
     return unchanged || count <= 0 ? count : resume(outset, count);
 }
 
 SNAG_HOOK int epoll_wait(int fd, struct epoll_event *events, int capacity, int timeout_ms)
 {
-    uint32_t generation = session_generation();
-    if (!is_idle(generation))
-        return wait_ms(fd, events, capacity, timeout_ms, NULL);
+    uint64_t edition = session_edition();
+    if (!is_idle(fd, edition))
+        return wait_ms(fd, events, capacity, timeout_ms, NULL, EPOLL_WAIT);
     struct outset outset;
-    set_out(&outset, (struct wait){fd, events, capacity, NULL, false}, timeout_ms, generation);
+    set_out(&outset, (struct wait){fd, events, capacity, NULL, EPOLL_WAIT}, timeout_ms, edition);
     return conclude(&outset, RESOLVED(epoll_wait)(fd, events, capacity, timeout_ms));
 }
 
 SNAG_HOOK int epoll_pwait(int fd, struct epoll_event *events, int capacity, int timeout_ms,
                           const sigset_t *mask)
 {
-    uint32_t generation = session_generation();
-    if (!is_idle(generation))
-        return wait_ms(fd, events, capacity, timeout_ms, mask);
+    uint64_t edition = session_edition();
+    if (!is_idle(fd, edition))
+        return wait_ms(fd, events, capacity, timeout_ms, mask, EPOLL_PWAIT);
     struct outset outset;
-    set_out(&outset, (struct wait){fd, events, capacity, mask, false}, timeout_ms, generation);
+    set_out(&outset, (struct wait){fd, events, capacity, mask, EPOLL_PWAIT}, timeout_ms, edition);
     return conclude(&outset, RESOLVED(epoll_pwait)(fd, events, capacity, timeout_ms, mask));
 }
 
 SNAG_HOOK int epoll_pwait2(int fd, struct epoll_event *events, int capacity,
                            const struct timespec *timeout, const sigset_t *mask)
 {
-    if (!timeout_is_valid(timeout))
+    if (!timeout_is_valid(timeout) || !session.started)
         return REAL(epoll_pwait2)(fd, events, capacity, timeout, mask);
-    return wait_and_amend(&(struct wait){fd, events, capacity, mask, true},
+    return wait_and_amend(&(struct wait){fd, events, capacity, mask, EPOLL_PWAIT2},
                           deadline_after(timeout_of(timeout)));
 }

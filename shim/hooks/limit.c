@@ -1,31 +1,41 @@
-/* The calls that set resource limits. */
-#include "shim/process.h"
+/* The calls that get and set resource limits. In glibc, each of them is the system call prlimit. */
+#include "shim/limit.h"
+
 #include "shim/real.h"
-
-SNAG_HOOK int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
-{
-    process_before_limit(resource, limit->rlim_cur);
-    return REAL(setrlimit)(resource, limit);
-}
-
-SNAG_HOOK int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
-{
-    process_before_limit(resource, limit->rlim_cur);
-    return REAL(setrlimit64)(resource, limit);
-}
-
-SNAG_HOOK int prlimit(pid_t pid, enum __rlimit_resource resource, const struct rlimit *limit,
-                      struct rlimit *previous)
-{
-    if (limit && (!pid || pid == getpid()))
-        process_before_limit(resource, limit->rlim_cur);
-    return REAL(prlimit)(pid, resource, limit, previous);
-}
+#include "shim/session.h"
 
 SNAG_HOOK int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct rlimit64 *limit,
                         struct rlimit64 *previous)
 {
-    if (limit && (!pid || pid == getpid()))
-        process_before_limit(resource, limit->rlim_cur);
+    if (resource == RLIMIT_NPROC && (!pid || pid == session.own_pid) && session_is_mine())
+        return limit_control(limit, previous);
     return REAL(prlimit64)(pid, resource, limit, previous);
 }
+
+SNAG_HOOK int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
+{
+    return prlimit64(0, resource, limit, NULL);
+}
+
+SNAG_HOOK int getrlimit64(__rlimit_resource_t resource, struct rlimit64 *limit)
+{
+    return prlimit64(0, resource, NULL, limit);
+}
+
+#if __WORDSIZE == 64 /* elsewhere, their limits have another size */
+SNAG_HOOK int prlimit(pid_t pid, enum __rlimit_resource resource, const struct rlimit *limit,
+                      struct rlimit *previous)
+{
+    return prlimit64(pid, resource, (const struct rlimit64 *)limit, (struct rlimit64 *)previous);
+}
+
+SNAG_HOOK int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
+{
+    return prlimit(0, resource, limit, NULL);
+}
+
+SNAG_HOOK int getrlimit(__rlimit_resource_t resource, struct rlimit *limit)
+{
+    return prlimit(0, resource, NULL, limit);
+}
+#endif

@@ -3,6 +3,7 @@
 #include "shim/poller.h"
 #include "shim/pool.h"
 #include "shim/timeout.h"
+#include "shim/watcher.h"
 
 #include <string.h>
 
@@ -162,6 +163,18 @@ OUT_OF_LINE static int select_by_poll(const struct selection *asked,
     return bits;
 }
 
+/* Some programs pass their limit on descriptors with a plain fd_set. The kernel reads no further
+ * than its descriptor table goes, and the shim may have grown that. */
+static int safe_end(int end)
+{
+    if (LIKELY(end <= FD_SETSIZE) || !watcher_has_grown_table())
+        return end;
+    int saved_errno = errno;
+    bool is_meant = REAL(fcntl64)(end - 1, F_GETFD) >= 0 || end < table_end();
+    errno = saved_errno;
+    return is_meant ? end : (int)greatest(FD_SETSIZE, (uint64_t)table_end());
+}
+
 /* The real call overwrites the sets. A copy that is too long to keep has an end of 0. */
 static struct selection keep(const struct selection *selection, fd_set copies[SETS])
 {
@@ -170,6 +183,15 @@ static struct selection keep(const struct selection *selection, fd_set copies[SE
         if (selection->sets[set])
             kept.sets[set] = memcpy(&copies[set], selection->sets[set], set_bytes(kept.end));
     return kept;
+}
+
+/* Without a copy, the call cannot be made again. If what it found was only held bytes, it ends as
+ * one that a signal has interrupted, and the host makes it again. */
+static int review_without_copy(const struct selection *selection, int bits)
+{
+    if (bits <= 0 || !selects_link(selection))
+        return bits;
+    return (int)to_libc(select_by_poll(selection, selection, 0, NULL) ?: -EINTR);
 }
 
 static unsigned long first_word(const fd_set *set)
@@ -195,6 +217,8 @@ static int select_and_count_down(const struct selection *asked, const struct sel
 static int review_select(const struct selection *asked, const struct selection *selection,
                          struct timeval *timeout, int bits)
 {
+    if (!asked->end)
+        return review_without_copy(selection, bits);
     if (bits <= 0 || !selects_link(asked))
         return bits;
     return select_and_count_down(asked, selection, timeout);
@@ -203,6 +227,7 @@ static int review_select(const struct selection *asked, const struct selection *
 OUT_OF_LINE static int select_any(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
                                   struct timeval *timeout)
 {
+    end = safe_end(end);
     struct selection selection = {end, {(void *)reading, (void *)writing, (void *)exceptions}};
     if (selects_link(&selection) && !(timeout && (timeout->tv_sec < 0 || timeout->tv_usec < 0)))
         return select_and_count_down(&selection, &selection, timeout);
@@ -242,6 +267,7 @@ SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptio
 SNAG_HOOK int pselect(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
                       const struct timespec *timeout, const sigset_t *mask)
 {
+    end = safe_end(end);
     struct selection selection = {end, {(void *)reading, (void *)writing, (void *)exceptions}};
     if (selects_link(&selection) && timeout_is_valid(timeout))
         return (int)to_libc(
@@ -251,6 +277,8 @@ SNAG_HOOK int pselect(int end, fd_set *reading, fd_set *writing, fd_set *excepti
     struct timespec mark;
     timeout_mark(&mark, timeout);
     int bits = REAL(pselect)(end, reading, writing, exceptions, timeout, mask);
+    if (!asked.end)
+        return review_without_copy(&selection, bits);
     if (bits <= 0 || !selects_link(&asked))
         return bits;
     return (int)to_libc(

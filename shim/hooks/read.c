@@ -39,7 +39,7 @@ OUT_OF_LINE static ssize_t read_any(struct conn *conn, int fd, void *data, size_
 
 SNAG_HOOK ssize_t read(int fd, void *data, size_t size)
 {
-    struct conn *conn = conn_tracked(fd);
+    struct conn *conn = conn_current(fd, false);
     if (!conn || !size)
         return REAL(read)(fd, data, size);
     ssize_t got = NOT_CALLED;
@@ -58,7 +58,7 @@ OUT_OF_LINE static ssize_t read_parts(struct conn *conn, int fd, const struct io
 
 SNAG_HOOK ssize_t readv(int fd, const struct iovec *parts, int count)
 {
-    struct conn *conn = conn_tracked(fd);
+    struct conn *conn = conn_current(fd, false);
     if (!conn || count <= 0 || count > IOV_MAX)
         return REAL(readv)(fd, parts, count);
     ssize_t got = NOT_CALLED;
@@ -71,10 +71,14 @@ SNAG_HOOK ssize_t readv(int fd, const struct iovec *parts, int count)
 SNAG_HOOK ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset,
                              int flags)
 {
-    struct conn *conn = offset == -1 ? conn_tracked(fd) : NULL;
+    struct conn *conn = offset == -1 ? conn_current(fd, false) : NULL;
     if (!conn || count <= 0 || count > IOV_MAX)
         return REAL(preadv64v2)(fd, parts, count, offset, flags);
-    return read_parts(conn, fd, parts, count, flags & RWF_NOWAIT ? MSG_DONTWAIT : 0, NOT_CALLED);
+    ssize_t got = NOT_CALLED;
+    if (inbound_begin_idle(conn) &&
+        inbound_end_idle(conn, got = RESOLVED(preadv64v2)(fd, parts, count, offset, flags), 0))
+        return got;
+    return read_parts(conn, fd, parts, count, flags & RWF_NOWAIT ? MSG_DONTWAIT : 0, got);
 }
 
 SNAG_HOOK ssize_t preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
@@ -84,7 +88,7 @@ SNAG_HOOK ssize_t preadv2(int fd, const struct iovec *parts, int count, off_t of
 
 SNAG_HOOK ssize_t recv(int fd, void *data, size_t size, int flags)
 {
-    struct conn *conn = conn_tracked(fd);
+    struct conn *conn = conn_current(fd, true);
     if (!conn)
         return REAL(recv)(fd, data, size, flags);
     ssize_t got = NOT_CALLED;
@@ -97,7 +101,7 @@ SNAG_HOOK ssize_t recv(int fd, void *data, size_t size, int flags)
 SNAG_HOOK ssize_t recvfrom(int fd, void *data, size_t size, int flags, __SOCKADDR_ARG address,
                            socklen_t *address_size)
 {
-    struct conn *conn = conn_tracked(fd);
+    struct conn *conn = conn_current(fd, true);
     if (!conn || (address.__sockaddr__ && !address_size))
         return REAL(recvfrom)(fd, data, size, flags, address, address_size);
     ssize_t got = NOT_CALLED;
@@ -128,7 +132,7 @@ OUT_OF_LINE static ssize_t read_into_copy(struct conn *conn, int fd, struct msgh
 
 SNAG_HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
-    struct conn *conn = conn_tracked(fd);
+    struct conn *conn = conn_current(fd, true);
     ssize_t got = NOT_CALLED;
     if (!conn || !message)
         got = REAL(recvmsg)(fd, message, flags);
@@ -140,16 +144,27 @@ SNAG_HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
     return got;
 }
 
+/* Bytes that come under a rule which was added during the call pass, and are reported. */
+static int read_batch_idly(struct conn *conn, int fd, struct mmsghdr *messages, unsigned count,
+                           int flags, struct timespec *timeout)
+{
+    int got = REAL(recvmmsg)(fd, messages, count, flags, timeout);
+    ssize_t size = 0;
+    for (int i = 0; messages && i < got; i++) {
+        descriptors_add_received(&messages[i].msg_hdr);
+        size += messages[i].msg_len;
+    }
+    if (conn && messages && count && !inbound_end_idle(conn, size, flags))
+        inbound_pass(conn, fd, flags & MSG_PEEK ? 0 : size);
+    return got;
+}
+
 SNAG_HOOK int recvmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags,
                        struct timespec *timeout)
 {
-    struct conn *conn = conn_tracked(fd);
-    if (!conn || !messages || !count) {
-        int got = REAL(recvmmsg)(fd, messages, count, flags, timeout);
-        for (int i = 0; messages && i < got; i++)
-            descriptors_add_received(&messages[i].msg_hdr);
-        return got;
-    }
+    struct conn *conn = conn_current(fd, true);
+    if (!conn || !messages || !count || inbound_begin_idle(conn))
+        return read_batch_idly(conn, fd, messages, count, flags, timeout);
     /* As in the kernel, the timeout is looked at only between messages. */
     uint64_t deadline_ns = timeout ? now_ns() + timespec_ns(*timeout) : NEVER;
     unsigned done = 0;

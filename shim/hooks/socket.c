@@ -2,8 +2,10 @@
 #include "shim/descriptors.h"
 #include "shim/dial.h"
 #include "shim/inbound.h"
+#include "shim/options.h"
 #include "shim/outbound.h"
 
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <string.h>
 
@@ -18,7 +20,7 @@ SNAG_HOOK int socketpair(int family, int type, int protocol, int pair[2])
 {
     int result = REAL(socketpair)(family, type, protocol, pair);
     for (int i = 0; !result && i < 2; i++)
-        descriptors_add_ignored(pair[i]);
+        descriptors_add_plain(pair[i], ENTRY_IGNORED);
     return result;
 }
 
@@ -30,46 +32,68 @@ SNAG_HOOK int listen(int fd, int backlog)
     return result;
 }
 
-SNAG_HOOK int accept4(int listener, __SOCKADDR_ARG address, socklen_t *size, int flags)
+static bool follows_accept(const struct sockaddr *address, const socklen_t *size)
 {
-    if (!session.started || (address.__sockaddr__ && (!size || (int)*size < 0)))
-        return REAL(accept4)(listener, address, size, flags);
-    struct socket_address peer = {.size = sizeof peer.storage};
-    int fd = REAL(accept4)(listener, &peer.any, &peer.size, flags);
+    return session.started && !(address && (!size || (int)*size < 0));
+}
+
+static int accepted(int fd, int listener, const struct socket_address *peer,
+                    struct sockaddr *address, socklen_t *size)
+{
     if (fd < 0)
         return fd;
-    if (address.__sockaddr__) {
-        memcpy(address.__sockaddr__, &peer, least(*size, peer.size));
-        *size = peer.size;
-    }
-    session_retry();
-    descriptors_add_accepted(fd, listener, &peer);
+    if (address)
+        ends_give(peer, address, size);
+    conn_find_daemon();
+    descriptors_add_accepted(fd, listener, peer);
     return fd;
+}
+
+SNAG_HOOK int accept4(int listener, __SOCKADDR_ARG address, socklen_t *size, int flags)
+{
+    if (!follows_accept(address.__sockaddr__, size))
+        return REAL(accept4)(listener, address, size, flags);
+    struct socket_address peer = {.size = sizeof peer.storage};
+    return accepted(REAL(accept4)(listener, &peer.any, &peer.size, flags), listener, &peer,
+                    address.__sockaddr__, size);
 }
 
 SNAG_HOOK int accept(int listener, __SOCKADDR_ARG address, socklen_t *size)
 {
-    return accept4(listener, address, size, 0);
+    if (!follows_accept(address.__sockaddr__, size))
+        return REAL(accept)(listener, address, size);
+    struct socket_address peer = {.size = sizeof peer.storage};
+    return accepted(REAL(accept)(listener, &peer.any, &peer.size), listener, &peer,
+                    address.__sockaddr__, size);
 }
 
 SNAG_HOOK int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
-    struct conn *conn = conn_tracked(fd);
-    struct socket_address target = {.size = size};
-    if (!conn || !address.__sockaddr__ || size < sizeof(sa_family_t) ||
-        size > sizeof target.storage)
+    struct conn *conn = conn_tracked_socket(fd);
+    struct socket_address target;
+    if (!conn || !ends_copy(&target, address.__sockaddr__, size))
         return REAL(connect)(fd, address, size);
-    memcpy(&target.storage, address.__sockaddr__, size);
-    session_retry();
+    conn_find_daemon();
     return (int)to_libc(dial_connect(conn, fd, &target));
 }
 
 SNAG_HOOK int shutdown(int fd, int how)
 {
-    struct conn *conn = conn_tracked(fd);
-    if (!conn || conn_is_idle(conn))
+    struct conn *conn = conn_current(fd, true);
+    if (!conn || outbound_is_direct(conn))
         return REAL(shutdown)(fd, how);
     return (int)to_libc(outbound_shut_down(conn, fd, how));
+}
+
+SNAG_HOOK int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
+{
+    socklen_t capacity = size ? *size : 0;
+    int result = REAL(getsockname)(fd, address, size);
+    struct conn *conn = result ? NULL : table_get(fd, ENTRY_CONN);
+    struct socket_address own;
+    if (conn && size && atomic_load(&conn->linked) && dial_foresee_name(conn, fd, &own))
+        ends_give(&own, address.__sockaddr__, &capacity);
+    return result;
 }
 
 /* The shim sets TCP_NODELAY for an instant, under the conn's lock, to push bytes out. */
@@ -96,11 +120,17 @@ SNAG_HOOK int getsockopt(int fd, int level, int name, void *value, socklen_t *si
 
 SNAG_HOOK int setsockopt(int fd, int level, int name, const void *value, socklen_t size)
 {
-    struct conn *conn = enter_for_option(fd, level, name);
-    if (!conn)
-        return REAL(setsockopt)(fd, level, name, value, size);
+    const char *obstacle = options_obstacle(level, name);
+    struct conn *conn = obstacle ? conn_current(fd, true) : NULL;
+    if (conn && !outbound_is_direct(conn))
+        outbound_give_up(conn, fd, obstacle);
+
+    conn = enter_for_option(fd, level, name);
     ssize_t result = from_libc(REAL(setsockopt)(fd, level, name, value, size));
-    conn_leave(conn);
+    if (conn)
+        conn_leave(conn);
+    if (!result && (obstacle || (level == SOL_SOCKET && name == SO_RCVLOWAT)))
+        descriptors_mark_unusual(fd);
     return (int)to_libc(result);
 }
 
@@ -111,8 +141,14 @@ SNAG_HOOK int ioctl(int fd, unsigned long request, ...)
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
     int result = REAL(ioctl)(fd, request, argument);
-    struct conn *conn = !result && request == FIONREAD ? conn_tracked(fd) : NULL;
-    if (conn && !conn_is_idle(conn))
+    bool counts_output = request == SIOCOUTQ || request == SIOCOUTQNSD;
+    struct conn *conn =
+        !result && (request == FIONREAD || counts_output) ? conn_current(fd, false) : NULL;
+    if (conn && atomic_load(&conn->linked) && counts_output)
+        outbound_count(conn, fd, request, argument);
+    else if (conn && atomic_load(&conn->linked))
         inbound_count(conn, fd, argument);
+    if (!result && request == FIOASYNC)
+        descriptors_mark_unusual(fd);
     return result;
 }

@@ -1,17 +1,40 @@
-/* stdio reaches the kernel without passing the other hooks. */
+/* stdio and aio reach the kernel without passing the other hooks. */
 #include "shim/descriptors.h"
 #include "shim/outbound.h"
-#include "shim/process.h"
+#include "shim/streams.h"
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): glibc's own names, under _FORTIFY_SOURCE */
 int __vasprintf_chk(char **text, int level, const char *format, va_list arguments);
 
-SNAG_HOOK FILE *fdopen(int fd, const char *mode)
+static void give_up(int fd, const char *reason)
 {
     struct conn *conn = conn_tracked(fd);
     if (conn)
-        outbound_give_up(conn, fd, "the program uses the socket through stdio (fdopen)");
+        outbound_give_up(conn, fd, reason);
+}
+
+#define AIO_HOOK(name, type)                                                                       \
+    SNAG_HOOK int name(struct type *request)                                                       \
+    {                                                                                              \
+        give_up(request->aio_fildes, "the program uses the socket through aio");                   \
+        return REAL(name)(request);                                                                \
+    }
+
+AIO_HOOK(aio_read, aiocb)
+AIO_HOOK(aio_read64, aiocb64)
+AIO_HOOK(aio_write, aiocb)
+AIO_HOOK(aio_write64, aiocb64)
+
+SNAG_HOOK FILE *fdopen(int fd, const char *mode)
+{
+    give_up(fd, "the program uses the socket through stdio (fdopen)");
     return REAL(fdopen)(fd, mode);
+}
+
+SNAG_HOOK int fflush(FILE *stream)
+{
+    streams_notice(stream);
+    return REAL(fflush)(stream);
 }
 
 SNAG_HOOK int fclose(FILE *stream)
@@ -19,7 +42,7 @@ SNAG_HOOK int fclose(FILE *stream)
     int saved_errno = errno;
     int fd = fileno(stream);
     errno = saved_errno;
-    process_notice_stdio(stream);
+    streams_notice(stream);
     if (fd >= 0 && !table_get(fd, ENTRY_OWN))
         descriptors_close(fd, false);
     return REAL(fclose)(stream);

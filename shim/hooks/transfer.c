@@ -14,10 +14,10 @@ OUT_OF_LINE static ssize_t send_file(struct conn *conn, int fd, int file, off64_
 
 SNAG_HOOK ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
 {
-    struct conn *conn = conn_tracked(fd);
+    struct conn *conn = conn_current(fd, false);
     if (!conn || !size)
         return REAL(sendfile64)(fd, file, offset, size);
-    if (conn_is_idle(conn))
+    if (outbound_is_direct(conn))
         return conn_count_sent(conn, RESOLVED(sendfile64)(fd, file, offset, size));
     return send_file(conn, fd, file, offset, size);
 }
@@ -70,19 +70,20 @@ OUT_OF_LINE static ssize_t splice_in(struct conn *conn, int fd, int pipe, size_t
 SNAG_HOOK ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t size,
                          unsigned flags)
 {
-    struct conn *source = conn_tracked(from);
-    struct conn *sink = conn_tracked(to);
+    struct conn *source = conn_current(from, false);
+    struct conn *sink = conn_current(to, false);
+    bool reads_idly = source && inbound_begin_idle(source);
     ssize_t moved = -ENOTSOCK;
     if (size && !from_offset && !to_offset) {
-        if (source && !conn_is_idle(source) && is_pipe(to))
+        if (source && !reads_idly && is_pipe(to))
             moved = splice_in(source, from, to, size, flags);
-        else if (sink && !conn_is_idle(sink) && is_pipe(from))
+        else if (sink && !source && !outbound_is_direct(sink) && is_pipe(from))
             moved = outbound_transfer(sink, to, (struct source){from, NULL, size, true, flags});
     }
     if (moved != -ENOTSOCK)
         return to_libc(moved);
     moved = REAL(splice)(from, from_offset, to, to_offset, size, flags);
-    if (source)
-        conn_count_received(source, moved);
+    if (reads_idly && !inbound_end_idle(source, moved, 0))
+        inbound_pass(source, from, moved);
     return sink ? conn_count_sent(sink, moved) : moved;
 }

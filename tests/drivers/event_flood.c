@@ -48,7 +48,7 @@ int main(int argc, char **argv)
     uint32_t process = board_add_process(client.board, getpid(), "flood");
     for (uint64_t i = 0; i < connections; i++) {
         uint32_t index = board_add_connection(client.board, process);
-        atomic_store(&client.board->connections[index].active[0], (uint16_t)(rule.counter + 1));
+        atomic_store(&BOARD_SLOT(client.board, index)->active[0], (uint16_t)(rule.counter + 1));
     }
     dprintf(STDOUT_FILENO, "ready\n");
     if (getchar() == EOF)

@@ -42,13 +42,13 @@ static void a_reset_zeroes_counters_but_not_gauges_or_steps(void **state)
     struct board *board = rig->host.board;
     struct rule rule = add_rule(rig, "{'words': 'delay=1s then delay=2s then pass'}");
     uint32_t index = board_add_connection(board, board_add_process(board, getpid(), "host"));
-    board->connections[index].active[0] = board->connections[index].active[1] = rule.counter + 1;
-    board->connections[index].bytes[UP] = 40;
+    BOARD_SLOT(board, index)->active[0] = BOARD_SLOT(board, index)->active[1] = rule.counter + 1;
+    BOARD_SLOT(board, index)->bytes[UP] = 40;
     board->rules[rule.counter].matched = 3;
     board->rules[rule.counter].fired = 1;
 
     assert_int_equal(rig_call(rig, "DELETE /v1/stats", NULL), 204);
-    board->connections[index].bytes[UP] += 2;
+    BOARD_SLOT(board, index)->bytes[UP] += 2;
     rig_call(rig, "GET /v1/stats", NULL);
     assert_count(rig->answer, "connections/total", 0);
     assert_count(rig->answer, "connections/open", 1);
@@ -81,7 +81,7 @@ static void a_zombie_gives_up_its_slots_and_keeps_its_counts(void **state)
     assert_count(rig->answer, "connections/open", 1);
     assert_count(rig->answer, "connections/total", 2);
     assert_int_equal(json_array_size(json_at(rig->answer, "processes")), 1);
-    assert_int_equal(board->connections[index].ticket, 0);
+    assert_int_equal(BOARD_SLOT(board, index)->holders, HOLDERS_FREE);
     assert_int_equal(board->processes[0].pid, 0);
 }
 
@@ -92,12 +92,12 @@ static void a_cut_marks_the_slot_and_publishes(void **state)
     uint32_t process = board_add_process(board, getpid(), "host");
     board_add_connection(board, process);
     board_add_connection(board, process);
-    uint32_t generation = rig->host.bulletin->generation;
+    uint32_t generation = rig->host.bulletin->edition.generation;
     assert_int_equal(rig_call(rig, "DELETE /v1/connections/3", NULL), 404);
     assert_int_equal(rig_call(rig, "DELETE /v1/connections/2", NULL), 204);
-    assert_int_equal(board->connections[0].cut_id, 0);
-    assert_int_equal(board->connections[1].cut_id, 2);
-    assert_int_equal(rig->host.bulletin->generation, generation + 1);
+    assert_int_equal(board_cuts(BOARD_SLOT(board, 0)), 0);
+    assert_int_equal(board_cuts(BOARD_SLOT(board, 1)), CUTS_REQUESTED);
+    assert_int_equal(rig->host.bulletin->edition.generation, generation + 1);
 }
 
 static void an_event_keeps_the_name_of_a_rule_that_has_gone(void **state)
@@ -243,7 +243,7 @@ static void garbage_that_looks_alive_does_no_harm(void **state)
     for (uint32_t i = 0; i < BOARD_PROCESSES; i++)
         board->processes[i].pid = getpid();
     for (uint32_t i = 0; i < BOARD_CONNECTIONS; i += 2)
-        board->connections[i].active[0] %= BOARD_RULES + 2;
+        BOARD_SLOT(board, i)->active[0] %= BOARD_RULES + 2;
     for (uint32_t i = 0; i < BOARD_EVENTS; i++) {
         struct event event;
         fill_with_noise(&event, sizeof event, i);

@@ -31,7 +31,7 @@ static void starts_with_an_empty_set(void **state)
     struct rig *rig = *state;
     const struct ruleset *set = published(rig);
     assert_int_equal(rig->host.bulletin->layout_version, LAYOUT_VERSION);
-    assert_int_equal(set->generation, atomic_load(&rig->host.bulletin->generation));
+    assert_int_equal(set->generation, atomic_load(&rig->host.bulletin->edition.generation));
     assert_int_equal(set->rule_count, 0);
     assert_true(set->enabled);
     assert_int_equal(set->seed, choice_hash(0, "7", 1));
@@ -129,8 +129,9 @@ static void counters_go_round_without_taking_one_in_use(void **state)
 static void *sleep_on_generation(void *context)
 {
     const struct bulletin *bulletin = context;
-    long result = syscall(SYS_futex, &bulletin->generation, FUTEX_WAIT,
-                          atomic_load(&bulletin->generation), &(struct timespec){.tv_sec = 20});
+    long result =
+        syscall(SYS_futex, &bulletin->edition.generation, FUTEX_WAIT,
+                atomic_load(&bulletin->edition.generation), &(struct timespec){.tv_sec = 20});
     return result == 0 ? context : NULL;
 }
 

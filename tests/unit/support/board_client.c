@@ -64,7 +64,8 @@ void board_client_detach(struct board_client *client)
 const struct ruleset *board_client_rules(const struct board_client *client)
 {
     const struct bulletin *bulletin = client->bulletin;
-    return (const struct ruleset *)bulletin->sets[atomic_load(&bulletin->generation) % 2];
+    return (const void *)(bulletin->sets +
+                          bulletin->places[bulletin->edition.generation % 2].offset);
 }
 
 uint32_t board_add_process(struct board *board, int32_t pid, const char *name)
@@ -80,8 +81,9 @@ uint32_t board_add_connection(struct board *board, uint32_t process_index)
 {
     uint32_t index = atomic_fetch_add(&board->connections_used, 1);
     uint64_t id = atomic_fetch_add(&board->connection_ids, 1) + 1;
-    struct connection_slot *slot = &board->connections[index];
-    atomic_store(&slot->ticket, id << TICKET_PROCESS_BITS | process_index);
+    struct connection_slot *slot = BOARD_SLOT(board, index);
+    atomic_store(&slot->id, id);
+    atomic_store(&slot->holders, process_index + 1);
     slot->ends = accepted;
     atomic_store(&slot->opened_ns, clock_now_ns());
     atomic_fetch_add(&board->processes[process_index].connections, 1);

@@ -24,7 +24,7 @@ static void give(void *memory, size_t size)
     free(memory);
 }
 
-const struct host fake_host = {take, give, 4242, "fake", "fake-program"};
+const struct host fake_host = {take, give, 4242, "fake", .program = "fake-program"};
 
 struct board *fake_board(void)
 {

@@ -1,12 +1,14 @@
-#include "control/launcher/executable.h"
+#include "core/executable.h"
+
+#include "core/rule.h"
 
 #include <elf.h>
 #include <endian.h>
-#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
+
+#define SECTION_BATCH 16
 
 /* The linker's name for this program's own ELF header. */
 extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
@@ -20,9 +22,14 @@ static const struct {
     {EM_PPC64, "PowerPC"}, {EM_S390, "s390"},     {EM_MIPS, "MIPS"},
 };
 
-static bool read_at(int fd, void *buffer, size_t size, uint64_t offset)
+struct source {
+    int fd;
+    executable_reader *read;
+};
+
+static bool read_at(struct source source, void *buffer, size_t size, uint64_t offset)
 {
-    return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
+    return source.read(source.fd, buffer, size, (off64_t)offset) == (ssize_t)size;
 }
 
 static void name_machine(struct executable *file, const ElfW(Ehdr) * header)
@@ -37,49 +44,61 @@ static void name_machine(struct executable *file, const ElfW(Ehdr) * header)
                            machines[i].name);
 }
 
-static bool read_loader(struct executable *file, int fd, const ElfW(Ehdr) * header)
+static bool read_loader(struct executable *file, struct source source, const ElfW(Ehdr) * header)
 {
     for (uint64_t i = 0; i < header->e_phnum; i++) {
         ElfW(Phdr) segment;
-        if (!read_at(fd, &segment, sizeof segment, header->e_phoff + i * sizeof segment))
+        if (!read_at(source, &segment, sizeof segment, header->e_phoff + i * sizeof segment))
             return false;
         if (segment.p_type == PT_INTERP)
             return segment.p_filesz < sizeof file->interpreter &&
-                   read_at(fd, file->interpreter, segment.p_filesz, segment.p_offset);
+                   read_at(source, file->interpreter, segment.p_filesz, segment.p_offset);
     }
     return header->e_phnum > 0;
 }
 
 /* Go's linker writes these sections, and `strip` leaves them. */
-static bool has_go_section(int fd, const ElfW(Ehdr) * header)
+static bool has_go_section(struct source source, const ElfW(Ehdr) * header)
 {
     ElfW(Shdr) names;
-    ElfW(Shdr) section;
-    if (!read_at(fd, &names, sizeof names, header->e_shoff + header->e_shstrndx * sizeof names))
+    ElfW(Shdr) batch[SECTION_BATCH];
+    if (!read_at(source, &names, sizeof names, header->e_shoff + header->e_shstrndx * sizeof names))
         return false;
     for (uint64_t i = 0; i < header->e_shnum; i++) {
-        char name[32] = "";
-        if (!read_at(fd, &section, sizeof section, header->e_shoff + i * sizeof section) ||
-            pread(fd, name, sizeof name - 1, (off_t)(names.sh_offset + section.sh_name)) < 0)
+        if (i % SECTION_BATCH == 0 &&
+            !read_at(source, batch, least(SECTION_BATCH, header->e_shnum - i) * sizeof names,
+                     header->e_shoff + i * sizeof names))
             return false;
+        const ElfW(Shdr) *section = &batch[i % SECTION_BATCH];
+        char name[32] = "";
+        if (section->sh_type == SHT_NOTE ||
+            (section->sh_type == SHT_PROGBITS && (section->sh_flags & SHF_WRITE)))
+            source.read(source.fd, name, sizeof name - 1,
+                        (off64_t)(names.sh_offset + section->sh_name));
         if (strcmp(name, ".go.buildinfo") == 0 || strcmp(name, ".note.go.buildid") == 0)
             return true;
     }
     return false;
 }
 
-static enum executable_format read_elf(struct executable *file, int fd)
+static enum executable_format read_elf(struct executable *file, const char *path,
+                                       struct source source)
 {
     ElfW(Ehdr) header;
-    if (!read_at(fd, &header, sizeof header, 0))
+    if (!read_at(source, &header, sizeof header, 0))
         return FORMAT_OTHER;
     name_machine(file, &header);
     if (header.e_ident[EI_CLASS] != own_header.e_ident[EI_CLASS] ||
         header.e_ident[EI_DATA] != own_header.e_ident[EI_DATA] ||
         header.e_machine != own_header.e_machine)
         return FORMAT_FOREIGN_ELF;
-    file->is_go = has_go_section(fd, &header);
-    return read_loader(file, fd, &header) ? FORMAT_NATIVE_ELF : FORMAT_OTHER;
+    if (!read_loader(file, source, &header))
+        return FORMAT_OTHER;
+    if (has_go_section(source, &header))
+        return FORMAT_GO;
+    if (!*file->interpreter)
+        return strstr(path, "/ld-linux") && strstr(path, ".so") ? FORMAT_LOADER : FORMAT_STATIC;
+    return strstr(file->interpreter, "ld-musl") ? FORMAT_MUSL : FORMAT_DYNAMIC;
 }
 
 /* As the kernel does: one word for the interpreter, and all the rest as one argument. */
@@ -97,20 +116,16 @@ static enum executable_format read_script_line(struct executable *file, const ch
     return *file->interpreter ? FORMAT_SCRIPT : FORMAT_TEXT;
 }
 
-struct executable executable_read(const char *path)
+struct executable executable_read(const char *path, int fd, executable_reader *read_file)
 {
     struct executable file = {.format = FORMAT_UNREADABLE};
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return file;
     char start[EXECUTABLE_LINE_MAX + 1] = "";
-    ssize_t size = read(fd, start, sizeof start - 1);
+    ssize_t size = fd < 0 ? -1 : read_file(fd, start, sizeof start - 1, 0);
     if (memcmp(start, ELFMAG, SELFMAG) == 0)
-        file.format = read_elf(&file, fd);
+        file.format = read_elf(&file, path, (struct source){fd, read_file});
     else if (memcmp(start, "#!", 2) == 0)
         file.format = read_script_line(&file, start + 2);
     else if (size >= 0)
         file.format = strlen(start) == (size_t)size ? FORMAT_TEXT : FORMAT_OTHER;
-    close(fd);
     return file;
 }
