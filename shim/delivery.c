@@ -39,6 +39,8 @@ static bool send_ready(struct link *link)
     struct conn *conn = link->conn;
     struct queue *queue = &link_output(link)->queue;
     uint64_t total = 0;
+    if (!link->flow.cut && link_error_is_anothers(link))
+        link_break(link, 0);
     while (queue->ready_bytes && total < SETTLE_BUDGET_BYTES) {
         struct iovec parts[GATHER_PARTS];
         struct msghdr message = {.msg_iov = parts};
@@ -177,8 +179,9 @@ static uint64_t advance_lingering(struct link *link)
 static bool resets_at_last(struct link *link)
 {
     const struct conn *conn = link->conn;
-    return link->aborts && !conn->descriptors && !link->flow.cut && !link->broken &&
-           conn->family != AF_UNIX && !conn_may_be_shared(conn) && sandbox_allows(NEED_CONNECT);
+    return link->aborts && !conn->descriptors && !link->host_shut_down && !link->flow.cut &&
+           !link->broken && conn->family != AF_UNIX && !conn_may_be_shared(conn) &&
+           sandbox_allows(NEED_CONNECT);
 }
 
 uint64_t delivery_advance(struct link *link)
@@ -217,7 +220,7 @@ void delivery_close(struct link *link)
     link->aborts = intake_has_unread(link);
     /* A server that has forked for the connection closes its own copy, and that is no FIN. */
     bool handed_on = conn_may_be_shared(link->conn) && !slot_has_traffic(link->conn) &&
-                     !link_output(link)->queue.bytes;
+                     !flow_held_bytes(&link->flow, link->out);
     if (link->flow.senders[link->out] == SENDER_OPEN && !handed_on)
         flow_offer_end(&link->flow, link->out);
     link_advance(link);

@@ -124,6 +124,8 @@ static void release(struct conn *conn, void *unused)
 
 static void release_at_exit(struct conn *conn, void *unused)
 {
+    if (conn->link && !conn->link->host_closed)
+        conn->link->aborts = intake_has_unread(conn->link);
     if (conn->link)
         intake_close(conn->link);
     slot_count_closing(conn);

@@ -135,10 +135,6 @@ static void remove_stand_in(struct watch *watch)
     own_close(&watch->stand_in);
 }
 
-#define FOR_READY_WATCHES(watch, set)                                                              \
-    for (struct watch *watch = (set)->ready; watch;                                                \
-         watch = watch->next_ready == (set)->ready ? NULL : watch->next_ready)
-
 void epoll_set_prove(struct epoll_set *set)
 {
     if (!guard_enter())

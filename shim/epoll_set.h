@@ -48,6 +48,11 @@ struct epoll_set {
     struct epoll_set *next_ever;
 };
 
+/* With the set locked. */
+#define FOR_READY_WATCHES(watch, set)                                                              \
+    for (struct watch *watch = (set)->ready; watch;                                                \
+         watch = watch->next_ready == (set)->ready ? NULL : watch->next_ready)
+
 /* Set for good once the results of some set's real wait may need a look. Read anywhere. */
 extern __attribute__((visibility("hidden"))) _Atomic bool epoll_sets_intervene;
 

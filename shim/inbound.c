@@ -13,6 +13,7 @@
 
 /* The flow has changed, so the read must look again. No errno has this value. */
 #define LOOK_AGAIN (-4096)
+#define PARTS_AT_ONCE 32
 
 struct reading {
     struct call call;
@@ -104,9 +105,13 @@ static ssize_t call_kernel(struct reading *reading, int flags, size_t size)
     struct msghdr *message = reading->message;
     struct iovec first;
     struct msghdr rest = cursor_rest(&reading->cursor, &first);
+    struct iovec parts[PARTS_AT_ONCE];
     if (size < reading->cursor.left_bytes) {
-        first.iov_len = least(first.iov_len, size);
-        rest = (struct msghdr){.msg_iov = &first, .msg_iovlen = 1};
+        rest = (struct msghdr){.msg_iov = parts};
+        for (struct cursor cursor = reading->cursor; size && rest.msg_iovlen < PARTS_AT_ONCE;) {
+            parts[rest.msg_iovlen] = cursor_next(&cursor, size);
+            size -= parts[rest.msg_iovlen++].iov_len;
+        }
     }
     if (!message->msg_controllen) {
         rest.msg_control = message->msg_control;
@@ -139,13 +144,10 @@ static ssize_t serve(struct reading *reading, struct link *link)
 {
     struct queue *queue = &link_input(link)->queue;
     ssize_t size = (ssize_t)least(queue->ready_bytes, reading->cursor.left_bytes);
-    if (is_set(reading, MSG_PEEK)) {
-        copy_ready(reading, queue, (size_t)size);
-        return size;
-    }
     uint64_t private_bytes = intake_private_bytes(link);
+    bool peeks = is_set(reading, MSG_PEEK);
     if (private_bytes)
-        size = (ssize_t)least((uint64_t)size, private_bytes);
+        size = (ssize_t)least((uint64_t)size, peeks ? UINT64_MAX : private_bytes);
     else
         size = call_kernel(reading, reading->call.flags | MSG_DONTWAIT, (size_t)size);
     if (size <= 0) {
@@ -158,7 +160,8 @@ static ssize_t serve(struct reading *reading, struct link *link)
         copy_ready(reading, queue, (size_t)size);
     else
         cursor_skip(&reading->cursor, (size_t)size);
-    intake_consume(link, (uint64_t)size, !private_bytes);
+    if (!peeks)
+        intake_consume(link, (uint64_t)size, !private_bytes);
     correct_count_left(reading->message, link_input(link));
     if (!queue->bytes && !link->is_virtual)
         link->edges &= ~READ_EVENTS; /* the kernel has told the host of these */
@@ -217,7 +220,9 @@ static ssize_t read_linked(struct reading *reading, struct link *link, bool may_
 {
     const struct stream *input = link_input(link);
     intake_claim(link);
-    if (is_set(reading, MSG_PEEK) || discards(reading))
+    /* The rest of a held head is borrowed too, since the host may not want all of it. */
+    if (is_set(reading, MSG_PEEK) || discards(reading) ||
+        flow_held_head(&link->flow, link->in).size)
         link->wanted_bytes = least(reading->cursor.left_bytes, DEFAULT_QUEUE_LIMIT_BYTES);
     if (link->wanted_bytes || link->borrowed_bytes || link_is_gated(link))
         intake_advance(link);
@@ -276,9 +281,12 @@ static ssize_t finish(struct reading *reading, ssize_t got)
             reading->message->msg_controllen || !(waits_for_all || reading->kernel_has_more))
             break;
         reading->kernel_has_more = false;
+        if (!link_input(conn->link)->queue.bytes && link_error_is_anothers(conn->link) &&
+            !kernel_count(reading->call.fd, FIONREAD))
+            break;
     }
-    if (done && kernel_ends_connection(got) && conn->link)
-        conn->link->error = (int)-got;
+    if (done && kernel_ends_connection(got))
+        link_keep_error(conn, (int)-got);
     if (conn->link)
         conn->link->wanted_bytes = 0;
     if (got == -ENOTSOCK)

@@ -24,10 +24,12 @@ static uint64_t taken_bytes(struct link *link)
     return holdings(link) - least(holdings(link), link->borrowed_bytes);
 }
 
-static void take_borrowed(struct link *link)
+static void take_all_but(struct link *link, uint64_t left_bytes)
 {
-    link->position += backlog_drop(link, link->borrowed_bytes);
-    link->borrowed_bytes = 0;
+    if (link->borrowed_bytes <= left_bytes)
+        return;
+    link->position += backlog_drop(link, link->borrowed_bytes - left_bytes);
+    link->borrowed_bytes = left_bytes;
 }
 
 void intake_disown(struct link *link)
@@ -45,7 +47,9 @@ static void pass_over(struct link *link, uint64_t size)
     struct queue *queue = &link_input(link)->queue;
     if (size > queue->ready_bytes)
         flow_pass_elsewhere(&link->flow, link->in, size - queue->ready_bytes);
-    if (size > queue->bytes || holdings(link) != link->borrowed_bytes) {
+    /* A copy that was made during that read may be out of step, which only timing can bear. */
+    if (size > queue->bytes || holdings(link) != link->borrowed_bytes || link->flow.http ||
+        link->conn->plan.scope.is_rewritten) {
         intake_disown(link);
     } else {
         queue_release_up_to(queue, size);
@@ -75,7 +79,7 @@ static void reconcile(struct link *link)
 {
     follow_readers(link);
     if (link->borrowed_bytes && (holdings(link) != link->kept_bytes || link->flow.cut))
-        take_borrowed(link);
+        take_all_but(link, 0);
 }
 
 static bool is_claimed(const struct link *link)
@@ -164,7 +168,7 @@ static void offer(struct link *link, const char *data, uint64_t size, uint64_t f
     link->borrowed_bytes += size;
     link->kept_bytes = holdings(link);
     if (link->kept_bytes != expected || flow_is_at_work(&link->flow, link->in))
-        take_borrowed(link);
+        take_all_but(link, 0);
 }
 
 /* Returns how many it got. */
@@ -266,8 +270,8 @@ static bool is_bulk(struct link *link, uint64_t unoffered)
     if (unoffered < EAGER_BYTES || room(link) <= unoffered || !is_awaited(link))
         return false;
     uint64_t buffer_bytes = options_grow_input(link, room(link));
-    return !conn_may_be_shared(link->conn) && link->read_bytes >= buffer_bytes / 2 &&
-           unoffered >= buffer_bytes / 8;
+    return !conn_may_be_shared(link->conn) && room(link) > buffer_bytes / 2 &&
+           link->read_bytes >= buffer_bytes / 2 && unoffered >= buffer_bytes / 8;
 }
 
 static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
@@ -281,8 +285,8 @@ static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
     if (size > link->borrowed_bytes)
         line_follow_writers(link, false);
     for (uint64_t got = 1; got && looks_ahead(link) && may_offer(link); done += got) {
-        if (takes)
-            take_borrowed(link);
+        if (takes) /* the last byte stays, so that the kernel still knows of unread input */
+            take_all_but(link, 1);
         uint64_t wanted =
             least(end - least(end, link->position + link->borrowed_bytes), room(link));
         if (!wanted || !(takes || wants_all || is_hungry(link)) || done >= SETTLE_BUDGET_BYTES)
@@ -336,7 +340,7 @@ static uint64_t discard(struct link *link)
 {
     if (link->flow.senders[link->in] == SENDER_DONE || !(link_kernel_ready(link) & POLLIN))
         return NEVER;
-    take_borrowed(link);
+    take_all_but(link, 0);
     bool has_ended;
     link->position += backlog_drop_from_kernel(link, SETTLE_BUDGET_BYTES, &has_ended);
     if (has_ended)

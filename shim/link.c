@@ -127,6 +127,19 @@ void link_complain(struct link *link, const char *reason)
     conn_obstruct(link->conn, reason);
 }
 
+bool link_error_is_anothers(struct link *link)
+{
+    return link->conn->plan.scope.is_shared &&
+           (kernel_events(link->conn->fd) & (POLLERR | POLLHUP)) == (POLLERR | POLLHUP);
+}
+
+void link_keep_error(struct conn *conn, int error)
+{
+    if (conn->link ||
+        (conn->state == CONN_OPEN && conn->plan.scope.rules && session.started && link_open(conn)))
+        conn->link->error = error;
+}
+
 int link_take_error(struct link *link)
 {
     int error = link->error;

@@ -126,6 +126,12 @@ void link_abandon(struct link *link, const char *reason);
 /* Something has gone wrong that concerns the bytes themselves: posts a notice, and obstructs. */
 void link_complain(struct link *link, const char *reason);
 
+/* Whether the kernel has an error that a call of the shim's would take from another process. */
+bool link_error_is_anothers(struct link *link);
+
+/* For a call that has bytes to report too: the host's next call gets the error. */
+void link_keep_error(struct conn *conn, int error);
+
 /* The pending error, or 0. Only one call gets it. */
 int link_take_error(struct link *link);
 

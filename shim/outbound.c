@@ -127,8 +127,8 @@ static ssize_t note_sent(struct conn *conn, ssize_t sent)
 static ssize_t end(struct writing *writing, ssize_t done, ssize_t last)
 {
     struct conn *conn = writing->call.conn;
-    if (done && kernel_ends_connection(last) && last != -EPIPE && conn->link)
-        conn->link->error = (int)-last;
+    if (done && kernel_ends_connection(last) && last != -EPIPE)
+        link_keep_error(conn, (int)-last);
     if (last == -ENOTSOCK)
         descriptors_forget(conn, writing->call.fd);
     conn_leave(conn);
@@ -160,18 +160,22 @@ static ssize_t send_directly(struct writing *writing, const struct msghdr *messa
     return note_sent(call->conn, sent);
 }
 
-static void enqueue(struct writing *writing, struct cursor *cursor, size_t size)
+/* Returns `size`, or the error with which the kernel has just refused all of those bytes. */
+static ssize_t enqueue(struct writing *writing, struct cursor *cursor, size_t size)
 {
     struct link *link = writing->call.conn->link;
+    uint64_t position = link->sent_position;
     writing->unbroken_bytes += size;
-    while (size) {
-        struct iovec run = cursor_next(cursor, size);
+    for (size_t left = size; left;) {
+        struct iovec run = cursor_next(cursor, left);
         flow_offer(&link->flow, link->out, run.iov_base, run.iov_len);
-        size -= run.iov_len;
+        left -= run.iov_len;
     }
     if (pool_is_low())
         conn_obstruct(link->conn, "out of memory");
     link_advance(link);
+    bool is_refused = link->broken && link->error && link->sent_position == position;
+    return is_refused ? -link_take_error(link) : (ssize_t)size;
 }
 
 static int await_empty_queue(struct writing *writing, const char *reason)
@@ -216,7 +220,7 @@ static ssize_t write_all(struct writing *writing, const struct msghdr *message,
         if (last < 0)
             break;
         if (passage.way == QUEUED) {
-            enqueue(writing, cursor, (size_t)last);
+            last = enqueue(writing, cursor, (size_t)last);
         } else if (passage.way == DISCARDED) {
             cursor_skip(cursor, (size_t)last);
         } else {
@@ -269,7 +273,7 @@ static ssize_t transfer_by_copy(struct writing *writing, const struct source *so
         *source->offset += got;
     if (got > 0 && passage.way == QUEUED) {
         struct iovec part = {scratch, (size_t)got};
-        enqueue(writing, &(struct cursor){&part, 1, 0, part.iov_len}, part.iov_len);
+        got = enqueue(writing, &(struct cursor){&part, 1, 0, part.iov_len}, part.iov_len);
     }
     pool_give(scratch, size);
     return got;

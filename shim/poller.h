@@ -32,6 +32,13 @@ static inline bool poller_is_idle(void)
     return sweep_is_needless(session_edition()) && !poller_may_have_links();
 }
 
+/* A socket that came through exec or a message may be waited for before it is used. */
+static inline void poller_discover(const struct pollfd *entries, nfds_t count)
+{
+    for (nfds_t i = 0; entries && i < count; i++)
+        conn_tracked(entries[i].fd);
+}
+
 static inline bool poller_is_needed(const struct pollfd *entries, nfds_t count)
 {
     if (LIKELY(!poller_has_links()))

@@ -12,6 +12,7 @@
 
 _Atomic uintptr_t table[TABLE_NEAR];
 _Atomic uintptr_t *_Atomic table_far;
+_Atomic unsigned long table_known_low;
 static _Atomic int end;
 
 static _Atomic uintptr_t *map_far(void)
@@ -33,6 +34,8 @@ static _Atomic uintptr_t *reach(int fd, uintptr_t entry)
     _Atomic uintptr_t *far = fd < TABLE_NEAR ? NULL : entry <= ENTRY_VACANT ? table_far : map_far();
     if (fd >= TABLE_NEAR && !far)
         return NULL;
+    if (fd < NFDBITS && (atomic_load(&table_known_low) >> fd & 1) != (entry != ENTRY_UNKNOWN))
+        atomic_fetch_xor(&table_known_low, 1UL << fd);
     int seen = atomic_load(&end);
     while (entry > ENTRY_VACANT && seen <= fd && !atomic_compare_exchange_weak(&end, &seen, fd + 1))
         continue;

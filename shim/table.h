@@ -29,6 +29,9 @@ enum entry_kind {
 extern __attribute__((visibility("hidden"))) _Atomic uintptr_t table[TABLE_NEAR];
 extern __attribute__((visibility("hidden"))) _Atomic uintptr_t *_Atomic table_far;
 
+/* A bit for each of the lowest descriptors that is not unknown. */
+extern __attribute__((visibility("hidden"))) _Atomic unsigned long table_known_low;
+
 static inline uintptr_t table_entry(int fd)
 {
     if (__builtin_expect((unsigned)fd < TABLE_NEAR, 1))

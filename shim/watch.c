@@ -3,6 +3,8 @@
 #include "shim/link.h"
 #include "shim/pool.h"
 
+#define REVIEWS_AT_ONCE 64
+
 static int control(const struct watch *watch, int operation)
 {
     struct epoll_event event = watch->event;
@@ -198,6 +200,29 @@ int watches_withhold(struct epoll_set *set, struct epoll_event *events, int coun
     if (atomic_load(&epoll_sets_intervene))
         conn_each(withhold, &collected);
     return collected.count;
+}
+
+void watches_review_shared(struct epoll_set *set, int count)
+{
+    int fds[REVIEWS_AT_ONCE];
+    int found = 0;
+    if (!guard_enter())
+        return;
+    lock_take(&set->lock);
+    FOR_READY_WATCHES (watch, set) {
+        if (!count-- || found == REVIEWS_AT_ONCE)
+            break;
+        const struct conn *conn = table_get(watch->fd, ENTRY_CONN);
+        if (conn && (watch->ready & READ_EVENTS) && atomic_load(&conn_slot(conn)->is_shared))
+            fds[found++] = watch->fd;
+    }
+    lock_drop(&set->lock);
+    guard_leave();
+    while (found--) {
+        struct conn *conn = table_get(fds[found], ENTRY_CONN);
+        if (conn && conn_enter(conn, fds[found]))
+            conn_leave(conn);
+    }
 }
 
 bool watches_have(const struct conn *conn, int fd)

@@ -16,6 +16,10 @@ bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsign
  * Returns how many remain. Outside the guard. */
 int watches_withhold(struct epoll_set *set, struct epoll_event *events, int count);
 
+/* Looks again at the first `count` ready watches whose input another process may have read
+ * meanwhile. Outside the guard. */
+void watches_review_shared(struct epoll_set *set, int count);
+
 bool watches_have(const struct conn *conn, int fd);
 
 /* Drops the watches of a descriptor that is being closed, or with -1 all of them. */

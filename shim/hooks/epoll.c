@@ -73,6 +73,8 @@ static int amend(const struct wait *wait, uint32_t sweeps, int count)
         return count;
     if (sweep_catch_up() != sweeps)
         count = watches_withhold(set, wait->events, count);
+    if (set->doorbell >= 0)
+        watches_review_shared(set, wait->capacity);
     return epoll_set_amend(set, wait->events, count, wait->capacity);
 }
 

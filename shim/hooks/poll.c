@@ -16,6 +16,7 @@ void __chk_fail(void) __attribute__((noreturn)); /* NOLINT: glibc's own name */
 
 SNAG_HOOK int poll(struct pollfd *entries, nfds_t count, int timeout_ms)
 {
+    poller_discover(entries, count);
     if (poller_is_needed(entries, count))
         return (int)to_libc(
             poller_wait(entries, count, deadline_after(timeout_of_ms(timeout_ms)), NULL));
@@ -31,6 +32,7 @@ SNAG_HOOK int poll(struct pollfd *entries, nfds_t count, int timeout_ms)
 SNAG_HOOK int ppoll(struct pollfd *entries, nfds_t count, const struct timespec *timeout,
                     const sigset_t *mask)
 {
+    poller_discover(entries, count);
     if (poller_is_needed(entries, count) && timeout_is_valid(timeout))
         return (int)to_libc(poller_wait(entries, count, deadline_after(timeout_of(timeout)), mask));
     struct timespec mark;
@@ -82,6 +84,16 @@ static short asked_of(const struct selection *selection, int fd)
     return (short)((has(selection->sets[READING], fd) ? POLLIN : 0) |
                    (has(selection->sets[WRITING], fd) ? POLLOUT : 0) |
                    (has(selection->sets[EXCEPTIONS], fd) ? POLLPRI : 0));
+}
+
+/* As poller_discover. Past FD_SETSIZE, the sets may not be as long as `end` says. */
+static void discover_selected(const struct selection *selection)
+{
+    int end = selection->end < FD_SETSIZE ? selection->end : FD_SETSIZE;
+    for (int set = READING; set <= WRITING; set++)
+        for (int first = 0; selection->sets[set] && first < end; first += NFDBITS)
+            for (unsigned long word = selection->sets[set][first / NFDBITS]; word; word &= word - 1)
+                conn_tracked(first + __builtin_ctzl(word));
 }
 
 static bool selects_link(const struct selection *selection)
@@ -229,6 +241,7 @@ OUT_OF_LINE static int select_any(int end, fd_set *reading, fd_set *writing, fd_
 {
     end = safe_end(end);
     struct selection selection = {end, {(void *)reading, (void *)writing, (void *)exceptions}};
+    discover_selected(&selection);
     if (selects_link(&selection) && !(timeout && (timeout->tv_sec < 0 || timeout->tv_usec < 0)))
         return select_and_count_down(&selection, &selection, timeout);
     fd_set copies[SETS];
@@ -255,7 +268,8 @@ OUT_OF_LINE static int review_short_select(struct short_select *call, int bits)
 SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
                      struct timeval *timeout)
 {
-    if (end < 1 || end > NFDBITS || !poller_is_idle())
+    if (end < 1 || end > NFDBITS || !poller_is_idle() ||
+        ((first_word(reading) | first_word(writing)) & ~atomic_load(&table_known_low)))
         return select_any(end, reading, writing, exceptions, timeout);
     struct short_select call = {{end, {(void *)reading, (void *)writing, (void *)exceptions}},
                                 timeout,
@@ -269,6 +283,7 @@ SNAG_HOOK int pselect(int end, fd_set *reading, fd_set *writing, fd_set *excepti
 {
     end = safe_end(end);
     struct selection selection = {end, {(void *)reading, (void *)writing, (void *)exceptions}};
+    discover_selected(&selection);
     if (selects_link(&selection) && timeout_is_valid(timeout))
         return (int)to_libc(
             select_by_poll(&selection, &selection, deadline_after(timeout_of(timeout)), mask));
