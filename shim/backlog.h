@@ -14,10 +14,12 @@ static inline uint64_t backlog_put_back_bytes(const struct link *link)
     return pushback.size_bytes - least(pushback.size_bytes, pushback.read_bytes);
 }
 
-/* How many bytes have been removed from it, by any process. */
+/* Grows with each byte that any process removes from it. It starts above any pushback, since an
+ * edit can make that longer than all that was read. */
 static inline uint64_t backlog_position(const struct link *link)
 {
-    return atomic_load(&conn_slot(link->conn)->bytes[link->in]) - backlog_put_back_bytes(link);
+    uint64_t read_bytes = atomic_load(&conn_slot(link->conn)->bytes[link->in]);
+    return (UINT64_C(1) << 32) + read_bytes - backlog_put_back_bytes(link);
 }
 
 uint64_t backlog_size(struct link *link);

@@ -188,10 +188,12 @@ void child_strip_in_place(void)
     remove_library(value_in(environ, PRELOAD));
 }
 
-void child_make_way(const struct child *child)
+void child_make_way(const struct child *child, bool is_exec)
 {
     if (!child->obstacle || !session.started)
         return;
+    /* A spawn or a vfork keeps the parent, and all its connections, waiting. */
+    uint64_t patience_ns = is_exec && session_is_mine() ? NS_PER_S : 0;
     int saved_errno = errno;
     /* In a vfork child the table is the parent's, and the first three may be anything by now. */
     for (int fd = 0, end = table_end(); fd <= STDERR_FILENO || fd < end; fd++) {
@@ -199,7 +201,7 @@ void child_make_way(const struct child *child)
         if (fd <= STDERR_FILENO ||
             (conn && atomic_load(&conn_slot(conn)->line) &&
              (conn->is_handed_on || !(REAL(fcntl64)(fd, F_GETFD) & FD_CLOEXEC))))
-            line_await(fd, true);
+            line_await(fd, patience_ns);
     }
     errno = saved_errno;
 }

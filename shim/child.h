@@ -32,7 +32,7 @@ char *const *child_strip(const struct child *child, char **memory);
 void child_strip_in_place(void);
 
 /* No hook will order its writes, so the bytes that are held for its descriptors go out first. */
-void child_make_way(const struct child *child);
+void child_make_way(const struct child *child, bool is_exec);
 
 void child_report(const struct child *child, int32_t pid);
 

@@ -255,6 +255,11 @@ void ending_stand_down(const char *reason, bool host_may_connect)
     threads_forbid(true);
     uint64_t newest = awaken_all();
     ending_let_go(reason);
+    for (int fd = 0, end = table_end(); fd < end; fd++) {
+        const struct conn *conn = table_get(fd, ENTRY_CONN);
+        if (conn && atomic_load(&conn_slot(conn)->line))
+            line_await(fd, NS_PER_S);
+    }
     threads_park();
     if (reason)
         session_lapse(session.own_pid, NULL, host_may_connect ? 0 : newest, reason);

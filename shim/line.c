@@ -163,17 +163,18 @@ void line_hurry(struct connection_slot *slot)
         nudge(line);
 }
 
-void line_await(int fd, bool hurries)
+void line_await(int fd, uint64_t patience_ns)
 {
     if (!guard_enter())
         return;
     struct connection_slot *slot = slot_find(kernel_cookie(fd));
-    if (slot && hurries)
-        line_hurry(slot);
     guard_leave();
-    for (uint64_t limit_ns = now_ns() + DEFAULT_DRAIN_NS;
-         slot && atomic_load(&slot->line) && now_ns() < limit_ns;)
+    uint64_t hurry_ns = slot ? now_ns() + patience_ns : 0;
+    while (slot && atomic_load(&slot->line) && now_ns() < hurry_ns + DEFAULT_DRAIN_NS) {
+        if (now_ns() >= hurry_ns)
+            line_hurry(slot);
         kernel_nap(LEAST_POLL_NS);
+    }
 }
 
 void line_forked(struct link *link)

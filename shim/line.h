@@ -31,8 +31,8 @@ void line_count_sent(struct link *link, ssize_t size);
 void line_hurry(struct connection_slot *slot);
 
 /* Waits until the descriptor's socket has no line, for bytes that will be written past the hooks.
- * Outside the guard. */
-void line_await(int fd, bool hurries);
+ * After `patience_ns` it hurries those in line. Outside the guard. */
+void line_await(int fd, uint64_t patience_ns);
 
 /* In a forked child, which leaves its parent's bytes to the parent; and on a new slot. */
 void line_forked(struct link *link);

@@ -2,8 +2,20 @@
 
 #include "core/rule.h"
 
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <math.h>
 #include <time.h>
+
+/* Goes past any preload that fakes time, for libevent too: hosts compare the daemon's times with
+ * the kernel's clock. */
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    static _Atomic(int (*)(clockid_t, struct timespec *)) libc_own;
+    if (!libc_own)
+        libc_own = dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "clock_gettime");
+    return libc_own(clock, now);
+}
 
 static uint64_t read_ns(clockid_t clock)
 {

@@ -56,14 +56,14 @@ static int start(struct launch launch, char *const environment[])
     if (launch.call == SPAWN || launch.call == SPAWNP) {
         pid_t pid;
         launch.pid = launch.pid ? launch.pid : &pid;
-        child_make_way(&child);
+        child_make_way(&child, false);
         int error = call(&launch, environment);
         if (!error)
             child_report(&child, *launch.pid);
         return error;
     }
     ending_drain();
-    child_make_way(&child);
+    child_make_way(&child, true);
     ending_before_exec();
     child_report(&child, session.started ? getpid() : 0);
     int result = call(&launch, environment);
@@ -182,7 +182,7 @@ static void start_shell(void)
     if (shell.shuns_library)
         child_strip_in_place();
     process_share();
-    child_make_way(&shell);
+    child_make_way(&shell, false);
     child_report(&shell, 0);
 }
 

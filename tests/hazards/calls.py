@@ -6,6 +6,7 @@ import select
 import tempfile
 
 libc = c.CDLL(None, use_errno=True)
+unhooked = c.CDLL("libc.so.6", use_errno=True)
 size_t = c.c_size_t
 
 

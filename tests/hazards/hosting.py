@@ -3,6 +3,7 @@
 import errno
 import functools
 import importlib
+import os
 import pickle
 import socket
 import sys
@@ -15,10 +16,12 @@ from snag import Client
 from support.build import LIBSNAG, PYTHON, ROOT
 from support.ports import listen
 from support.processes import run
+from support.waiting import assert_took, wait_until
 
 DELAY_S = 0.15
 DOWN = "side=server delay=150ms"
 UP = "side=server stream=up delay=150ms"
+NOBODY = 65534
 
 
 def environment(socket_path):
@@ -73,6 +76,44 @@ def stopwatch():
 
 def reasons(snag):
     return " ".join(event.get("reason") or "" for event in snag.events())
+
+
+def round_trip_s(peer):
+    size = peer.size
+    sent_at = peer.send(b"x")
+    return peer.wait_for_size(size + 1) - sent_at
+
+
+def thread_count(pid="self"):
+    return len(list(Path(f"/proc/{pid}/task").iterdir()))
+
+
+def fork(child):
+    """Runs `child` in a new process, and returns a call that checks how it ended."""
+    if not (pid := os.fork()):
+        try:
+            child()
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def reap(status=0):
+        assert os.waitpid(pid, 0)[1] == status
+    reap.pid = pid
+    return reap
+
+
+def assert_ends_late(far, data, elapsed):
+    assert receive(far, len(data)) == data
+    assert_took(elapsed(), DELAY_S)
+    assert far.recv(1) == b""
+
+
+def assert_skipped(snag, rule, reason):
+    wait_until(lambda: rule.stats()["skipped"], "a skipped fault")
+    assert reason in reasons(snag)
 
 
 class Background(threading.Thread):

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from hazards.calls import libc
-from hazards.hosting import DELAY_S, DOWN, environment, in_host, pair, reasons, receive
-from snag import Client
-from support.build import PYTHON, SNAG
+from hazards.hosting import (DELAY_S, DOWN, NOBODY, environment, in_host, pair, reasons, receive,
+                             round_trip_s)
+from support.build import PYTHON
 from support.waiting import assert_took, wait_for_listener, wait_until
 
 ECHO = """
@@ -30,32 +30,12 @@ while True:
 
 
 @pytest.fixture
-def socket_path(tmp_path_factory):
-    return tmp_path_factory.mktemp("d") / "s"
-
-
-@pytest.fixture
-def start_daemon(start, socket_path):
-    def start_one():
-        process = start(SNAG, "daemon", "--socket", socket_path, "--dashboard", "off")
-        wait_for_listener(str(socket_path), process)
-        return process, Client(socket_path)
-    return start_one
-
-
-@pytest.fixture
 def start_echo(start, socket_path, port):
     def start_one(**options):
         process = start(PYTHON, "-Sc", ECHO, port, env=environment(socket_path), **options)
         wait_for_listener(port, process)
         return process
     return start_one
-
-
-def round_trip_s(peer):
-    size = peer.size
-    sent_at = peer.send(b"x")
-    return peer.wait_for_size(size + 1) - sent_at
 
 
 @pytest.mark.parametrize("stream", ["down", "up"])
@@ -179,7 +159,7 @@ def test_out_of_memory(snag):
 def become_unprivileged():
     """RLIMIT_NPROC does not bind root."""
     if os.getuid() == 0:
-        os.setuid(65534)
+        os.setuid(NOBODY)
 
 
 @pytest.mark.parametrize("call", ["setrlimit", "setrlimit64", "prlimit", "prlimit64"])

@@ -9,33 +9,11 @@ from pathlib import Path
 import pytest
 
 from hazards.calls import libc
-from hazards.hosting import (DELAY_S, DOWN, UP, Background, error_of, in_host, pair, reasons,
-                             receive, stopwatch)
+from hazards.hosting import (DELAY_S, DOWN, NOBODY, UP, Background, assert_ends_late, error_of,
+                             fork, in_host, pair, reasons, receive, stopwatch)
 from support.build import PYTHON
 from support.ports import listen
-from support.waiting import assert_took, wait_until
-
-NOBODY = 65534
-
-
-def fork(child):
-    """Runs `child` in a new process, and returns a call that checks how it ended."""
-    if not (pid := os.fork()):
-        try:
-            child()
-            os._exit(0)
-        finally:
-            os._exit(1)
-
-    def reap():
-        assert os.waitpid(pid, 0)[1] == 0
-    return reap
-
-
-def assert_ends_late(far, data, elapsed):
-    assert receive(far, len(data)) == data
-    assert_took(elapsed(), DELAY_S)
-    assert far.recv(1) == b""
+from support.waiting import wait_until
 
 
 @pytest.mark.parametrize("rule", [DOWN, UP])

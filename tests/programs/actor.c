@@ -188,11 +188,14 @@ static void do_read(void)
 
 static void do_wait(void)
 {
-    int ready;
-    while ((ready = wait_for_input((int)words[0], -1, words[1] ? PATIENCE_MS : 0)) < 0)
-        continue;
+    int ready = 0;
     int count = 0;
-    ioctl((int)words[0], FIONREAD, &count);
+    /* A window that opens between the two calls holds bytes that were ready. */
+    for (int tries = 0; tries < 2 && !count; tries += ready >= 0) {
+        ready = wait_for_input((int)words[0], -1, words[1] ? PATIENCE_MS : 0);
+        ioctl((int)words[0], FIONREAD, &count);
+        count = ready < 0 ? 0 : count;
+    }
     answer("%d ready, with %s", ready, count ? "bytes" : "no bytes");
 }
 

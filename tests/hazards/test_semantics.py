@@ -1,0 +1,268 @@
+"""Socket options and closes mean under a fault what they mean to the kernel, or that is reported."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import resource
+import select
+import signal
+import socket
+import struct
+import termios
+import time
+
+import pytest
+
+from hazards.calls import checked, libc, wait_with
+from hazards.hosting import (DELAY_S, DOWN, UP, Background, assert_skipped, error_of, in_host, pair,
+                             receive, stopwatch)
+from support.ports import listen
+from support.waiting import assert_took, wait_until
+
+BOTH = "side=server stream=both delay=150ms"
+SO_PEEK_OFF, TCP_ULP, TCP_INQ = 42, 31, 36
+
+
+def set_linger(sock, seconds):
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, seconds))
+
+
+@pytest.mark.parametrize("rule", ["contains=NEVER cut=reset", "path=/never status=503", DOWN, UP])
+@pytest.mark.parametrize("where", ["socket", "listener"])
+@in_host
+def test_case_26_read_waits_for_the_low_water_mark(snag, rule, where):
+    rule = snag.add(rule)
+    listener = listen()
+    if where == "listener":
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 8)
+    far = socket.create_connection(listener.getsockname())
+    near = listener.accept()[0]
+    near.settimeout(None)
+    if where == "socket":
+        near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 8)
+    far.send(b"\1bc")
+    assert not wait_with("poll", near, select.POLLIN, 2 * DELAY_S)
+    reader = Background(near.recv, 99)
+    time.sleep(2 * DELAY_S)
+    far.send(b"defghijk")  # The kernel wakes a sleeping reader only for 8 that it has not copied.
+    assert reader.result() == b"\1bcdefghijk"
+    far.send(b"end")
+    far.close()
+    assert near.recv(99) == b"end"
+
+
+@in_host
+def test_timeout_ends_the_wait_for_the_low_water_mark(snag):
+    near, far = pair()
+    snag.add("side=server stream=up delay=1ms")
+    near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 8)
+    near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 300_000))
+    far.send(b"abc")
+    assert near.recv(99) == b"abc"
+
+
+@pytest.mark.parametrize("rule", [DOWN, UP, BOTH])
+@pytest.mark.parametrize("wait_s", [0, 2 * DELAY_S])
+@in_host
+def test_case_37_close_with_unread_input_is_a_reset(snag, rule, wait_s):
+    near, far = pair()
+    snag.add(rule)
+    far.send(b"unread")
+    time.sleep(wait_s)
+    near.send(b"answer")
+    near.close()
+    assert receive(far, 6) == b"answer"
+    assert error_of(far.recv, 1) == "ECONNRESET"
+
+
+@in_host
+def test_close_is_a_fin_if_the_input_never_arrived(snag):
+    near, far = pair()
+    snag.add("side=server stream=up cut=hang")
+    far.send(b"hung")
+    near.close()
+    assert far.recv(1) == b""
+
+
+@in_host
+def test_case_38_close_with_no_linger_is_a_reset_behind_the_bytes(snag):
+    near, far = pair()
+    snag.add(BOTH)
+    set_linger(near, 0)
+    near.send(b"answer")
+    near.close()
+    assert receive(far, 6) == b"answer"
+    assert error_of(far.recv, 1) == "ECONNRESET"
+
+
+@pytest.mark.parametrize("delay_s, expected_s", [(0.3, 0.3), (3, 1)])
+@in_host
+def test_case_38_lingering_close_waits_for_the_bytes_or_its_time(snag, delay_s, expected_s):
+    near, far = pair()
+    rule = snag.add(f"side=server delay={delay_s}s")
+    set_linger(near, 1)
+    elapsed = stopwatch()
+    near.send(b"answer")
+    near.close()
+    assert_took(elapsed(), expected_s)
+    rule.remove()
+    assert receive(far, 99) == b"answer"
+
+
+@in_host
+def test_case_38_siocoutq_counts_held_bytes(snag):
+    def unsent():
+        return struct.unpack("i", fcntl.ioctl(near, termios.TIOCOUTQ, bytes(4)))[0]
+
+    near, far = pair()
+    with snag.rule("side=server stream=both delay=1h"):
+        near.send(b"answer")
+        assert unsent() == 6
+    assert far.recv(9) == b"answer"
+    wait_until(lambda: unsent() == 0)
+
+
+@in_host
+def test_case_38_tcp_inq_counts_only_what_is_due(snag):
+    near, far = pair()
+    near.setsockopt(socket.IPPROTO_TCP, TCP_INQ, 1)
+    rule = snag.add("side=server stream=up after=6B delay=1h")
+    far.send(b"duenow, and later")
+    for expected in [(b"due", 3), (b"now", 0)]:
+        data, [(_, _, left)], *_ = near.recvmsg(3, 64)
+        assert (data, *struct.unpack("i", left)) == expected
+    assert rule.stats()["skipped"] == 0
+
+
+every_order = pytest.mark.parametrize("rule_first", [True, False])
+
+
+def in_order(snag, rule_first, prepare):
+    """Returns the rule, which is added before or after the call."""
+    if rule_first:
+        return (snag.add("side=server stream=both delay=1h"), prepare())[0]
+    prepare()
+    return snag.add("side=server stream=both delay=1h")
+
+
+@every_order
+@pytest.mark.parametrize("through", ["fcntl", "ioctl"])
+@in_host
+def test_case_38_sigio_passes_and_is_reported(snag, rule_first, through):
+    def prepare():
+        fcntl.fcntl(near, fcntl.F_SETOWN, os.getpid())
+        if through == "fcntl":
+            fcntl.fcntl(near, fcntl.F_SETFL, os.O_ASYNC)
+        else:
+            fcntl.ioctl(near, termios.FIOASYNC, struct.pack("i", 1))
+
+    near, far = pair()
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+    rule = in_order(snag, rule_first, prepare)
+    far.send(b"x")
+    assert signal.sigtimedwait([signal.SIGIO], 5)
+    assert near.recv(1, socket.MSG_DONTWAIT) == b"x"
+    assert_skipped(snag, rule, "SIGIO")
+
+
+@every_order
+@in_host
+def test_case_38_registration_outlives_its_descriptor(snag, rule_first):
+    near, far = pair()
+    epoll, copy, number = select.epoll(), near.dup(), near.fileno()
+    epoll.register(near, select.EPOLLIN)
+    rule = in_order(snag, rule_first, near.close)
+    far.send(b"x")
+    assert epoll.poll(5) == [(number, select.EPOLLIN)]
+    assert copy.recv(1, socket.MSG_DONTWAIT) == b"x"
+    assert_skipped(snag, rule, "epoll set")
+
+
+@every_order
+@in_host
+def test_case_38_peek_offset_passes_and_is_reported(snag, rule_first):
+    name = f"\0snag-tests-{os.getpid()}"  # TCP has the option only from Linux 6.9 on
+    listener, far = listen(name), socket.socket(socket.AF_UNIX)
+    far.connect(name)
+    near = listener.accept()[0]
+    far.send(b"abcd")
+    words = f"unix=@{name[1:]} side=server stream=up delay=1h"
+    rule = rule_first and snag.add(words)
+    near.setsockopt(socket.SOL_SOCKET, SO_PEEK_OFF, 0)
+    rule = rule or snag.add(words)
+    assert [near.recv(2, socket.MSG_PEEK) for _ in range(2)] == [b"ab", b"cd"]
+    assert near.recv(9) == b"abcd"
+    assert_skipped(snag, rule, "SO_PEEK_OFF")
+
+
+@in_host
+def test_case_38_held_bytes_go_before_kernel_tls_begins(snag):
+    near, far = pair()
+    rule = snag.add("side=server delay=1h")
+    near.send(b"handshake")
+    assert error_of(near.setsockopt, socket.IPPROTO_TCP, TCP_ULP, b"tls") in (None, "ENOENT")
+    assert far.recv(99, socket.MSG_DONTWAIT) == b"handshake"
+    assert_skipped(snag, rule, "kernel TLS")
+
+
+@pytest.mark.parametrize("call", ["sendto", "sendmsg"])
+@in_host
+def test_case_39_fast_open_is_a_dial(snag, call):
+    def send(sock):
+        if call == "sendto":
+            return sock.sendto(b"hello", socket.MSG_FASTOPEN, listener.getsockname())
+        return sock.sendmsg([b"hello"], [], socket.MSG_FASTOPEN, listener.getsockname())
+
+    listener = listen()
+    with snag.rule("side=client connect=refuse"):
+        assert error_of(send, socket.socket()) == "ECONNREFUSED"
+        assert not select.select([listener], [], [], 0.05)[0]
+    for rule, delay_s in [("port=1 delay=1s", 0), ("side=client stream=up delay=150ms", DELAY_S)]:
+        snag.add(rule)
+        sock = socket.socket()
+        elapsed = stopwatch()
+        assert send(sock) == 5
+        assert listener.accept()[0].recv(9) == b"hello"
+        assert_took(elapsed(), delay_s)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+@in_host
+def test_case_39_held_dial_has_its_local_address(snag, host):
+    listener = listen((host, 0))
+    snag.add("side=client connect_delay=200ms")
+    sock = socket.socket(listener.family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+    assert sock.connect_ex(listener.getsockname()) == errno.EINPROGRESS
+    early = sock.getsockname()
+    assert early == listener.accept()[1] == sock.getsockname()
+
+
+@in_host
+def test_input_that_has_arrived_is_read_after_a_shutdown_for_reading(snag):
+    near, far = pair()
+    snag.add(UP)
+    elapsed = stopwatch()
+    far.send(b"arrived")
+    near.shutdown(socket.SHUT_RD)
+    assert receive(near, 99) == b"arrived"
+    assert_took(elapsed(), DELAY_S)
+
+
+@in_host
+def test_select_on_a_high_descriptor_never_reports_held_bytes(snag):
+    def wait():
+        while True:
+            bits = (ctypes.c_ubyte * 256)()
+            bits[1500 // 8] = 1 << 1500 % 8
+            if libc.select(1501, bits, None, None, None) == 1:
+                return time.monotonic()
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))
+    near, far = pair()
+    os.dup2(near.fileno(), 1500)
+    waiter = Background(wait).asleep()
+    snag.add(UP)
+    sent_at = time.monotonic()
+    far.send(b"x")
+    assert_took(waiter.result() - sent_at, DELAY_S)
