@@ -166,6 +166,7 @@ static ssize_t serve(struct reading *reading, struct link *link)
     if (!queue->bytes && !link->is_virtual)
         link->edges &= ~READ_EVENTS; /* the kernel has told the host of these */
     reading->kernel_has_more |= queue->ready_bytes || intake_is_behind(link) ||
+                                link->low_water > 1 ||
                                 (!private_bytes && !readiness_owns_input(link));
     return size;
 }

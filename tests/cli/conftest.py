@@ -1,11 +1,15 @@
 """Each test has a runtime folder of its own, so that the default socket is nobody else's."""
 
+import os
+import shutil
+import struct
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from cli.serving import HOSTS, Serving, build_go
+from cli.serving import HOSTS, Serving, build_go, write_program
+from support.processes import run
 
 
 @pytest.fixture(autouse=True)
@@ -31,3 +35,28 @@ def serve(cleanup, runtime):
 @pytest.fixture(scope="session")
 def go_server(tmp_path_factory):
     return build_go(HOSTS / "server.go", tmp_path_factory.mktemp("go") / "go-server")
+
+
+def with_header(image, elf_class, byte_order, machine):
+    identity = image[:4] + bytes([elf_class, {"<": 1, ">": 2}[byte_order]]) + image[6:18]
+    return identity + struct.pack(byte_order + "H", machine) + image[20:]
+
+
+@pytest.fixture(scope="session")
+def zoo(tmp_path_factory, go_server):
+    folder = tmp_path_factory.mktemp("zoo")
+    for name, compiler in [("plain", ["gcc"]), ("static", ["gcc", "-static"]),
+                           ("static-pie", ["gcc", "-static-pie"]), ("musl", ["musl-gcc"])]:
+        run(*compiler, "-o", folder / name, HOSTS / "answer.c", check=True)
+    for name, mode in [("setuid", 0o4755), ("setgid", 0o2755)]:
+        shutil.copy(folder / "plain", folder / name)
+        (folder / name).chmod(mode)
+    image = (folder / "plain").read_bytes()
+    write_program(folder / "mips", with_header(image, 1, ">", 8))
+    write_program(folder / "riscv", with_header(image, 2, "<", 243))
+    shutil.copy(go_server, folder / "go-dynamic")
+    (folder / "empty.go").write_text("package main\nfunc main() {}\n")
+    build_go(folder / "empty.go", folder / "go")
+    build_go(folder / "empty.go", folder / "32-bit", CGO_ENABLED="0",
+             GOARCH="386" if os.uname().machine == "x86_64" else "arm")
+    return folder

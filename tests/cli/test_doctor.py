@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from cli.serving import HOSTS, build_go, run_to_end
+from cli.serving import run_to_end, write_program
 from support.processes import run, run_snag
 
 REASONS = {
@@ -24,40 +24,11 @@ REASONS = {
 }
 
 
-def with_header(image, elf_class, byte_order, machine):
-    identity = image[:4] + bytes([elf_class, {"<": 1, ">": 2}[byte_order]]) + image[6:18]
-    return identity + struct.pack(byte_order + "H", machine) + image[20:]
-
-
 def diagnose(*command, **options):
     result = run_snag("doctor", "--json", *command, status=None, **options)
     diagnosis = json.loads(result.stdout)
     assert result.returncode == (diagnosis["preloadable"] is False)
     return diagnosis
-
-
-def write_program(path, content):
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    path.chmod(0o755)
-    return path
-
-
-@pytest.fixture(scope="session")
-def zoo(tmp_path_factory, go_server):
-    folder = tmp_path_factory.mktemp("zoo")
-    for name, compiler in [("plain", ["gcc"]), ("static", ["gcc", "-static"]),
-                           ("static-pie", ["gcc", "-static-pie"]), ("musl", ["musl-gcc"])]:
-        run(*compiler, "-o", folder / name, HOSTS / "answer.c", check=True)
-    for name, mode in [("setuid", 0o4755), ("setgid", 0o2755)]:
-        shutil.copy(folder / "plain", folder / name)
-        (folder / name).chmod(mode)
-    image = (folder / "plain").read_bytes()
-    write_program(folder / "mips", with_header(image, 1, ">", 8))
-    write_program(folder / "riscv", with_header(image, 2, "<", 243))
-    shutil.copy(go_server, folder / "go-dynamic")
-    (folder / "empty.go").write_text("package main\nfunc main() {}\n")
-    build_go(folder / "empty.go", folder / "go")
-    return folder
 
 
 def test_a_dynamic_program_is_accepted(zoo):

@@ -117,11 +117,11 @@ def test_edited_input_is_put_back_for_a_child(snag, reader):
 
 @in_host
 def test_input_that_cannot_be_put_back_is_reported(snag):
-    rule = snag.add("side=server stream=up path=/order set_header='X-Snag: yes'")
+    rule = snag.add("side=server stream=up path=/order mutate_json=100%")
     near, far = pair()
-    far.send(REQUEST[:30])
+    far.send(REQUEST.replace(b"Host", b"Content-Type: application/json\r\nHost") + b"[1, ")
     assert error_of(near.recv, 99, socket.MSG_DONTWAIT) == "EAGAIN"
-    send_and_end(far, REQUEST[30:])
+    far.close()
     rest_by_program(PYTHON, "-Sc", HASH_INPUT)(near)
     assert_skipped(snag, rule, "another process has taken input")
 
