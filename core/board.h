@@ -12,9 +12,11 @@
 #include "core/roster.h"
 #include "core/rule.h"
 
+#include <assert.h>
 #include <linux/futex.h>
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stddef.h>
 
 /* Changes with any struct in this file or in rule.h. */
 #define LAYOUT_VERSION 2
@@ -28,8 +30,10 @@
 #define BOARD_BLOCKS (BOARD_CONNECTIONS / BLOCK_CONNECTIONS)
 #define STACK_MAX 16 /* the most rules that act on one unit */
 
-/* Each piece that is mapped by itself begins at a multiple of this, the largest page size. */
+/* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
+ * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
+#define BOARD_FRONT_BYTES (127UL * PIECE_BYTES)
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -66,17 +70,23 @@ static inline void epitaph_aim(struct epitaph *epitaph, const _Atomic uint32_t *
 }
 
 struct bulletin {
-    uint32_t layout_version;
-    union edition edition;
-    /* Generation g is at places[g % 2] in `sets`. The daemon writes the next one clear of it, and
-     * then stores the new generation; a host copies a set and then checks that the generation has
-     * not moved. */
-    struct {
-        _Atomic uint32_t offset;
-        _Atomic uint32_t size_bytes;
-    } places[2];
-    alignas(64) _Atomic uint64_t heartbeat_ns; /* CLOCK_MONOTONIC; 0 once the daemon has quit */
-    alignas(PIECE_BYTES) unsigned char sets[3 * RULESET_MAX_BYTES];
+    union {
+        struct {
+            uint32_t layout_version;
+            union edition edition;
+            /* Generation g is at places[g % 2] in `sets`. The daemon writes the next one clear of
+             * it, and then stores the new generation; a host copies a set and then checks that the
+             * generation has not moved. */
+            struct {
+                _Atomic uint32_t offset;
+                _Atomic uint32_t size_bytes;
+            } places[2];
+            alignas(64) _Atomic uint64_t
+                heartbeat_ns; /* CLOCK_MONOTONIC; 0 once the daemon has quit */
+        };
+        char padding[PIECE_BYTES];
+    };
+    unsigned char sets[3 * RULESET_MAX_BYTES];
 };
 
 struct process_slot {
@@ -173,13 +183,18 @@ struct draw_record {
 };
 
 struct slot_block {
-    alignas(PIECE_BYTES) struct connection_slot slots[BLOCK_CONNECTIONS];
-    char unix_paths[BLOCK_CONNECTIONS][112];
+    union {
+        struct {
+            struct connection_slot slots[BLOCK_CONNECTIONS];
+            char unix_paths[BLOCK_CONNECTIONS][112];
+        };
+        char padding[3 * PIECE_BYTES];
+    };
 };
 
 /* A connection's records lie far apart, so that one rule touches few pages. */
 struct draw_block {
-    alignas(PIECE_BYTES) struct draw_record records[STACK_MAX][BLOCK_CONNECTIONS];
+    struct draw_record records[STACK_MAX][BLOCK_CONNECTIONS];
 };
 
 struct rule_counters {
@@ -237,27 +252,39 @@ struct event_cell {
 };
 
 struct board {
-    alignas(64) _Atomic uint64_t connection_ids; /* the last id handed out */
-    /* Slots from these on have never been used. */
-    alignas(64) _Atomic uint32_t processes_used;
-    _Atomic uint32_t connections_used;
-    /* Hosts claim positions at the tail while it is less than BOARD_EVENTS ahead of the head,
-     * which only the daemon moves. The daemon steps over a position that stays unpublished. */
-    alignas(64) _Atomic uint64_t events_tail;
-    _Atomic uint64_t events_dropped;
-    alignas(64) _Atomic uint64_t events_head;
+    union {
+        struct {
+            alignas(64) _Atomic uint64_t connection_ids; /* the last id handed out */
+            /* Slots from these on have never been used. */
+            alignas(64) _Atomic uint32_t processes_used;
+            _Atomic uint32_t connections_used;
+            /* Hosts claim positions at the tail while it is less than BOARD_EVENTS ahead of the
+             * head, which only the daemon moves. The daemon steps over a position that stays
+             * unpublished. */
+            alignas(64) _Atomic uint64_t events_tail;
+            _Atomic uint64_t events_dropped;
+            alignas(64) _Atomic uint64_t events_head;
 
-    struct process_slot processes[BOARD_PROCESSES];
-    struct rule_counters rules[BOARD_RULES];
-    struct rate_window rate_windows[BOARD_RATE_WINDOWS];
-    _Atomic uint64_t pushback_cells[PUSHBACK_WORDS]; /* a bit for each that is in use */
-    _Atomic uint64_t cookies[BOARD_CONNECTIONS];     /* the SO_COOKIE of each slot's socket */
-    struct event_cell events[BOARD_EVENTS];
+            struct process_slot processes[BOARD_PROCESSES];
+            struct rule_counters rules[BOARD_RULES];
+            struct rate_window rate_windows[BOARD_RATE_WINDOWS];
+            _Atomic uint64_t pushback_cells[PUSHBACK_WORDS]; /* a bit for each that is in use */
+            _Atomic uint64_t cookies[BOARD_CONNECTIONS]; /* the SO_COOKIE of each slot's socket */
+            struct event_cell events[BOARD_EVENTS];
+        };
+        char padding[BOARD_FRONT_BYTES];
+    };
     struct {
         struct slot_block connections;
         struct draw_block draws;
     } blocks[BOARD_BLOCKS];
 };
+
+static_assert(offsetof(struct bulletin, sets) == PIECE_BYTES &&
+                  offsetof(struct board, blocks) == BOARD_FRONT_BYTES &&
+                  sizeof(struct slot_block) % PIECE_BYTES == 0 &&
+                  sizeof(struct draw_block) % PIECE_BYTES == 0,
+              "a piece has outgrown its padding");
 
 /* For a board that is mapped whole. */
 #define BOARD_SLOT(board, index)                                                                   \

@@ -117,8 +117,9 @@ static void copy_from_flow(struct link *link, char *to, uint64_t size)
         to = mempcpy(to, segment->data + segment->consumed, piece);
         size -= piece;
     }
-    if (size)
-        memcpy(to, flow_held_head(&link->flow, link->in).data, size);
+    struct text head = flow_held_head(&link->flow, link->in);
+    if (head.size)
+        memcpy(to, head.data, least(size, head.size));
 }
 
 bool backlog_put_back(struct link *link, uint64_t size)

@@ -56,7 +56,8 @@ static bool locate(const struct child *child, char path[PATH_MAX], struct stat *
     for (;; folders++) {
         size_t size = strcspn(folders, ":");
         if (size + 1 + name_size <= PATH_MAX) {
-            memcpy(mempcpy(mempcpy(path, folders, size), "/", size != 0), child->path, name_size);
+            memcpy(mempcpy(mempcpy(path, folders, size), "/", size ? 1 : 0), child->path,
+                   name_size);
             if (is_runnable(path, status))
                 return true;
         }

@@ -30,10 +30,10 @@ static void drain_or_stop(int number)
     bool is_first = atomic_exchange(&fatal.dying_pid, session.own_pid) != session.own_pid;
     if (sandbox_allows(NEED_PROCESS))
         kill(session.own_pid, number);
-    if (is_first)
-        ending_by_signal();
-    while (!is_first)
-        kernel_nap(NS_PER_S);
+    if (!is_first)
+        for (;;)
+            kernel_nap(NS_PER_S);
+    ending_by_signal();
 }
 
 static void end_process(int number, siginfo_t *information, void *context)

@@ -40,8 +40,9 @@ static _Atomic uint32_t visitors;
 static _Atomic uint32_t excluding;
 static _Atomic bool holding_signals;
 
+static _Atomic bool until_started = true;
 /* Once the shim has started, this is in a page that a forked child gets zeroed. */
-static _Atomic bool *is_same_process = &(_Atomic bool){true};
+static _Atomic bool *is_same_process = &until_started;
 static void (*follow_unseen_fork)(bool was_quiet);
 
 static __thread struct {

@@ -23,7 +23,7 @@ static struct {
     _Atomic int alarm;
     uint64_t alarm_ns;
     struct timers timers;
-} pump = {.thread = {"snag-pump", run, rouse}, .epoll = -1, .alarm = -1};
+} pump = {.thread = {.name = "snag-pump", .run = run, .rouse = rouse}, .epoll = -1, .alarm = -1};
 
 static void set_alarm(uint64_t due_ns)
 {

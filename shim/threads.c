@@ -59,7 +59,7 @@ void threads_forked(bool by_libc)
     if (threads.starts == PRETENDED)
         threads.starts = ALLOWED;
     for (struct thread *thread = threads.all; thread; thread = thread->next) {
-        thread->is_wanted = thread->runs = false;
+        thread->runs = thread->is_wanted = false;
         thread->tid = 0;
     }
 }
@@ -156,7 +156,8 @@ bool thread_retires(struct thread *thread, bool (*is_needed)(void))
 {
     lock_take(&threads.lock);
     thread->runs = false;
-    bool stays = thread->runs = thread->is_wanted = is_needed && is_needed();
+    bool stays = is_needed && is_needed();
+    thread->runs = thread->is_wanted = stays;
     lock_drop(&threads.lock);
     return !stays;
 }

@@ -30,7 +30,7 @@ static struct {
     uint64_t busy_ns; /* when the process last had a link */
     _Atomic uint64_t counted_ns;
     _Atomic bool host_has_threads;
-} watcher = {.thread = {"snag-watcher", run, rouse}};
+} watcher = {.thread = {.name = "snag-watcher", .run = run, .rouse = rouse}};
 
 static void rouse(void)
 {

@@ -1,6 +1,6 @@
-"""Daemons that drop privileges, sandbox themselves or fork for each connection, and a client of each.
+"""Daemons that drop privileges, sandbox themselves or fork for each connection, and their clients.
 
-`start(servers, prefix)` gives a Server, and `fetch(server)` gets PAYLOAD from it on a new connection.
+`start(servers, prefix)` gives a Server, and `fetch(server)` gets PAYLOAD on a new connection.
 """
 
 import ftplib
@@ -92,7 +92,8 @@ def with_port(name, command, template, **values):
     def start(servers, prefix):
         address, folder = servers.new_address(), servers.new_folder()
         path = folder / f"{name}.conf"
-        path.write_text(template.format(port=address[1], folder=folder, root=servers.root, **values))
+        path.write_text(
+            template.format(port=address[1], folder=folder, root=servers.root, **values))
         words = [find_program(name), *command[:-1], command[-1].format(path)]
         return servers.launch(name, address, words, prefix=prefix)
     return start

@@ -201,7 +201,7 @@ class Generator:
         actor.descriptors.append(copy)
 
     def sync(self, actor, descriptor):
-        """Waits until the peer has all that was written. An HTTP rule may hold part of a message."""
+        """Waits until the peer has all that was written. An HTTP rule may hold part of a head."""
         connection = descriptor.connection
         rest = message_end(connection.output, connection.written) - connection.written
         if rest and not connection.is_shut:

@@ -11,10 +11,10 @@ import time
 import pytest
 
 from hazards.calls import libc
-from hazards.hosting import (DELAY_S, DOWN, assert_ends_late, assert_skipped, environment, fork,
+from hazards.hosting import (DOWN, assert_ends_late, assert_skipped, environment, fork,
                              in_host, pair, receive, stopwatch)
 from hazards.seccomp import NUMBERS
-from support.build import LIBSNAG, PYTHON, program
+from support.build import LIBSNAG, PYTHON
 from support.processes import run, run_snag
 from support.waiting import assert_took, wait_until
 
@@ -47,7 +47,8 @@ ENDINGS = {
     "alarm": (lambda: (signal.setitimer(signal.ITIMER_REAL, 0.01), time.sleep(20)), signal.SIGALRM),
     "SIGPIPE": (write_to_a_closed_pipe, signal.SIGPIPE),
     "handler": (restore_the_default_and_raise, signal.SIGTERM),
-    "abort": (lambda: (resource.setrlimit(resource.RLIMIT_CORE, (0, 0)), os.abort()), signal.SIGABRT),
+    "abort": (lambda: (resource.setrlimit(resource.RLIMIT_CORE, (0, 0)), os.abort()),
+              signal.SIGABRT),
     "quick_exit": (lambda: libc.quick_exit(3), 3 << 8),
     "exit_group": (lambda: libc.syscall(NUMBERS["exit_group"], 4), 4 << 8),
     "daemon": (lambda: libc.daemon(1, 1), 0),

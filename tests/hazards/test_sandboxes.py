@@ -1,10 +1,9 @@
-"""Seccomp, namespaces, changes of privilege and forks with no handlers, with and without a fault."""
+"""Seccomp, namespaces, changes of privilege and bare forks, with and without a fault."""
 
 import ctypes
 import os
 import resource
 import signal
-import socket
 import struct
 import subprocess
 import time
@@ -14,7 +13,7 @@ import pytest
 from hazards import seccomp
 from hazards.calls import checked, libc, unhooked
 from hazards.hosting import (DELAY_S, DOWN, NOBODY, UP, assert_ends_late, assert_skipped,
-                             environment, error_of, fork, in_host, pair, reasons, receive,
+                             environment, fork, in_host, pair, reasons, receive,
                              stopwatch)
 from hazards.seccomp import ALLOW, EPERM, KILL, KILL_THREAD, NUMBERS, TRAP
 from support.build import PYTHON, program
@@ -35,7 +34,7 @@ def assert_still_faulted(near, far):
 
 
 def across(snag, faulted, change):
-    """Makes the change while bytes are held, and checks that they and later ones keep their time."""
+    """Makes the change while bytes are held, and checks that all bytes keep their time."""
     near, far = pair()
     if faulted:
         snag.add(DOWN)

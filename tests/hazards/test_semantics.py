@@ -1,4 +1,4 @@
-"""Socket options and closes mean under a fault what they mean to the kernel, or that is reported."""
+"""Under a fault, options and closes mean what they do to the kernel, or that is reported."""
 
 import ctypes
 import errno
@@ -14,7 +14,7 @@ import time
 
 import pytest
 
-from hazards.calls import checked, libc, wait_with
+from hazards.calls import libc, wait_with
 from hazards.hosting import (DELAY_S, DOWN, UP, Background, assert_skipped, error_of, in_host, pair,
                              receive, stopwatch)
 from support.ports import listen

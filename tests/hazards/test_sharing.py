@@ -17,7 +17,8 @@ from support.site import noise
 from support.waiting import assert_took, wait_until
 
 REQUEST = b"POST /order HTTP/1.1\r\nHost: shop\r\nContent-Length: 100000\r\n\r\n"
-HASH_INPUT = "import hashlib, os; print(hashlib.md5(b''.join(iter(lambda: os.read(0, 9999), b''))).hexdigest())"
+HASH_INPUT = ("import hashlib, os; "
+              "print(hashlib.md5(b''.join(iter(lambda: os.read(0, 9999), b''))).hexdigest())")
 
 
 def digest(data):
@@ -52,7 +53,8 @@ def rest_by_program(*command, **options):
 
 def rest_by_message(near):
     ours, theirs = socket.socketpair()
-    script = f"import os, socket; os.dup2(socket.recv_fds(socket.socket(fileno=os.dup(0)), 1, 1)[1][0], 0); {HASH_INPUT}"
+    script = ("import os, socket; channel = socket.socket(fileno=os.dup(0)); "
+              f"os.dup2(socket.recv_fds(channel, 1, 1)[1][0], 0); {HASH_INPUT}")
     socket.send_fds(ours, [b"."], [near.fileno()])
     near.close()
     return rest_by_program(PYTHON, "-Sc", script)(theirs)
@@ -64,7 +66,8 @@ READERS = {**PRELOADED_READERS, "stdio": rest_by_program("md5sum"),
            "unpreloaded": rest_by_program("md5sum", env={})}
 
 
-@pytest.mark.parametrize("rule", ["contains=nomatch delay=1s", "path=/never delay=1s", "delay=50ms"])
+@pytest.mark.parametrize("rule", ["contains=nomatch delay=1s", "path=/never delay=1s",
+                                  "delay=50ms"])
 @pytest.mark.parametrize("reader", READERS)
 @in_host
 def test_case_25_child_reads_a_request_that_ended_before_the_fork(snag, rule, reader):
@@ -143,7 +146,8 @@ def test_processes_read_in_turn(snag):
     assert not select.select([near], [], [], 0)[0]
 
 
-@pytest.mark.parametrize("wait", ["select.select([0], [], [])", "p = select.poll(); p.register(0, 1); p.poll()"])
+@pytest.mark.parametrize("wait", ["select.select([0], [], [])",
+                                  "p = select.poll(); p.register(0, 1); p.poll()"])
 @in_host
 def test_inherited_socket_is_known_from_its_first_wait(snag, wait):
     near, far = pair()
@@ -185,7 +189,8 @@ def test_later_writers_delay_overlaps_the_earlier_ones(snag):
     reap()
 
 
-@pytest.mark.parametrize("command", [["/bin/echo", "-n", "child"], ["/usr/bin/env", "-i", "/bin/echo", "-n", "child"]])
+@pytest.mark.parametrize("command", [["/bin/echo", "-n", "child"],
+                                     ["/usr/bin/env", "-i", "/bin/echo", "-n", "child"]])
 @pytest.mark.parametrize("env", [None, {}])
 @in_host
 def test_child_that_writes_past_the_hooks_comes_after_its_parent(snag, command, env):

@@ -5,17 +5,16 @@ import os
 import select
 import socket
 import struct
-import time
 
 import pytest
 
 from hazards.calls import checked, libc, unhooked
-from hazards.hosting import (DELAY_S, DOWN, UP, Background, assert_skipped, environment, in_host,
-                             pair, reasons, receive, stopwatch)
+from hazards.hosting import (DELAY_S, DOWN, UP, assert_skipped, environment, in_host, pair, receive,
+                             stopwatch)
 from hazards.seccomp import NUMBERS
 from support.build import PYTHON, SNAG
 from support.ports import listen
-from support.processes import run, run_snag
+from support.processes import run
 from support.waiting import assert_took, wait_until
 
 LOADER = """
@@ -42,7 +41,8 @@ def loader(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugins")
     (folder / "lib").mkdir()
     for source, words in [(DEPENDENCY, "-shared -fPIC -o lib/libdependency.so -Wl,-z,now"),
-                          (PLUGIN, "-shared -fPIC -o lib/plugin.so -Llib -ldependency -Wl,-rpath,$ORIGIN"),
+                          (PLUGIN, "-shared -fPIC -o lib/plugin.so -Llib -ldependency "
+                                   "-Wl,-rpath,$ORIGIN"),
                           (LOADER, "-o loader -rdynamic -Wl,-rpath,$ORIGIN/lib")]:
         run("gcc", "-xc", "-", *words.split(), input=source, cwd=folder, check=True)
     return folder / "loader"
