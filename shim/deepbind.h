@@ -1,6 +1,5 @@
 /* Libraries that are loaded with RTLD_DEEPBIND find libc's functions before the hooks. Their
- * references to those are pointed at the hooks afterwards, and all their others stay as they are.
- */
+ * references to those are pointed at the hooks afterwards, and no others are touched. */
 #ifndef SNAG_SHIM_DEEPBIND_H
 #define SNAG_SHIM_DEEPBIND_H
 

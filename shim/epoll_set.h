@@ -8,8 +8,8 @@
  * by a wait that came through a hook, each ready watch has a *stand-in* instead: an eventfd that is
  * registered with the host's own data, and that the kernel reports as readable or writable.
  *
- * A set's memory is only ever reused
- * for another set. Functions are for use inside the guard, unless they say otherwise. */
+ * A set's memory is only ever reused for another set. Functions are for use inside the guard,
+ * unless they say otherwise. */
 #ifndef SNAG_SHIM_EPOLL_SET_H
 #define SNAG_SHIM_EPOLL_SET_H
 

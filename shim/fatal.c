@@ -23,8 +23,7 @@ static bool is_fatal(int number)
            (number < 32 ? standard & BIT(number) : number >= SIGRTMIN && number < NSIG);
 }
 
-/* The host's other threads would be dead by now. Each that gets the signal passes it on, and stops.
- */
+/* The host's other threads would be dead by now, so each passes the signal on and stops. */
 static void drain_or_stop(int number)
 {
     bool is_first = atomic_exchange(&fatal.dying_pid, session.own_pid) != session.own_pid;

@@ -11,8 +11,7 @@
 void fatal_arm(void);
 void fatal_disarm(void);
 
-/* Do what sigaction does, and what `set` does, which is signal or one like it. Outside the guard.
- */
+/* Stand for sigaction, and for `set`, which is signal or one like it. Outside the guard. */
 int fatal_sigaction(int number, const struct sigaction *action, struct sigaction *previous);
 sighandler_t fatal_signal(sighandler_t (*set)(int, sighandler_t), int number, sighandler_t handler);
 

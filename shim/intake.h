@@ -20,12 +20,10 @@ bool intake_is_behind(struct link *link);
 /* The host reads or waits to read, so it is this process that the input is for. */
 void intake_claim(struct link *link);
 
-/* How many of the queue's first bytes are to be had only from the queue, and not from the kernel.
- */
+/* How many of the queue's first bytes the kernel does not have. */
 uint64_t intake_private_bytes(struct link *link);
 
-/* The host has had that many of the queue's first bytes, perhaps by reading them from the kernel.
- */
+/* The host has had that many of the queue's first bytes, perhaps straight from the kernel. */
 void intake_consume(struct link *link, uint64_t size, bool from_kernel);
 
 /* The host has read that many bytes which were not borrowed. */
@@ -34,8 +32,7 @@ void intake_count(struct link *link, ssize_t size);
 /* Puts back what was taken, if the socket may be shared. Uses no descriptor. */
 void intake_put_back(struct link *link);
 
-/* Forgets the borrowed bytes, so that the kernel answers for them, unless a fault has changed them.
- */
+/* Forgets the borrowed bytes, unless a fault has changed them. The kernel then answers. */
 void intake_give_back(struct link *link);
 
 /* Forgets them in any case: the kernel no longer has them. */

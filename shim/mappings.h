@@ -1,9 +1,8 @@
 /* The parts of the bulletin and the board that this process has mapped.
  *
  * Only their starts are mapped at first. The process keeps no descriptor, so each further piece is
- * reached by growing an *anchor*, a small mapping that lies before it in the file. Inside the
- * guard.
- */
+ * reached by growing an *anchor*, a small mapping that lies before it in the file. For use inside
+ * the guard. */
 #ifndef SNAG_SHIM_MAPPINGS_H
 #define SNAG_SHIM_MAPPINGS_H
 

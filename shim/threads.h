@@ -46,8 +46,7 @@ void threads_forbid(bool pretends);
 /* Whether the host's main thread has ended, in whatever way, and left the process behind. */
 bool threads_main_has_ended(void);
 
-/* How many threads the host has, a main thread that has ended included, or 0 if that is not known.
- */
+/* How many threads the host has, counting a main thread that has ended. 0 if it is not known. */
 uint32_t threads_of_host(void);
 
 #endif

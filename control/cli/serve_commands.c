@@ -83,7 +83,7 @@ static char **parse(struct syntax syntax, struct serve_options *options, int arg
          .value = &rules->faults},
         {"seed", "S", "repeat the random choices of an earlier run",
          .value = &service->daemon.seed},
-        {"strict", NULL, "fail if a rule never fired or a fault was skipped",
+        {"strict", NULL, "fail on a rule that never fired, a skipped fault or lost bytes",
          .flag = &service->strict},
         {"quiet", NULL, "print only warnings and errors", 'q', .flag = &service->quiet},
         {"socket", "PATH", "the control socket (default: $SNAG_SOCKET, or the user's own)",

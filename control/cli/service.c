@@ -241,7 +241,7 @@ static int conclude(struct service *service)
     json_decref(stats);
     if (all_well || !service->options->strict)
         return EXIT_SUCCESS;
-    message("--strict: a rule never fired, or a fault was skipped");
+    message("--strict: a rule never fired, a fault was skipped, or held bytes were lost");
     return EXIT_FAILURE;
 }
 

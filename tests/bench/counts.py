@@ -41,8 +41,7 @@ def instructions_by_call(rules, library=""):
 
 
 def system_calls_of_loops(rules):
-    """Those of the host's own thread. Its set-up is left out: there it may meet the starting
-    watcher at a lock, or not."""
+    """Those of the loops alone, since attaching and opening a connection cost a few."""
     with Rig(rules) as rig:
         settings = [f"--env={name}={value}" for name, value in rig.env.items()]
         trace = run("strace", *settings, program("idle_calls"), CALLS, check=True).stderr
