@@ -274,6 +274,20 @@ static bool is_bulk(struct link *link, uint64_t unoffered)
            link->read_bytes >= buffer_bytes / 2 && unoffered >= buffer_bytes / 8;
 }
 
+/* Whether the host can have nothing until more arrives, for which the borrowed bytes may leave no
+ * room. On a Unix socket that cannot be told, since they fill the sender's buffer. */
+static bool may_be_choked(struct link *link)
+{
+    const struct queue *queue = &link_input(link)->queue;
+    uint64_t in_kernel =
+        link->borrowed_bytes - least(link->borrowed_bytes, backlog_put_back_bytes(link));
+    if (!in_kernel || queue->ready_bytes < queue->bytes || queue->bytes >= link->low_water ||
+        !is_awaited(link))
+        return false;
+    return link->conn->family == AF_UNIX ||
+           in_kernel >= (uint64_t)kernel_option(link->conn->fd, SOL_SOCKET, SO_RCVBUF) / 8;
+}
+
 static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
 {
     uint64_t fresh_ns = size > link->borrowed_bytes ? fresh_time_ns(link) : 0;
@@ -303,6 +317,8 @@ static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
                      (struct arrival){least(end, offered_end + room(link)), fresh_ns});
     else if (offered_end >= end && has_ended && may_offer(link))
         flow_offer_end(&link->flow, link->in);
+    else if (offered_end >= end && may_be_choked(link))
+        take_all_but(link, 0);
     return done >= SETTLE_BUDGET_BYTES ? link_now_ns(link) : NEVER;
 }
 

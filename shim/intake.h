@@ -3,8 +3,8 @@
  * Bytes that the host has not asked for are only *borrowed*: the flow gets a copy, and they stay in
  * the backlog until the host reads them. So whichever process reads next, in whatever way, finds
  * them there. They are *taken* only if the HTTP layer changes them, or if the kernel's buffer would
- * hold back a host that is reading in bulk. Taken bytes come before borrowed ones, and are put back
- * as soon as the socket may be shared. */
+ * hold back a host that reads in bulk or waits for more. Taken bytes come before borrowed ones, and
+ * are put back as soon as the socket may be shared. */
 #ifndef SNAG_SHIM_INTAKE_H
 #define SNAG_SHIM_INTAKE_H
 

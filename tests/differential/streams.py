@@ -7,6 +7,7 @@ from typing import NamedTuple
 from support.site import noise
 
 SIZES = [0, 3, 100, 5000, 90_000]
+PADDINGS = [b"x"] * 5 + [b"x" * 130_000]  # A head may be more than the kernel's buffer holds.
 
 
 class Stream(NamedTuple):
@@ -17,14 +18,15 @@ class Stream(NamedTuple):
 
 def _messages(head):
     dice = random.Random(head)
-    return [head % size + noise(size) for size in dice.choices(SIZES, k=60)]
+    return [head + b"X-Pad: %s\r\nContent-Length: %d\r\n\r\n" % (dice.choice(PADDINGS), size)
+            + noise(size) for size in dice.choices(SIZES, k=60)]
 
 
 # No byte of the noise could begin a request, which an HTTP rule would hold for a second.
 _PARTS = {
     "noise": [bytes(byte | 0x80 for byte in noise(1_500_000))],
-    "requests": _messages(b"POST /order HTTP/1.1\r\nHost: shop\r\nContent-Length: %d\r\n\r\n"),
-    "responses": _messages(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"),
+    "requests": _messages(b"POST /order HTTP/1.1\r\nHost: shop\r\n"),
+    "responses": _messages(b"HTTP/1.1 200 OK\r\n"),
 }
 
 BLOB = b""

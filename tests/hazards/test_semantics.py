@@ -52,6 +52,49 @@ def test_case_26_read_waits_for_the_low_water_mark(snag, rule, where):
     assert near.recv(99) == b"end"
 
 
+def narrow_pair(kind):
+    """A connection whose kernel buffers fill early, and the size of the writes that fill them."""
+    if kind == "unix":
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind("")
+        listener.listen()
+    else:
+        listener = listen()
+    if kind == "fixed":
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    far = socket.socket(listener.family)
+    far.connect(listener.getsockname())
+    return listener.accept()[0], far, 50 if kind == "unix" else 1 << 20
+
+
+def send_in_pieces(sock, data, piece_bytes):
+    for at in range(0, len(data), piece_bytes):
+        sock.sendall(data[at:at + piece_bytes])
+
+
+@pytest.mark.parametrize("kind", ["default", "fixed", "unix"])
+@pytest.mark.parametrize("words", ["status=503", "stream=up delay=1s"])
+@pytest.mark.parametrize("wait", [None, "poll", "epoll_wait"])
+@in_host
+def test_held_head_may_be_larger_than_the_kernels_buffer(snag, kind, words, wait):
+    snag.add(f"{'unix=*' * (kind == 'unix')} side=server path=/never {words}")
+    near, far, piece_bytes = narrow_pair(kind)
+    head = b"GET / HTTP/1.1\r\nCookie: %s\r\n\r\n" % (b"x" * 130_000)
+    Background(send_in_pieces, far, head, piece_bytes)
+    assert not wait or wait_with(wait, near, select.POLLIN, 10)
+    assert Background(receive, near, len(head)).result() == head
+
+
+@pytest.mark.parametrize("kind, size", [("default", 1 << 20), ("fixed", 4096), ("unix", 100_000)])
+@in_host
+def test_low_water_mark_may_be_as_large_as_the_kernel_allows(snag, kind, size):
+    snag.add(f"{'unix=*' * (kind == 'unix')} side=server stream=up delay=1ms")
+    near, far, piece_bytes = narrow_pair(kind)
+    near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
+    Background(send_in_pieces, far, bytes(size), piece_bytes)
+    assert Background(near.recv, size).result() == bytes(size)
+
+
 @in_host
 def test_timeout_ends_the_wait_for_the_low_water_mark(snag):
     near, far = pair()
