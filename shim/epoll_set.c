@@ -33,7 +33,8 @@ struct epoll_set *epoll_set_create(int fd)
         return NULL;
     lock_take(&set->lock);
     set->fd = fd;
-    set->inherited = set->is_proven = false;
+    set->claim = SET_OWN;
+    set->is_proven = false;
     lock_drop(&set->lock);
     epoll_set_duplicate(set, fd);
     return table_get(fd, ENTRY_EPOLL_SET);
@@ -266,8 +267,11 @@ int epoll_set_amend(struct epoll_set *set, struct epoll_event *events, int count
 
 void epoll_sets_share(void)
 {
-    if (registry.ever)
+    for (struct epoll_set *set = registry.ever; set; set = set->next_ever) {
         atomic_store(&epoll_sets_intervene, true);
+        if (set->claim == SET_OWN)
+            set->claim = SET_LENT;
+    }
 }
 
 void epoll_sets_forked(void)
@@ -276,6 +280,6 @@ void epoll_sets_forked(void)
         own_close(&set->doorbell);
         FOR_READY_WATCHES (watch, set)
             own_close(&watch->stand_in);
-        set->inherited = set->virtual_count != 0;
+        set->claim = SET_INHERITED;
     }
 }

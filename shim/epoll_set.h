@@ -33,8 +33,15 @@ struct watch {
     struct watch *next_oneshot;
 };
 
+/* A fork shares the kernel's set, and which process goes on with it shows only at its next use. */
+enum set_claim {
+    SET_OWN,
+    SET_LENT,      /* in the parent: no watch leaves the kernel's set */
+    SET_INHERITED, /* in the child: the kernel's set is not touched at all */
+};
+
 struct epoll_set {
-    _Atomic bool inherited; /* its conns are still dormant */
+    _Atomic enum set_claim claim;
     _Atomic bool is_proven;
     _Atomic uint32_t oneshot_count;
     struct lock lock;

@@ -2,6 +2,7 @@
 
 #include "shim/link.h"
 #include "shim/pool.h"
+#include "shim/sweep.h"
 
 #define REVIEWS_AT_ONCE 64
 
@@ -60,6 +61,8 @@ static int modify(struct watch *watch, struct epoll_event *event)
     int operation = watch->in_kernel ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
     if (!watch->is_virtual && REAL(epoll_ctl)(watch->set->fd, operation, watch->fd, event) != 0)
         return -errno;
+    if (watch->is_virtual && watch->in_kernel)
+        control(watch, EPOLL_CTL_DEL);
     watch->in_kernel = !watch->is_virtual;
     arm(watch, *event);
     return 0;
@@ -116,9 +119,10 @@ static bool leave_kernel(struct watch *watch)
         epoll_set_remove_virtual(watch->set);
     else
         watch->ready = 0;
-    if (watch->in_kernel)
+    if (watch->in_kernel && watch->set->claim == SET_OWN) {
         control(watch, EPOLL_CTL_DEL);
-    watch->in_kernel = false;
+        watch->in_kernel = false;
+    }
     return watch->is_virtual = true;
 }
 
@@ -153,6 +157,19 @@ static void return_to_kernel(struct watch *watch, unsigned news)
     }
 }
 
+static bool publish(struct watch *watch, bool is_virtual, unsigned events, unsigned news)
+{
+    if (watch->set->claim == SET_INHERITED)
+        return true;
+    if (!is_virtual)
+        return_to_kernel(watch, news);
+    else if (leave_kernel(watch))
+        report(watch, events, news);
+    else
+        return false;
+    return true;
+}
+
 bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsigned news)
 {
     bool published = true;
@@ -164,16 +181,30 @@ bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsign
             discard(place);
             continue;
         }
-        if (!is_virtual)
-            return_to_kernel(watch, news);
-        else if (leave_kernel(watch))
-            report(watch, events, news);
-        else
-            published = false;
+        published &= publish(watch, is_virtual, events, news);
         lock_drop(&set->lock);
         place = &watch->next_of_conn;
     }
     return published;
+}
+
+void watches_claim(struct epoll_set *set)
+{
+    if (!set || atomic_load(&set->claim) == SET_OWN || !session.started)
+        return;
+    bool was_inherited = atomic_exchange(&set->claim, SET_OWN) == SET_INHERITED;
+    if (!was_inherited && !atomic_load(&link_count))
+        return;
+    atomic_fetch_add(&sweep_count, 1); /* events that the kernel has just given may be early */
+    for (int fd = 0; fd < table_end(); fd++) {
+        struct conn *conn = table_get(fd, ENTRY_CONN);
+        if (!conn || !(was_inherited ? conn->watches != NULL : atomic_load(&conn->linked)) ||
+            !conn_enter(conn, fd))
+            continue;
+        if (!conn->link || !conn->link->is_virtual)
+            watches_publish(conn, false, 0, 0);
+        conn_leave(conn);
+    }
 }
 
 struct collected {
@@ -248,7 +279,7 @@ void watches_remove(struct conn *conn)
 {
     while (conn->watches) {
         lock_take(&conn->watches->set->lock);
-        if (conn->watches->in_kernel)
+        if (conn->watches->in_kernel && conn->watches->set->claim != SET_INHERITED)
             control(conn->watches, EPOLL_CTL_DEL);
         discard(&conn->watches);
     }

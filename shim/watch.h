@@ -12,6 +12,10 @@ int watch_control(struct conn *conn, int epoll_fd, int operation, int fd,
  * only if they are among the `news`. False if a set has no doorbell and cannot get one. */
 bool watches_publish(struct conn *conn, bool is_virtual, unsigned events, unsigned news);
 
+/* The host waits on the set or adds to it, so after a fork its watches are this process's to move.
+ * Takes NULL. Outside the guard. */
+void watches_claim(struct epoll_set *set);
+
 /* Takes out of the kernel's events those of watches that have left it since they were collected.
  * Returns how many remain. Outside the guard. */
 int watches_withhold(struct epoll_set *set, struct epoll_event *events, int count);

@@ -23,6 +23,8 @@ SNAG_HOOK int epoll_create1(int flags)
 SNAG_HOOK int epoll_ctl(int epoll_fd, int operation, int fd, struct epoll_event *event)
 {
     struct conn *conn = conn_tracked(fd);
+    if (conn && operation == EPOLL_CTL_ADD)
+        watches_claim(table_get(epoll_fd, ENTRY_EPOLL_SET));
     if (!conn || !conn_enter(conn, fd))
         return REAL(epoll_ctl)(epoll_fd, operation, fd, event);
     int result = watch_control(conn, epoll_fd, operation, fd, event);
@@ -37,17 +39,6 @@ struct wait {
     const sigset_t *mask;
     enum { EPOLL_WAIT, EPOLL_PWAIT, EPOLL_PWAIT2 } call; /* the host's, which the shim keeps to */
 };
-
-/* The parent took virtual links out of the kernel's set, so this process must report them. */
-static void adopt(struct epoll_set *set)
-{
-    atomic_store(&set->inherited, false);
-    for (int fd = 0; fd < table_end(); fd++) {
-        struct conn *conn = table_get(fd, ENTRY_CONN);
-        if (conn && atomic_load(&conn->linked) && conn->watches && conn_enter(conn, fd))
-            conn_leave(conn);
-    }
-}
 
 static int wait_in_kernel(const struct wait *wait, uint64_t deadline_ns)
 {
@@ -71,6 +62,7 @@ static int amend(const struct wait *wait, uint32_t sweeps, int count)
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
     if (!set)
         return count;
+    watches_claim(set);
     if (sweep_catch_up() != sweeps)
         count = watches_withhold(set, wait->events, count);
     if (set->doorbell >= 0)
@@ -83,8 +75,7 @@ static int wait_and_amend(const struct wait *wait, uint64_t deadline_ns)
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
     if (set && !atomic_load(&set->is_proven))
         epoll_set_prove(set);
-    if (set && atomic_load(&set->inherited))
-        adopt(set);
+    watches_claim(set);
     for (;;) {
         uint32_t sweeps = sweep_catch_up();
         int count = wait_in_kernel(wait, deadline_ns);
