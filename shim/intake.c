@@ -279,13 +279,10 @@ static bool is_bulk(struct link *link, uint64_t unoffered)
 static bool may_be_choked(struct link *link)
 {
     const struct queue *queue = &link_input(link)->queue;
-    uint64_t in_kernel =
-        link->borrowed_bytes - least(link->borrowed_bytes, backlog_put_back_bytes(link));
-    if (!in_kernel || queue->ready_bytes < queue->bytes || queue->bytes >= link->low_water ||
-        !is_awaited(link))
+    if (link->borrowed_bytes <= backlog_put_back_bytes(link) || queue->ready_bytes < queue->bytes ||
+        queue->bytes >= link->low_water || !is_awaited(link))
         return false;
-    return link->conn->family == AF_UNIX ||
-           in_kernel >= (uint64_t)kernel_option(link->conn->fd, SOL_SOCKET, SO_RCVBUF) / 8;
+    return link->conn->family == AF_UNIX || options_input_is_crowded(link);
 }
 
 static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)

@@ -58,6 +58,14 @@ uint64_t options_grow_input(struct link *link, uint64_t size)
     return (uint64_t)kernel_option(link->conn->fd, SOL_SOCKET, SO_RCVBUF);
 }
 
+/* One unread byte keeps all of its packet in memory, so the count of bytes cannot tell. The first
+ * figure of SO_MEMINFO is the memory that input takes. */
+bool options_input_is_crowded(struct link *link)
+{
+    int used_bytes = kernel_option(link->conn->fd, SOL_SOCKET, SO_MEMINFO);
+    return used_bytes < 0 || used_bytes >= kernel_option(link->conn->fd, SOL_SOCKET, SO_RCVBUF) / 8;
+}
+
 void options_forget(struct link *link)
 {
     if (link->grown_bytes)

@@ -16,6 +16,9 @@ void options_review(struct link *link);
 uint64_t options_grow_input(struct link *link, uint64_t size);
 void options_forget(struct link *link);
 
+/* Whether the input that TCP holds may keep the peer from sending more. */
+bool options_input_is_crowded(struct link *link);
+
 /* Makes the kernel wake whoever waits for the input that it has. */
 void options_announce_input(struct link *link);
 

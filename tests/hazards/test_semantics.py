@@ -85,6 +85,22 @@ def test_held_head_may_be_larger_than_the_kernels_buffer(snag, kind, words, wait
     assert Background(receive, near, len(head)).result() == head
 
 
+@in_host
+def test_start_of_a_head_may_pin_a_packet_that_fills_the_kernels_buffer(snag):
+    snag.add("side=server path=/never status=503")
+    head = b"GET / HTTP/1.1\r\nCookie: %s\r\n\r\n" % (b"x" * 130_000)
+    for size in range(60_000, 130_000, 4000):
+        near, far, _ = narrow_pair("default")
+        near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+        first = b"POST / HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (size, bytes(size))
+        far.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        send_in_pieces(far, first + head, 10_000)
+        assert wait_with("poll", near, select.POLLIN, 10)
+        assert receive(near, len(first)) == first
+        assert wait_with("poll", near, select.POLLIN, 10), size
+        assert receive(near, len(head)) == head
+
+
 @pytest.mark.parametrize("kind, size", [("default", 1 << 20), ("fixed", 4096), ("unix", 100_000)])
 @in_host
 def test_low_water_mark_may_be_as_large_as_the_kernel_allows(snag, kind, size):
