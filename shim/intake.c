@@ -265,9 +265,10 @@ static uint64_t fresh_time_ns(struct link *link)
 }
 
 /* Whether the kernel's buffer holds back a host that has shown that it reads this stream. */
-static bool is_bulk(struct link *link, uint64_t unoffered)
+static bool is_bulk(struct link *link, uint64_t size)
 {
-    if (unoffered < EAGER_BYTES || room(link) <= unoffered || !is_awaited(link))
+    uint64_t unoffered = size - link->borrowed_bytes;
+    if (size < EAGER_BYTES || room(link) <= unoffered || !is_awaited(link))
         return false;
     uint64_t buffer_bytes = options_grow_input(link, room(link));
     return !conn_may_be_shared(link->conn) && room(link) > buffer_bytes / 2 &&
@@ -289,7 +290,7 @@ static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
 {
     uint64_t fresh_ns = size > link->borrowed_bytes ? fresh_time_ns(link) : 0;
     uint64_t end = link->position + size;
-    bool takes = is_bulk(link, size - link->borrowed_bytes);
+    bool takes = is_bulk(link, size);
     /* The FIN can be told of only after all the bytes before it. */
     bool wants_all = has_ended && size <= SETTLE_BUDGET_BYTES;
     uint64_t done = 0;

@@ -52,9 +52,11 @@ uint64_t options_grow_input(struct link *link, uint64_t size)
         link->grown_bytes = (uint32_t)size;
         set_low_water(link, size);
         set_low_water(link, link->low_water);
-        /* Only a read, even of nothing, tells the peer of the wider window. */
-        REAL(recv)(link->conn->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
     }
+    /* Only a read tells the peer of the wider window. And while unread input piles up, the kernel
+     * delays each acknowledgement by 40 ms unless there is one. */
+    if (link->grown_bytes)
+        REAL(recv)(link->conn->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
     return (uint64_t)kernel_option(link->conn->fd, SOL_SOCKET, SO_RCVBUF);
 }
 

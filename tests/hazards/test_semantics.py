@@ -101,6 +101,17 @@ def test_start_of_a_head_may_pin_a_packet_that_fills_the_kernels_buffer(snag):
         assert receive(near, len(head)) == head
 
 
+@in_host
+def test_upload_that_filled_the_kernels_buffer_before_the_first_read_has_one_delay(snag):
+    snag.add("side=server stream=up delay=1s")
+    near, far = pair()
+    Background(far.sendall, bytes(1 << 20))
+    time.sleep(DELAY_S)
+    elapsed = stopwatch()
+    assert receive(near, 1 << 20) == bytes(1 << 20)
+    assert_took(elapsed(), 1, slack_s=0.7)
+
+
 @pytest.mark.parametrize("kind, size", [("default", 1 << 20), ("fixed", 4096), ("unix", 100_000)])
 @in_host
 def test_low_water_mark_may_be_as_large_as_the_kernel_allows(snag, kind, size):
