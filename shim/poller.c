@@ -170,3 +170,13 @@ int poller_wait(struct pollfd *entries, nfds_t count, uint64_t deadline_ns, cons
     pthread_cleanup_pop(1);
     return ready;
 }
+
+bool poller_finds_link(const struct pollfd *entries, nfds_t count)
+{
+    if (!poller_has_links())
+        return false;
+    for (nfds_t i = 0; entries && i < count; i++)
+        if (poller_is_linked(entries[i].fd))
+            return true;
+    return false;
+}

@@ -39,14 +39,11 @@ static inline void poller_discover(const struct pollfd *entries, nfds_t count)
         conn_tracked(entries[i].fd);
 }
 
+bool poller_finds_link(const struct pollfd *entries, nfds_t count);
+
 static inline bool poller_is_needed(const struct pollfd *entries, nfds_t count)
 {
-    if (LIKELY(!poller_has_links()))
-        return false;
-    for (nfds_t i = 0; entries && i < count; i++)
-        if (poller_is_linked(entries[i].fd))
-            return true;
-    return false;
+    return !LIKELY(poller_is_idle()) && poller_finds_link(entries, count);
 }
 
 /* As ppoll, with a deadline that may be NEVER. Returns a negative errno on failure. Outside the
