@@ -51,7 +51,8 @@ void flow_close(struct flow *flow);
 void flow_follow_plan(struct flow *flow);
 
 /* How many of the sender's next bytes may go to the receiver directly, or NEVER for all of them.
- * The owner moves those itself, and reports them with flow_skip. */
+ * The owner moves those itself, and reports them with flow_skip, even if a rule has come meanwhile.
+ */
 uint64_t flow_opaque(struct flow *flow, enum direction direction);
 void flow_skip(struct flow *flow, enum direction direction, uint64_t size);
 

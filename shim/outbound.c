@@ -112,8 +112,7 @@ static ssize_t note_sent(struct conn *conn, ssize_t sent)
     else
         conn_count_sent(conn, sent);
     if (link && sent > 0) {
-        flow_skip(&link->flow, link->out,
-                  least((uint64_t)sent, flow_opaque(&link->flow, link->out)));
+        flow_skip(&link->flow, link->out, (uint64_t)sent);
         link->sent_ns = link_now_ns(link);
     }
     if (link && kernel_ends_connection(sent)) {

@@ -123,6 +123,7 @@ void http_skip(struct http *http, enum direction direction, uint64_t size)
 {
     struct lane *lane = &http->lanes[direction];
     http->server_spoke_last = direction == DOWN;
+    size = least(size, reader_body_ahead(&lane->reader)); /* the layer may be newer than the move */
     if (!size || lane->mode != LANE_READING || http->seeking || !reader_skip(&lane->reader, size))
         return;
     if (direction == UP)

@@ -202,6 +202,28 @@ def test_read_that_began_before_the_rule_is_held(snag):
     assert_took(at - sent_at, DELAY_S)
 
 
+@pytest.mark.parametrize("call", ["send", "sendfile"])
+@in_host
+def test_body_whose_write_began_before_a_delay_still_ends_its_response(snag, call):
+    snag.add("side=server path=/invented status=503")
+    near, far = pair()
+    body = bytes(16 << 20)
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body)
+    far.send(b"GET / HTTP/1.1\r\n\r\n")
+    near.recv(100)
+    near.send(head)
+    file = os.memfd_create("body")
+    os.write(file, body)
+    writer = (Background(near.sendall, body) if call == "send" else
+              Background(os.sendfile, near.fileno(), file, 0, len(body))).asleep()
+    snag.add(DOWN)
+    assert len(receive(far, len(head + body))) == len(head + body)
+    writer.result()
+    Background(near.recv, 100)
+    far.send(b"GET /invented HTTP/1.1\r\n\r\n")
+    assert Background(far.recv, 12).result() == b"HTTP/1.1 503"
+
+
 @pytest.mark.parametrize("cut, outcome", [("reset", "ECONNRESET"), ("close", None)])
 @in_host
 def test_cut_wakes_a_blocked_read(snag, cut, outcome):
