@@ -27,7 +27,7 @@ struct flow {
     bool is_cut_off[DIRECTIONS]; /* a fault has ended the stream */
     enum cut cut;                /* CUT_RESET or CUT_CLOSE, once the whole connection is cut */
 
-    bool paused[DIRECTIONS]; /* by the owner: the stream's bytes wait for another process's */
+    bool paused[DIRECTIONS]; /* by the owner: the stream waits for another process */
 
     bool midstream; /* bytes have passed */
     bool not_http;  /* the HTTP layer gave up, and is not to be tried again */

@@ -61,52 +61,61 @@ static void erase(union pushback pushback)
     board_give_cells(session.board, pushback);
 }
 
-static uint64_t drop_pushback(struct link *link, uint64_t size)
+static uint64_t take_pushback(struct link *link, char *to, uint64_t size)
 {
     _Atomic uint64_t *shared = &conn_slot(link->conn)->pushback;
     union pushback old = {.word = atomic_load(shared)};
     while (old.word) {
         union pushback rest = old;
-        uint64_t dropped = least(size, old.size_bytes - old.read_bytes);
-        rest.read_bytes += dropped;
+        uint64_t taken = least(size, old.size_bytes - old.read_bytes);
+        if (to)
+            peek_pushback(old, 0, to, taken);
+        rest.read_bytes += taken;
         if (rest.read_bytes == rest.size_bytes)
             rest.word = 0;
         if (!atomic_compare_exchange_weak(shared, &old.word, rest.word))
             continue;
         if (!rest.word)
             erase(old);
-        return dropped;
+        return taken;
     }
     return 0;
 }
 
-uint64_t backlog_drop_from_kernel(struct link *link, uint64_t size, bool *has_ended)
+static uint64_t take_from_kernel(struct link *link, char *to, uint64_t size, bool *has_ended)
 {
     /* TCP can discard with no buffer. */
-    bool copies = link->conn->family == AF_UNIX;
-    char *scratch = copies && size ? pool_take(POOL_BLOCK_BYTES) : NULL;
-    uint64_t dropped = 0;
+    bool wastes = !to && link->conn->family == AF_UNIX;
+    char *waste = wastes && size ? pool_take(POOL_BLOCK_BYTES) : NULL;
+    uint64_t taken = 0;
     ssize_t got = 1;
-    while (dropped < size && got > 0 && (scratch || !copies)) {
-        struct iovec part = {scratch, least(size - dropped, copies ? POOL_BLOCK_BYTES : INT32_MAX)};
+    while (taken < size && got > 0 && (waste || !wastes)) {
+        struct iovec part = {to ? to + taken : waste,
+                             least(size - taken, wastes ? POOL_BLOCK_BYTES : INT32_MAX)};
         struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
         got = from_libc(libc.syscall(SYS_recvmsg, link->conn->fd, &message,
-                                     MSG_DONTWAIT | (copies ? 0 : MSG_TRUNC)));
-        dropped += (uint64_t)conn_count_received(link->conn, got > 0 ? got : 0);
+                                     MSG_DONTWAIT | (part.iov_base ? 0 : MSG_TRUNC)));
+        taken += (uint64_t)conn_count_received(link->conn, got > 0 ? got : 0);
     }
-    pool_give(scratch, POOL_BLOCK_BYTES);
+    pool_give(waste, POOL_BLOCK_BYTES);
     if (got < 0 && got != -EAGAIN)
         link_break(link, (int)-got);
     link->kernel_ready_stale = true;
     *has_ended = got == 0;
-    return dropped;
+    return taken;
 }
 
-uint64_t backlog_drop(struct link *link, uint64_t size)
+uint64_t backlog_drop_from_kernel(struct link *link, uint64_t size, bool *has_ended)
 {
-    uint64_t dropped = drop_pushback(link, size);
-    return dropped < size ? dropped + backlog_drop_from_kernel(link, size - dropped, &(bool){0})
-                          : dropped;
+    return take_from_kernel(link, NULL, size, has_ended);
+}
+
+uint64_t backlog_take(struct link *link, char *to, uint64_t size)
+{
+    uint64_t taken = take_pushback(link, to, size);
+    if (taken < size)
+        taken += take_from_kernel(link, to ? to + taken : NULL, size - taken, &(bool){0});
+    return taken;
 }
 
 static void copy_from_flow(struct link *link, char *to, uint64_t size)

@@ -28,10 +28,10 @@ uint64_t backlog_size(struct link *link);
  * -EPROTO if descriptors or credentials come with them. */
 ssize_t backlog_peek(struct link *link, uint64_t offset, char *buffer, size_t size);
 
-/* Removes up to `size` bytes, and returns how many. */
-uint64_t backlog_drop(struct link *link, uint64_t size);
+/* Removes up to `size` bytes, into `to` unless that is NULL, and returns how many. */
+uint64_t backlog_take(struct link *link, char *to, uint64_t size);
 
-/* The same behind the pushback, which stays. Tells whether the stream has ended. */
+/* Removes them behind the pushback, which stays. Tells whether the stream has ended. */
 uint64_t backlog_drop_from_kernel(struct link *link, uint64_t size, bool *has_ended);
 
 /* Puts the first `size` bytes that the flow has of the input in front. False for want of room. */

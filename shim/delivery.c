@@ -97,6 +97,18 @@ static bool send_reset(struct link *link)
     return false;
 }
 
+/* Has the socket's other holders follow a cut that has reached the peer. */
+static void share_cut(struct conn *conn, unsigned cut)
+{
+    bool is_new = !(conn->followed_cuts & cut);
+    conn->followed_cuts |= cut;
+    if (!is_new || !slot_is_real(conn))
+        return;
+    board_add_cuts(conn_slot(conn), conn->plan.scope.id, cut);
+    if (cut == CUTS_CLOSE && roster_without(atomic_load(&conn_slot(conn)->holders), session.member))
+        REAL(shutdown)(conn->fd, SHUT_RD); /* one of them may be asleep in a read */
+}
+
 static uint64_t advance_reset(struct link *link)
 {
     uint64_t now = link_now_ns(link);
@@ -123,9 +135,7 @@ static uint64_t advance_reset(struct link *link)
             return now + RESET_POLL_NS;
         link->reset = RESET_SENT;
         link->borrowed_bytes = 0; /* the kernel has dropped its copy */
-        if (slot_is_real(link->conn))
-            board_add_cuts(conn_slot(link->conn), link->conn->plan.scope.id, CUTS_RESET);
-        link->conn->followed_cuts |= CUTS_RESET;
+        share_cut(link->conn, CUTS_RESET);
     }
     return NEVER;
 }
@@ -196,6 +206,8 @@ uint64_t delivery_advance(struct link *link)
         flow_cut(&link->flow, CUT_RESET, link->out);
     if (link->flow.cut == CUT_RESET)
         return advance_reset(link);
+    if (is_through && link->flow.is_cut_off[link->out])
+        share_cut(link->conn, link->flow.cut ? CUTS_CLOSE : CUTS_HALF_CLOSE << link->out);
 
     /* A plain close leaves the FIN to the last descriptor, which another process may hold. */
     bool shuts_down = link->host_shut_down || link->flow.cut || (link->hangs_up && !link->aborts) ||

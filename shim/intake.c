@@ -24,12 +24,39 @@ static uint64_t taken_bytes(struct link *link)
     return holdings(link) - least(holdings(link), link->borrowed_bytes);
 }
 
-static void take_all_but(struct link *link, uint64_t left_bytes)
+/* Trusts the copy, so it is for bytes that were borrowed just now. */
+static void drop_all_but(struct link *link, uint64_t left_bytes)
 {
     if (link->borrowed_bytes <= left_bytes)
         return;
-    link->position += backlog_drop(link, link->borrowed_bytes - left_bytes);
+    link->position += backlog_take(link, NULL, link->borrowed_bytes - left_bytes);
     link->borrowed_bytes = left_bytes;
+}
+
+/* Reads the bytes over their copy, which a read by someone else may have put out of step. */
+static void take_all_but(struct link *link, uint64_t left_bytes)
+{
+    uint64_t at = link->kept_bytes - least(link->kept_bytes, link->borrowed_bytes);
+    uint64_t end = 0;
+    struct segment *segment =
+        link->conn->plan.scope.is_rewritten ? NULL : link_input(link)->queue.front;
+    for (; segment && link->borrowed_bytes > left_bytes; segment = segment->next) {
+        end += segment->size - segment->consumed;
+        if (end <= at)
+            continue;
+        uint64_t wanted = least(end - at, link->borrowed_bytes - left_bytes);
+        uint64_t got =
+            backlog_take(link, (char *)segment->data + segment->size - (end - at), wanted);
+        at += got;
+        link->position += got;
+        link->borrowed_bytes -= got;
+        if (got < wanted) {
+            flow_take_back(&link->flow, link->in, at);
+            link->borrowed_bytes = 0;
+            return;
+        }
+    }
+    drop_all_but(link, left_bytes);
 }
 
 void intake_disown(struct link *link)
@@ -67,24 +94,47 @@ static void follow_readers(struct link *link)
     int64_t moved = (int64_t)(backlog_position(link) - link->position);
     link->position += (uint64_t)moved;
     if (moved > 0) {
-        pass_over(link, (uint64_t)moved);
+        uint64_t noticed = least((uint64_t)moved, link->uncounted_bytes);
+        link->uncounted_bytes -= noticed;
+        pass_over(link, (uint64_t)moved - noticed);
+        /* If the copy was made between that read and its count, it ends too soon now. */
+        if (link->flow.senders[link->in] == SENDER_DONE &&
+            backlog_size(link) > link->borrowed_bytes)
+            flow_take_back(&link->flow, link->in, UINT64_MAX);
     } else if (moved < 0) { /* another has put bytes back */
         intake_disown(link);
         arrivals_clear(&link->arrivals);
     }
 }
 
-/* A cut, an edit or an invented answer leaves the flow with something else than a copy. */
-static void reconcile(struct link *link)
+static bool is_claimed(const struct link *link)
+{
+    return link->read_spawns == atomic_load(&session.spawns) + 1;
+}
+
+static bool is_awaited(const struct link *link)
+{
+    return is_claimed(link) || link->conn->watches || link->conn->sleepers || link->conn->waiters;
+}
+
+/* A cut after so many bytes takes those before it, so only a process that will read may make it. */
+static bool leaves_cut_to_reader(struct link *link)
+{
+    if (!link->borrowed_bytes || is_awaited(link) || !conn_may_be_shared(link->conn))
+        return false;
+    for (struct unit *unit = link->conn->plan.scope.units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit)
+            if (schedule_heeds(firing, link->in) && firing->step->cut_after.kind == THRESHOLD_BYTES)
+                return true;
+    return false;
+}
+
+void intake_reconcile(struct link *link)
 {
     follow_readers(link);
     if (link->borrowed_bytes && (holdings(link) != link->kept_bytes || link->flow.cut))
         take_all_but(link, 0);
-}
-
-static bool is_claimed(const struct link *link)
-{
-    return link->read_spawns == atomic_load(&session.spawns) + 1;
+    link->flow.paused[link->in] = leaves_cut_to_reader(link);
 }
 
 void intake_claim(struct link *link)
@@ -93,7 +143,7 @@ void intake_claim(struct link *link)
     _Atomic uint8_t *is_hoarded = &conn_slot(link->conn)->is_hoarded;
     if (atomic_load(is_hoarded) && !link->hoards && atomic_exchange(is_hoarded, false))
         link_complain(link, "another process has taken input that this one will miss");
-    reconcile(link);
+    intake_reconcile(link);
 }
 
 uint64_t intake_private_bytes(struct link *link)
@@ -108,7 +158,7 @@ void intake_consume(struct link *link, uint64_t size, bool from_kernel)
     if (from_kernel)
         conn_count_received(link->conn, (ssize_t)size);
     else if (repaid)
-        backlog_drop(link, repaid);
+        backlog_take(link, NULL, repaid);
     link->position += repaid;
     link->borrowed_bytes -= repaid;
     link->kept_bytes = holdings(link);
@@ -168,7 +218,7 @@ static void offer(struct link *link, const char *data, uint64_t size, uint64_t f
     link->borrowed_bytes += size;
     link->kept_bytes = holdings(link);
     if (link->kept_bytes != expected || flow_is_at_work(&link->flow, link->in))
-        take_all_but(link, 0);
+        drop_all_but(link, 0);
 }
 
 /* Returns how many it got. */
@@ -200,11 +250,6 @@ static bool reader_is_in_kernel(struct link *link)
         return link->kernel_ready_stale = true;
     link->reader_seen_ns = 0;
     return false;
-}
-
-static bool is_awaited(const struct link *link)
-{
-    return is_claimed(link) || link->conn->watches || link->conn->sleepers || link->conn->waiters;
 }
 
 /* Rules are drawn on what the flow sees, so that waits until it is clear who will read. */
@@ -298,7 +343,7 @@ static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
         line_follow_writers(link, false);
     for (uint64_t got = 1; got && looks_ahead(link) && may_offer(link); done += got) {
         if (takes) /* the last byte stays, so that the kernel still knows of unread input */
-            take_all_but(link, 1);
+            (done ? drop_all_but : take_all_but)(link, 1);
         uint64_t wanted =
             least(end - least(end, link->position + link->borrowed_bytes), room(link));
         if (!wanted || !(takes || wants_all || is_hungry(link)) || done >= SETTLE_BUDGET_BYTES)
@@ -326,8 +371,10 @@ static uint64_t look(struct link *link)
     if ((ready & POLLIN) && reader_is_in_kernel(link))
         return link_now_ns(link) + READER_POLL_NS;
     uint64_t size = backlog_size(link);
-    if (size < link->borrowed_bytes)
+    if (size < link->borrowed_bytes) {
+        link->uncounted_bytes += link->borrowed_bytes - size;
         pass_over(link, link->borrowed_bytes - size);
+    }
     if (link->position + size < arrivals_end(&link->arrivals))
         arrivals_clear(&link->arrivals);
     if (!looks_ahead(link))
@@ -365,7 +412,7 @@ static uint64_t discard(struct link *link)
 
 uint64_t intake_advance(struct link *link)
 {
-    reconcile(link);
+    intake_reconcile(link);
     bool unwanted = !link->broken && is_unwanted(link);
     bool looks = link->borrowed_bytes || looks_ahead(link);
     if (!looks)
@@ -396,7 +443,7 @@ void intake_close(struct link *link)
     if (link->aborts && taken_bytes(link))
         options_set_linger(link->conn->fd, true);
     else if (!link->aborts && (link->is_virtual || !link->conn->descriptors))
-        backlog_drop(link, (uint64_t)kernel_count(link->conn->fd, FIONREAD));
+        backlog_take(link, NULL, (uint64_t)kernel_count(link->conn->fd, FIONREAD));
 }
 
 void intake_abandon(struct link *link)

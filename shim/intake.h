@@ -2,9 +2,9 @@
  *
  * Bytes that the host has not asked for are only *borrowed*: the flow gets a copy, and they stay in
  * the backlog until the host reads them. So whichever process reads next, in whatever way, finds
- * them there. They are *taken* only if the HTTP layer changes them, or if the kernel's buffer would
- * hold back a host that reads in bulk or waits for more. Taken bytes come before borrowed ones, and
- * are put back as soon as the socket may be shared. */
+ * them there. They are *taken* only if a cut or the HTTP layer changes them, or if the kernel's
+ * buffer would hold back a host that reads in bulk or waits for more. Taken bytes come before
+ * borrowed ones, and are put back as soon as the socket may be shared. */
 #ifndef SNAG_SHIM_INTAKE_H
 #define SNAG_SHIM_INTAKE_H
 
@@ -16,6 +16,10 @@ uint64_t intake_advance(struct link *link);
 
 /* Whether the flow has used up its bytes, and more have arrived. */
 bool intake_is_behind(struct link *link);
+
+/* Follows what others have read, and takes the borrowed bytes if a cut, an edit or an invented
+ * answer has left the flow with something else than their copy. */
+void intake_reconcile(struct link *link);
 
 /* The host reads or waits to read, so it is this process that the input is for. */
 void intake_claim(struct link *link);

@@ -164,6 +164,8 @@ uint64_t link_advance(struct link *link)
     link->was_shaped = flow_is_shaped(&link->flow, link->out);
     line_take_turn(link);
     uint64_t next_ns = flow_advance(&link->flow);
+    if (link->borrowed_bytes && link->flow.is_cut_off[link->in])
+        intake_reconcile(link);
     if (input->queue.ready_bytes > ready_bytes)
         link->edges |= READ_EVENTS;
     next_ns = least(next_ns, delivery_advance(link));

@@ -38,11 +38,12 @@ struct link {
     struct socket_address *target;
 
     /* Input. Positions count the bytes that all processes have removed from the backlog. */
-    uint64_t position;       /* of the backlog's first byte */
-    uint64_t borrowed_bytes; /* offered to the flow, but still in the backlog */
-    uint64_t kept_bytes;     /* what the flow had of the input, when the two last agreed */
-    uint64_t wanted_bytes;   /* that a call of the host's must see at once */
-    uint64_t read_bytes;     /* by this process */
+    uint64_t position;        /* of the backlog's first byte */
+    uint64_t borrowed_bytes;  /* offered to the flow, but still in the backlog */
+    uint64_t kept_bytes;      /* what the flow had of the input, when the two last agreed */
+    uint64_t uncounted_bytes; /* seen to be gone, before their reader had counted them */
+    uint64_t wanted_bytes;    /* that a call of the host's must see at once */
+    uint64_t read_bytes;      /* by this process */
     struct arrivals arrivals;
     uint32_t grown_bytes; /* what the shim has added to the kernel's receive buffer */
     uint32_t low_water;   /* SO_RCVLOWAT */

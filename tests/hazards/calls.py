@@ -56,10 +56,10 @@ def with_message(name):
         fd, c.byref(Message(parts=halves(buffer), count=2)), 0)
 
 
-def with_batch(name, *rest):
+def with_batch(name, *rest, flags=0):
     def call(fd, buffer):
         batch = Batched(Message(parts=halves(buffer), count=2))
-        return -1 if getattr(libc, name)(fd, c.byref(batch), 1, 0, *rest) < 0 else batch.size
+        return -1 if getattr(libc, name)(fd, c.byref(batch), 1, flags, *rest) < 0 else batch.size
     return call
 
 

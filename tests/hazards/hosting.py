@@ -105,6 +105,10 @@ def fork(child):
     return reap
 
 
+def wait_for_state(pid, name):
+    wait_until(lambda: f"({name})" in Path(f"/proc/{pid}/status").read_text(), name)
+
+
 def assert_ends_late(far, data, elapsed):
     assert receive(far, len(data)) == data
     assert_took(elapsed(), DELAY_S)
