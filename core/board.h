@@ -146,6 +146,7 @@ struct connection_slot {
     _Atomic uint64_t left_ns;
     _Atomic uint64_t cuts;      /* that are made from outside; each holder follows them */
     _Atomic uint64_t pushback;  /* a union pushback */
+    _Atomic uint64_t low_water; /* see shim/options.c */
     _Atomic int32_t fd;         /* where its latest holder had it */
     _Atomic uint32_t writes;    /* tells a holder's HTTP layer that another has written */
     _Atomic uint8_t is_hoarded; /* a holder has input that it could not put back */

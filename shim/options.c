@@ -1,5 +1,7 @@
 #include "shim/options.h"
 
+#include "shim/slot.h"
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -23,11 +25,31 @@ static bool has_upper_layer(int fd)
     return *name;
 }
 
+/* While one holder has raised the kernel's low-water mark, the others find the host's in the slot.
+ */
+union raising {
+    struct {
+        uint32_t host_mark; /* or 0 */
+        uint32_t count;
+    };
+    uint64_t word;
+};
+
+static uint32_t host_low_water(struct link *link, union raising *seen)
+{
+    const _Atomic uint64_t *shared = &conn_slot(link->conn)->low_water;
+    int mark;
+    do {
+        seen->word = atomic_load(shared);
+        mark = (int)seen->host_mark ?: kernel_option(link->conn->fd, SOL_SOCKET, SO_RCVLOWAT);
+    } while (atomic_load(shared) != seen->word);
+    return mark > 1 ? (uint32_t)mark : 1;
+}
+
 void options_review(struct link *link)
 {
     struct conn *conn = link->conn;
-    int low_water = kernel_option(conn->fd, SOL_SOCKET, SO_RCVLOWAT);
-    link->low_water = low_water > 1 ? (uint32_t)low_water : 1;
+    link->low_water = host_low_water(link, &(union raising){0});
     if (kernel_option(conn->fd, SOL_SOCKET, SO_PEEK_OFF) >= 0)
         conn_obstruct(conn, options_obstacle(SOL_SOCKET, SO_PEEK_OFF));
     else if (conn->family != AF_UNIX && has_upper_layer(conn->fd))
@@ -43,6 +65,21 @@ static void set_low_water(struct link *link, uint64_t size)
     REAL(setsockopt)(link->conn->fd, SOL_SOCKET, SO_RCVLOWAT, &(int){(int)size}, sizeof(int));
 }
 
+static void raise_low_water_briefly(struct link *link, uint64_t size)
+{
+    _Atomic uint64_t *shared =
+        slot_is_real(link->conn) ? &conn_slot(link->conn)->low_water : &(_Atomic uint64_t){0};
+    union raising seen;
+    link->low_water = host_low_water(link, &seen);
+    union raising mine = {{link->low_water, seen.count + 1}};
+    if (seen.host_mark || !atomic_compare_exchange_strong(shared, &seen.word, mine.word))
+        return; /* another is at it */
+    set_low_water(link, size);
+    set_low_water(link, mine.host_mark);
+    mine.host_mark = 0;
+    atomic_store(shared, mine.word);
+}
+
 uint64_t options_grow_input(struct link *link, uint64_t size)
 {
     size = least(size, GROWTH_BYTES);
@@ -50,8 +87,7 @@ uint64_t options_grow_input(struct link *link, uint64_t size)
         atomic_load(&total_growth_bytes) < TOTAL_GROWTH_BYTES) {
         atomic_fetch_add(&total_growth_bytes, size - link->grown_bytes);
         link->grown_bytes = (uint32_t)size;
-        set_low_water(link, size);
-        set_low_water(link, link->low_water);
+        raise_low_water_briefly(link, size);
     }
     /* Only a read tells the peer of the wider window. And while unread input piles up, the kernel
      * delays each acknowledgement by 40 ms unless there is one. */
@@ -77,7 +113,7 @@ void options_forget(struct link *link)
 void options_announce_input(struct link *link)
 {
     if (link->conn->family != AF_UNIX)
-        set_low_water(link, link->low_water);
+        set_low_water(link, host_low_water(link, &(union raising){0}));
 }
 
 uint64_t options_quiet_ns(struct link *link)

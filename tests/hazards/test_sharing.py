@@ -279,3 +279,30 @@ def test_fault_of_an_exchange_that_a_program_takes_over_is_reported(snag):
     assert child.wait() == 0
     wait_until(lambda: rule.stats()["skipped"])
     assert "mid-exchange" in reasons(snag)
+
+
+def low_water(sock):
+    return sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT)
+
+
+@in_host
+def test_growing_the_buffer_keeps_a_low_water_mark_that_another_process_set(snag):
+    snag.add(UP)
+    near, far = pair()
+    fork(lambda: near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 7))()
+    far.send(noise(50_000))
+    assert receive(near, 50_000) == noise(50_000)
+    assert low_water(near) == 7
+
+
+@in_host
+def test_mark_that_one_process_raises_for_an_instant_is_not_the_hosts_for_another(snag):
+    snag.add(UP)
+    near, far = pair()
+    far.send(noise(50_000))
+    wait = [PYTHON, "-Sc", "import select; assert select.select([0], [], [], 10)[0]"]
+    slow = subprocess.Popen(["strace", "-f", "-o/dev/null", "-esetsockopt",
+                             "-einject=setsockopt:delay_exit=1s", *wait], stdin=near)
+    wait_until(lambda: low_water(near) > 1)
+    subprocess.run(wait, stdin=near, check=True)
+    assert (slow.wait(), low_water(near)) == (0, 1)
