@@ -156,6 +156,7 @@ struct connection_slot {
     _Atomic uint8_t is_obstructed; /* no fault can act on it */
     _Atomic uint8_t has_draws;
     _Atomic uint8_t is_shut;    /* a holder has called shutdown, so no other may write */
+    _Atomic uint8_t owes_fin;   /* and the kernel has not heard of that yet */
     _Atomic uint8_t is_hurried; /* those in line are to let their bytes go at once */
     struct endpoints ends;
     _Atomic uint16_t active[STACK_MAX]; /* `counter` + 1 of each rule in force on it, then 0 */

@@ -216,6 +216,7 @@ uint64_t delivery_advance(struct link *link)
     if (is_through && shuts_down && !link->fin_sent &&
         !(link->host_shut_down && line_has_others(link))) {
         REAL(shutdown)(link->conn->fd, SHUT_WR);
+        atomic_store(&conn_slot(link->conn)->owes_fin, false);
         link->fin_sent = link->kernel_ready_stale = true;
     }
     return link->conn->descriptors ? NEVER : advance_lingering(link);

@@ -46,13 +46,14 @@ static int probe(struct writing *writing, struct link *link)
 static struct passage find_passage(struct writing *writing, size_t size, bool whole)
 {
     struct link *link = writing->call.conn->link;
+    const struct connection_slot *slot = conn_slot(writing->call.conn);
     if (!link)
-        return (struct passage){DIRECT, (ssize_t)size};
+        return (struct passage){DIRECT, atomic_load(&slot->owes_fin) ? -EPIPE : (ssize_t)size};
     if (link->conn->state != CONN_OPEN)
         return (struct passage){DIRECT, dial_refusal(link, -EPIPE) ?: (ssize_t)size};
     if (link->error)
         return (struct passage){.size = -link_take_error(link)};
-    if (link->flow.cut || link->host_shut_down || atomic_load(&conn_slot(link->conn)->is_shut))
+    if (link->flow.cut || link->host_shut_down || atomic_load(&slot->is_shut))
         return (struct passage){.size = -EPIPE};
     if (link->broken)
         return (struct passage){DIRECT, (ssize_t)size};
@@ -346,8 +347,8 @@ int outbound_shut_down(struct conn *conn, int fd, int how)
             shut_input(link, fd);
         if (how != SHUT_RD && !link->host_shut_down) {
             link->host_shut_down = true;
-            if (slot_is_real(conn))
-                atomic_store(&conn_slot(conn)->is_shut, true);
+            if (slot_is_real(conn) && !atomic_exchange(&conn_slot(conn)->is_shut, true))
+                atomic_store(&conn_slot(conn)->owes_fin, !link->fin_sent);
             if (link->flow.senders[link->out] == SENDER_OPEN)
                 flow_offer_end(&link->flow, link->out);
         }

@@ -10,7 +10,8 @@
 static inline bool outbound_is_direct(const struct conn *conn)
 {
     return LIKELY(!atomic_load_explicit(&conn->linked, memory_order_relaxed) &&
-                  !atomic_load_explicit(&conn_slot(conn)->line, memory_order_acquire));
+                  !atomic_load_explicit(&conn_slot(conn)->line, memory_order_acquire) &&
+                  !atomic_load_explicit(&conn_slot(conn)->owes_fin, memory_order_relaxed));
 }
 
 ssize_t outbound_write(struct conn *conn, int fd, const struct msghdr *message, int flags);

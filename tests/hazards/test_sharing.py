@@ -3,6 +3,7 @@
 import hashlib
 import os
 import select
+import signal
 import socket
 import subprocess
 import time
@@ -226,6 +227,18 @@ def test_case_30_childs_shutdown_follows_its_parents_bytes(snag):
     assert_ends_late(far, b"bytes", elapsed)
     reap()
     assert error_of(near.send, b"x") == "EPIPE"
+
+
+@in_host
+def test_shutdown_whose_fin_is_held_stops_a_writer_that_no_rule_matches(snag):
+    snag.add("process=python* side=server cut=hang")
+    near, far = pair()
+    near.shutdown(socket.SHUT_WR)
+    writer = subprocess.run(["/bin/sh", "-c", "printf late"], stdout=near)
+    assert writer.returncode == -signal.SIGPIPE
+    assert error_of(far.recv, 9, socket.MSG_DONTWAIT) == "EAGAIN"
+    snag.clear()
+    assert far.recv(9) == b""
 
 
 @in_host
