@@ -67,8 +67,8 @@ static void set_low_water(struct link *link, uint64_t size)
 
 static void raise_low_water_briefly(struct link *link, uint64_t size)
 {
-    _Atomic uint64_t *shared =
-        slot_is_real(link->conn) ? &conn_slot(link->conn)->low_water : &(_Atomic uint64_t){0};
+    _Atomic uint64_t own = 0;
+    _Atomic uint64_t *shared = slot_is_real(link->conn) ? &conn_slot(link->conn)->low_water : &own;
     union raising seen;
     link->low_water = host_low_water(link, &seen);
     union raising mine = {{link->low_water, seen.count + 1}};
