@@ -60,10 +60,11 @@ class Peer:
         except OSError as error:
             self.end = errno.errorcode[error.errno]
 
-    def is_flushed(self):
-        unsent_request = 0x894B  # SIOCOUTQNSD
-        return not self.unsent and (self.sock.family == socket.AF_UNIX or
-                                    fcntl.ioctl(self.sock, unsent_request, bytes(4)) == bytes(4))
+    def is_flushed(self, spare_bytes):
+        if self.unsent or self.sock.family == socket.AF_UNIX:
+            return not self.unsent
+        unsent = fcntl.ioctl(self.sock, 0x894B, bytes(4))  # SIOCOUTQNSD
+        return struct.unpack("i", unsent)[0] <= spare_bytes
 
 
 class Performance:
@@ -201,9 +202,10 @@ class Performance:
         peer.unsent = memoryview(bytes(peer.unsent) + BLOB[start:start + size])
         peer.serve()
 
-    def do_peer_flush(self, number):
+    def do_peer_flush(self, number, spare_bytes=0):
+        """A few unread bytes can pin a large packet and keep the window shut, so some may stay."""
         peer = self.peers[number]
-        self.serve_until(lambda: peer.sock.fileno() < 0 or peer.is_flushed())
+        self.serve_until(lambda: peer.sock.fileno() < 0 or peer.is_flushed(spare_bytes))
 
     def do_peer_wait(self, number, size):
         peer = self.peers[number]

@@ -223,7 +223,7 @@ class Generator:
             if connection.sent - connection.read > SURE_BYTES:
                 self.read(actor, descriptor, connection.sent - connection.read - 5)
             if connection.sent > connection.read:
-                self.emit("peer_flush", connection.number)
+                self.emit("peer_flush", connection.number, connection.sent - connection.read - 1)
                 if connection.written - connection.seen > SURE_BYTES or connection.is_shut:
                     self.sync(actor, descriptor)
                 if connection.is_shut and connection.family == "unix":
