@@ -306,6 +306,7 @@ static uint64_t fresh_time_ns(struct link *link)
     if (now - since_ns <= COARSE_TICK_NS)
         return now;
     uint64_t quiet_ns = options_quiet_ns(link);
+    now = link->conn->plan.scope.now_ns = now_ns();
     return greatest(since_ns, now - least(now, quiet_ns - least(quiet_ns, COARSE_TICK_NS)));
 }
 
@@ -371,6 +372,7 @@ static uint64_t look(struct link *link)
     if ((ready & POLLIN) && reader_is_in_kernel(link))
         return link_now_ns(link) + READER_POLL_NS;
     uint64_t size = backlog_size(link);
+    link->conn->plan.scope.now_ns = now_ns(); /* or bytes could be stamped before they came */
     if (size < link->borrowed_bytes) {
         link->uncounted_bytes += link->borrowed_bytes - size;
         pass_over(link, link->borrowed_bytes - size);
