@@ -98,7 +98,7 @@ def test_only_local_host_names_are_served(remote):
 def test_ipv6(port):
     with Daemon("--token", "a&b", dashboard=f"[::1]:{port}") as daemon:
         assert Api(("::1", port), {"Authorization": "Bearer a&b"}).get("/v1/state")["enabled"]
-        assert f"http://[::1]:{port}/?token=a%26b" in daemon.log()
+        wait_until(lambda: f"http://[::1]:{port}/?token=a%26b" in daemon.log(), "the address")
 
 
 def test_the_page_needs_no_token_and_is_locked_down(remote):
