@@ -59,6 +59,8 @@ def running(request):
 
 @pytest.fixture(autouse=True)
 def recovery(running):
+    # A server may close the last test's connection late, and a new rule would match that too.
+    wait_until(lambda: not running.snag.connections(), "the earlier connections to close")
     running.snag.reset_stats()
     yield
     running.snag.clear()
