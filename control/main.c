@@ -1,8 +1,8 @@
 /* The `snag` program: finds the command, and leaves the rest to it. */
 #include "control/cli/commands.h"
-#include "control/cli/options.h"
 #include "control/hunt/hunt.h"
 #include "control/rules/error.h"
+#include "control/usage/options.h"
 #include "control/util/message.h"
 
 #include <fcntl.h>

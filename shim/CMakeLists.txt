@@ -1,4 +1,4 @@
-file(GLOB shim_sources CONFIGURE_DEPENDS *.c hooks/*.c)
+file(GLOB_RECURSE shim_sources CONFIGURE_DEPENDS *.c)
 # ThreadSanitizer sets limits while it starts, when no code that it watches can run yet.
 if(SNAG_SANITIZE STREQUAL thread)
   list(FILTER shim_sources EXCLUDE REGEX "hooks/limit\\.c$")

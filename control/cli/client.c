@@ -4,7 +4,7 @@
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <errno.h>
 #include <event2/http.h>

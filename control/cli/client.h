@@ -5,7 +5,7 @@
 #ifndef SNAG_CONTROL_CLI_CLIENT_H
 #define SNAG_CONTROL_CLI_CLIENT_H
 
-#include "control/cli/options.h"
+#include "control/usage/options.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "control/cli/fault_log.h"
 
 #include "control/util/message.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "control/util/clock.h"
 #include "control/util/memory.h"
-#include "core/rule.h"
+#include "core/rules/rule.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_CLI_RULE_OPTIONS_H
 #define SNAG_CONTROL_CLI_RULE_OPTIONS_H
 
-#include "control/cli/options.h"
+#include "control/usage/options.h"
 
 #include <jansson.h>
 

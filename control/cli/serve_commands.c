@@ -7,7 +7,7 @@
 #include "control/proxy/relay.h"
 #include "control/rules/rules.h"
 #include "control/util/message.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -7,7 +7,7 @@
 #include "control/launcher/launcher.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <event2/event.h>
 #include <stdlib.h>

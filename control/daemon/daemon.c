@@ -38,7 +38,7 @@ static void deliver(const struct daemon_event *event, void *context)
     bool is_trace = event->raw.type == EVENT_OPENED || event->raw.type == EVENT_REQUEST ||
                     event->raw.type == EVENT_CLOSED;
     if (!is_trace)
-        audience_send_event(daemon->audience, event);
+        subscribers_send_event(daemon->subscribers, event);
 }
 
 static void on_drain_timer(evutil_socket_t fd, short what, void *context)
@@ -47,7 +47,7 @@ static void on_drain_timer(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct daemon *daemon = context;
     unsigned count = feed_drain(&daemon->feed, true);
-    audience_send_batches(daemon->audience);
+    subscribers_send_batches(daemon->subscribers);
     uint64_t wait_ns = count ? DRAIN_BUSY_NS : DRAIN_QUIET_NS;
     schedule(daemon->drain_timer, count >= BOARD_EVENTS / 2 ? 0 : wait_ns);
 }
@@ -71,11 +71,11 @@ json_t *daemon_tick(struct daemon *daemon, json_t *sample)
 
 static void send_tick(struct daemon *daemon, bool with_sample)
 {
-    if (!audience_wants_ticks(daemon->audience))
+    if (!subscribers_wants_ticks(daemon->subscribers))
         return;
     json_t *tick =
         daemon_tick(daemon, with_sample ? stats_last_sample(&daemon->stats) : json_null());
-    audience_send_tick(daemon->audience, tick);
+    subscribers_send_tick(daemon->subscribers, tick);
     json_decref(tick);
 }
 
@@ -94,8 +94,9 @@ void daemon_announce_change(struct daemon *daemon)
 
 static void report_drops(struct daemon *daemon)
 {
-    audience_report_drops(daemon->audience, atomic_load(&daemon->memory.board->events_dropped) +
-                                                daemon->feed.reader.lost);
+    subscribers_report_drops(daemon->subscribers,
+                             atomic_load(&daemon->memory.board->events_dropped) +
+                                 daemon->feed.reader.lost);
 }
 
 static void report_lapse(struct daemon *daemon)
@@ -198,7 +199,7 @@ static char *random_token(void)
 static bool serve_dashboard(struct daemon *daemon, struct event_base *base,
                             const struct daemon_options *options, struct daemon_error *error)
 {
-    if (options->token && !guard_token_is_valid(options->token))
+    if (options->token && !auth_token_is_valid(options->token))
         return daemon_fail(error, DAEMON_BAD_OPTION,
                            "a token takes 1 to %d ASCII letters, digits and signs, with no space",
                            TOKEN_MAX_BYTES);
@@ -209,8 +210,8 @@ static bool serve_dashboard(struct daemon *daemon, struct event_base *base,
     if (opened) {
         char *token = options->token ? must(strdup(options->token)) : random_token();
         char *encoded = must(evhttp_uriencode(token, -1, 0));
-        guard_set_token(&daemon->guard, token);
-        daemon->guard.loopback_name = port.is_loopback ? must(strdup(port.name)) : NULL;
+        auth_set_token(&daemon->auth, token);
+        daemon->auth.loopback_name = port.is_loopback ? must(strdup(port.name)) : NULL;
         daemon->dashboard_url = text_printf("http://%s/?token=%s", port.authority, encoded);
         daemon->remote = listener_open(base, port.fd, router_serve_remote, daemon);
         free(encoded);
@@ -225,7 +226,7 @@ static bool start_helpers(struct daemon *daemon, struct event_base *base,
                           struct daemon_error *error)
 {
     daemon->jobs = jobs_open(base);
-    daemon->heartbeat = daemon->jobs ? heartbeat_start(daemon->memory.bulletin) : NULL;
+    daemon->heartbeat = daemon->jobs ? heartbeat_start(daemon->memory.published_rules) : NULL;
     daemon->deputy = daemon->heartbeat ? deputy_open(base, &daemon->memory) : NULL;
     return daemon->deputy || daemon_fail(error, DAEMON_FAILED, "cannot start the daemon: %m");
 }
@@ -241,7 +242,7 @@ struct daemon *daemon_open(struct event_base *base, const struct daemon_options 
     daemon->feed.deliver = deliver;
     daemon->feed.context = daemon;
     daemon->stats.reader = &daemon->feed.reader;
-    daemon->audience = audience_open();
+    daemon->subscribers = subscribers_open();
     start_timers(daemon, base);
 
     if (mappings_open(&daemon->memory, error) && load_rules(daemon, options, error) &&
@@ -266,7 +267,7 @@ void daemon_close(struct daemon *daemon)
         report_drops(daemon);
     }
     jobs_close(daemon->jobs);
-    audience_close(daemon->audience);
+    subscribers_close(daemon->subscribers);
     listener_close(daemon->remote);
     listener_close(daemon->local);
     event_free(daemon->drain_timer);
@@ -274,7 +275,7 @@ void daemon_close(struct daemon *daemon)
     event_free(daemon->tick_timer);
     rulebook_close(&daemon->book);
     mappings_close(&daemon->memory);
-    free(daemon->guard.loopback_name);
+    free(daemon->auth.loopback_name);
     free(daemon->dashboard_url);
     free(daemon->socket_path);
     free(daemon);
@@ -325,5 +326,5 @@ unsigned daemon_live_processes(struct daemon *daemon)
 
 bool daemon_ever_attached(const struct daemon *daemon)
 {
-    return census_process_slots(daemon->memory.board) > 0;
+    return board_reader_process_slots(daemon->memory.board) > 0;
 }

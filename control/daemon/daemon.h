@@ -6,7 +6,7 @@
 #ifndef SNAG_CONTROL_DAEMON_DAEMON_H
 #define SNAG_CONTROL_DAEMON_DAEMON_H
 
-#include "core/board.h"
+#include "core/shared/board.h"
 
 #include <jansson.h>
 

@@ -1,10 +1,10 @@
 #include "control/daemon/deputy.h"
 
-#include "control/daemon/census.h"
+#include "control/daemon/board_reader.h"
 #include "control/daemon/reach.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
-#include "core/schedule.h"
+#include "core/stream/schedule.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -31,10 +31,10 @@ struct round {
     struct plan plan; /* of the connection in hand; first, for find_records */
     struct deputy *deputy;
     struct board *board;
-    struct host host;
-    struct rules rules;
+    struct runtime runtime;
+    struct snapshot snapshot;
     uint32_t index;
-    struct census_connection connection;
+    struct connection_copy connection;
     int32_t open_pid; /* the process of `pidfd`, or 0 */
     int pidfd;
     uint64_t next_ns;
@@ -67,7 +67,7 @@ static void close_process(struct round *round)
 
 static int take_socket(struct round *round)
 {
-    int32_t pid = atomic_load(&round->rules.process->pid);
+    int32_t pid = atomic_load(&round->snapshot.process->pid);
     if (pid <= 0)
         return pid ? -EPERM : -ESRCH;
     if (pid != round->open_pid) {
@@ -83,15 +83,15 @@ static int take_socket(struct round *round)
 /* Rules see the connection as its latest holder would. */
 static void take_part_of_holder(struct round *round)
 {
-    struct census_process process;
-    census_process(round->board, round->connection.process_index, &process);
-    round->rules.process = &round->board->processes[round->connection.process_index];
-    round->host.pid = process.pid;
-    if (strcmp(round->host.name, process.name) != 0 ||
-        strcmp(round->host.program, process.program) != 0)
-        memset(round->rules.spared, 0, sizeof round->rules.spared);
-    memcpy(round->host.name, process.name, sizeof process.name);
-    memcpy(round->host.program, process.program, sizeof process.program);
+    struct process_copy process;
+    board_reader_process(round->board, round->connection.process_index, &process);
+    round->snapshot.process = &round->board->processes[round->connection.process_index];
+    round->runtime.pid = process.pid;
+    if (strcmp(round->runtime.name, process.name) != 0 ||
+        strcmp(round->runtime.program, process.program) != 0)
+        memset(round->snapshot.spared, 0, sizeof round->snapshot.spared);
+    memcpy(round->runtime.name, process.name, sizeof process.name);
+    memcpy(round->runtime.program, process.program, sizeof process.program);
 }
 
 /* A host that sleeps through the end of its dial has not told of it. */
@@ -111,7 +111,7 @@ static bool is_established(struct round *round)
 static unsigned follow_rules(struct round *round, unsigned made)
 {
     struct plan *plan = &round->plan;
-    plan_update(plan, &round->rules, PLAN_OPEN);
+    plan_update(plan, &round->snapshot, PLAN_OPEN);
     if (plan->unit || round->connection.active_count)
         scope_show_firings(&plan->scope, slot_of(round));
     if (plan->is_unrecorded)
@@ -123,13 +123,13 @@ static unsigned follow_rules(struct round *round, unsigned made)
     for (int direction = UP; plan->unit && direction >= DOWN; direction--) {
         struct stream stream = {.state = made & CUTS_HALF_CLOSE << direction ? STREAM_ENDED
                                                                              : STREAM_OPEN};
-        struct outcome outcome = schedule_advance(&stream, plan, direction);
-        while (!outcome.cut && outcome.next_ns <= plan->scope.now_ns) /* a hang has begun */
-            outcome = schedule_advance(&stream, plan, direction);
-        round->next_ns = least(round->next_ns, outcome.next_ns);
-        if (outcome.cut == CUT_RESET || outcome.cut == CUT_CLOSE)
-            return outcome.cut == CUT_RESET ? CUTS_RESET : CUTS_CLOSE;
-        due |= outcome.cut ? CUTS_HALF_CLOSE << direction : 0;
+        struct schedule_result result = schedule_advance(&stream, plan, direction);
+        while (!result.cut && result.next_ns <= plan->scope.now_ns) /* a hang has begun */
+            result = schedule_advance(&stream, plan, direction);
+        round->next_ns = least(round->next_ns, result.next_ns);
+        if (result.cut == CUT_RESET || result.cut == CUT_CLOSE)
+            return result.cut == CUT_RESET ? CUTS_RESET : CUTS_CLOSE;
+        due |= result.cut ? CUTS_HALF_CLOSE << direction : 0;
     }
     return due;
 }
@@ -163,7 +163,7 @@ static void report_out_of_reach(struct round *round)
     static const char reason[] =
         "the daemon may not take the socket from its process, which is asleep: the cut comes when "
         "that wakes";
-    atomic_store(&round->rules.process->needs_watcher, true);
+    atomic_store(&round->snapshot.process->needs_rule_thread, true);
     scope_report(&round->plan.scope, EVENT_NOTICE, NULL, reason);
     FOR_LIVE_FIRINGS (firing, round->plan.unit)
         if (firing->step->effects & BIT(EFFECT_CUT))
@@ -216,16 +216,17 @@ static void attend(struct round *round)
 
 static void visit(struct round *round)
 {
-    struct census_connection *connection = &round->connection;
+    struct connection_copy *connection = &round->connection;
     const struct connection_slot *slot = slot_of(round);
-    if (!census_connection(round->board, round->index, connection) || atomic_load(&slot->line) ||
-        atomic_load(&round->board->processes[connection->process_index].watcher))
+    if (!board_reader_connection(round->board, round->index, connection) ||
+        atomic_load(&slot->line) ||
+        atomic_load(&round->board->processes[connection->process_index].rule_thread))
         return;
     take_part_of_holder(round);
     if (!is_established(round))
         return;
     round->plan = (struct plan){
-        .scope = {.rules = rules_hold(&round->rules),
+        .scope = {.snapshot = snapshot_hold(&round->snapshot),
                   .now_ns = clock_now_ns(),
                   .id = connection->id,
                   .ends = connection->ends,
@@ -246,11 +247,12 @@ static void make_round(evutil_socket_t fd, short what, void *context)
     struct round round = {
         .deputy = deputy,
         .board = deputy->memory->board,
-        .host = {.take = malloc, .give = give, .find_records = find_records, .is_deputy = true},
-        .rules = {.references = 1, &round.host, deputy->memory->board, .set = set},
+        .runtime = {.take = malloc, .give = give, .find_records = find_records, .is_deputy = true},
+        .snapshot = {.references = 1, &round.runtime, deputy->memory->board, .set = set},
         .next_ns = ruleset_next_edge_ns(set, clock_now_ns()),
     };
-    for (uint32_t slots = census_connection_slots(round.board); round.index < slots; round.index++)
+    for (uint32_t slots = board_reader_connection_slots(round.board); round.index < slots;
+         round.index++)
         visit(&round);
     close_process(&round);
 

@@ -1,4 +1,4 @@
-/* Stands in for hosts that have no watcher thread, and may be asleep.
+/* Stands in for hosts that have no rule thread, and may be asleep.
  *
  * For their idle connections it draws the connection rules when they come into force, and makes the
  * cuts that need no traffic, on a duplicate of the host's socket. It keeps nothing of a connection:

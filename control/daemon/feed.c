@@ -3,8 +3,8 @@
 #include "control/daemon/reach.h"
 #include "control/daemon/redact.h"
 #include "control/util/clock.h"
-#include "core/choice.h"
-#include "core/glob.h"
+#include "core/base/choice.h"
+#include "core/base/glob.h"
 
 #include <string.h>
 

@@ -78,13 +78,13 @@ void listener_close(struct listener *listener)
     free(listener);
 }
 
-union socket_address {
+union tcp_address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
 
-static int listen_at(const union socket_address *address, socklen_t size)
+static int listen_at(const union tcp_address *address, socklen_t size)
 {
     int on = 1;
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -101,7 +101,7 @@ static int listen_at(const union socket_address *address, socklen_t size)
 
 static void describe(struct port *port)
 {
-    union socket_address address = {0};
+    union tcp_address address = {0};
     getsockname(port->fd, &address.any, &(socklen_t){sizeof address});
     bool is_v4 = address.any.sa_family == AF_INET;
     in_addr_t v4 = ntohl(address.v4.sin_addr.s_addr);
@@ -142,7 +142,7 @@ bool port_open(struct port *port, const char *address, bool may_move, struct dae
                            port->name, gai_strerror(failure));
 
     for (struct addrinfo *each = found; each && port->fd < 0; each = each->ai_next) {
-        union socket_address local = {0};
+        union tcp_address local = {0};
         memcpy(&local, each->ai_addr, each->ai_addrlen);
         port->fd = listen_at(&local, each->ai_addrlen);
         if (port->fd >= 0 || errno != EADDRINUSE)

@@ -29,21 +29,21 @@ static void *create(const char *name, size_t size, int seals, int *fd)
 
 bool mappings_open(struct shared_memory *memory, struct daemon_error *error)
 {
-    *memory = (struct shared_memory){.bulletin_fd = -1, .board_fd = -1};
-    memory->bulletin =
-        create("snag-bulletin", sizeof(struct bulletin), F_SEAL_FUTURE_WRITE, &memory->bulletin_fd);
-    if (memory->bulletin)
+    *memory = (struct shared_memory){.published_fd = -1, .board_fd = -1};
+    memory->published_rules = create("snag-bulletin", sizeof(struct published_rules),
+                                     F_SEAL_FUTURE_WRITE, &memory->published_fd);
+    if (memory->published_rules)
         memory->board = create(BOARD_FILE_NAME, BOARD_FILE_BYTES, 0, &memory->board_fd);
-    if (!memory->bulletin || !memory->board)
+    if (!memory->published_rules || !memory->board)
         return daemon_fail(error, DAEMON_FAILED, "cannot make shared memory: %m");
-    memory->bulletin->layout_version = LAYOUT_VERSION;
+    memory->published_rules->layout_version = LAYOUT_VERSION;
     return true;
 }
 
 void mappings_retire(struct shared_memory *memory)
 {
-    atomic_store(&memory->bulletin->heartbeat_ns, 0);
-    atomic_store(&memory->bulletin->edition.owner, FUTEX_OWNER_DIED);
+    atomic_store(&memory->published_rules->heartbeat_ns, 0);
+    atomic_store(&memory->published_rules->edition.owner, FUTEX_OWNER_DIED);
     struct ruleset last = *mappings_published(memory);
     last.size_bytes = sizeof last;
     last.rule_count = 0;
@@ -53,12 +53,12 @@ void mappings_retire(struct shared_memory *memory)
 
 void mappings_close(struct shared_memory *memory)
 {
-    if (memory->bulletin)
-        munmap(memory->bulletin, sizeof *memory->bulletin);
+    if (memory->published_rules)
+        munmap(memory->published_rules, sizeof *memory->published_rules);
     if (memory->board)
         munmap(memory->board, BOARD_FILE_BYTES);
-    if (memory->bulletin_fd >= 0)
-        close(memory->bulletin_fd);
+    if (memory->published_fd >= 0)
+        close(memory->published_fd);
     if (memory->board_fd >= 0)
         close(memory->board_fd);
 }
@@ -66,42 +66,42 @@ void mappings_close(struct shared_memory *memory)
 uint32_t mappings_next_generation(const struct shared_memory *memory)
 {
     /* Hosts use UINT32_MAX and 0 for "no daemon". Skipping both keeps the places alternating. */
-    uint32_t next = atomic_load(&memory->bulletin->edition.generation) + 1;
+    uint32_t next = atomic_load(&memory->published_rules->edition.generation) + 1;
     return next == UINT32_MAX ? 1 : next;
 }
 
 /* As near the start as the set in force allows, since hosts map all that lies before it. */
-static uint32_t find_room(const struct bulletin *bulletin, uint32_t size_bytes)
+static uint32_t find_room(const struct published_rules *published_rules, uint32_t size_bytes)
 {
-    __auto_type current = &bulletin->places[bulletin->edition.generation % 2];
+    __auto_type current = &published_rules->places[published_rules->edition.generation % 2];
     return size_bytes <= current->offset ? 0 : (current->offset + current->size_bytes + 63) & ~63U;
 }
 
 void mappings_publish(struct shared_memory *memory, const struct ruleset *set)
 {
-    struct bulletin *bulletin = memory->bulletin;
+    struct published_rules *published_rules = memory->published_rules;
     uint32_t generation = mappings_next_generation(memory);
-    uint32_t offset = find_room(bulletin, set->size_bytes);
-    struct ruleset *copy = memcpy(bulletin->sets + offset, set, set->size_bytes);
+    uint32_t offset = find_room(published_rules, set->size_bytes);
+    struct ruleset *copy = memcpy(published_rules->sets + offset, set, set->size_bytes);
     copy->generation = generation;
-    atomic_store(&bulletin->places[generation % 2].offset, offset);
-    atomic_store(&bulletin->places[generation % 2].size_bytes, set->size_bytes);
-    atomic_store(&bulletin->edition.generation, generation);
-    syscall(SYS_futex, &bulletin->edition.generation, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    atomic_store(&published_rules->places[generation % 2].offset, offset);
+    atomic_store(&published_rules->places[generation % 2].size_bytes, set->size_bytes);
+    atomic_store(&published_rules->edition.generation, generation);
+    syscall(SYS_futex, &published_rules->edition.generation, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
     if (memory->on_publish)
         memory->on_publish(memory->context);
 }
 
 const struct ruleset *mappings_published(const struct shared_memory *memory)
 {
-    const struct bulletin *bulletin = memory->bulletin;
-    return (const void *)(bulletin->sets +
-                          bulletin->places[bulletin->edition.generation % 2].offset);
+    const struct published_rules *published_rules = memory->published_rules;
+    return (const void *)(published_rules->sets +
+                          published_rules->places[published_rules->edition.generation % 2].offset);
 }
 
 bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts)
 {
-    int fds[] = {memory->bulletin_fd, memory->board_fd};
+    int fds[] = {memory->published_fd, memory->board_fd};
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {0};
     struct iovec parts[] = {{ATTACH_REPLY, strlen(ATTACH_REPLY)}, {&facts, sizeof facts}};
     struct msghdr message = {.msg_iov = parts,

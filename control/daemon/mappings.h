@@ -1,14 +1,15 @@
-/* The daemon's side of the bulletin and the board. Pages are touched only as they are needed. */
+/* The daemon's side of the published rules and the board. Pages are touched only as they are
+ * needed. */
 #ifndef SNAG_CONTROL_DAEMON_MAPPINGS_H
 #define SNAG_CONTROL_DAEMON_MAPPINGS_H
 
 #include "control/daemon/daemon.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 struct shared_memory {
-    struct bulletin *bulletin;
+    struct published_rules *published_rules;
     struct board *board;
-    int bulletin_fd;
+    int published_fd;
     int board_fd;
     void (*on_publish)(void *context); /* or NULL */
     void *context;

@@ -2,12 +2,12 @@
 #ifndef SNAG_CONTROL_DAEMON_PARTS_H
 #define SNAG_CONTROL_DAEMON_PARTS_H
 
-#include "control/daemon/audience.h"
+#include "control/daemon/auth.h"
 #include "control/daemon/deputy.h"
 #include "control/daemon/feed.h"
-#include "control/daemon/guard.h"
 #include "control/daemon/listener.h"
 #include "control/daemon/stats.h"
+#include "control/daemon/subscribers.h"
 #include "control/daemon/thread.h"
 
 #include <sys/stat.h>
@@ -19,14 +19,14 @@ struct daemon {
     struct rulebook book;
     struct feed feed;
     struct stats stats;
-    struct audience *audience;
+    struct subscribers *subscribers;
     struct jobs *jobs;
 
     char *socket_path;
     struct stat socket_file; /* as it was made */
     struct listener *local;
     char *dashboard_url;
-    struct guard guard;
+    struct auth auth;
     struct listener *remote;
 
     struct event *drain_timer;

@@ -2,7 +2,7 @@
 
 #include "control/util/clock.h"
 #include "control/util/text.h"
-#include "core/board.h"
+#include "core/shared/board.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_DAEMON_REACH_H
 #define SNAG_CONTROL_DAEMON_REACH_H
 
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 /* Zombies have. */
 bool reach_has_died(int32_t pid);

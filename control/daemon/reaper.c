@@ -1,6 +1,6 @@
 #include "control/daemon/reaper.h"
 
-#include "control/daemon/census.h"
+#include "control/daemon/board_reader.h"
 #include "control/daemon/reach.h"
 
 #include <inttypes.h>
@@ -9,14 +9,15 @@
 
 static bool has_died(const struct process_slot *process, int32_t pid)
 {
-    return (atomic_load(&process->watcher) & FUTEX_OWNER_DIED) || (pid > 0 && reach_has_died(pid));
+    return (atomic_load(&process->rule_thread) & FUTEX_OWNER_DIED) ||
+           (pid > 0 && reach_has_died(pid));
 }
 
 static struct event event_of(const struct board *board, uint32_t process_index, uint32_t type,
                              uint64_t now_ns)
 {
-    struct census_process process;
-    census_process(board, process_index, &process);
+    struct process_copy process;
+    board_reader_process(board, process_index, &process);
     struct event event = {.type = type, .pid = process.pid, .time_ns = now_ns};
     memcpy(event.process, process.name, sizeof event.process - 1);
     return event;
@@ -25,9 +26,9 @@ static struct event event_of(const struct board *board, uint32_t process_index, 
 static void report_connection(struct board *board, uint32_t index, uint32_t process_index,
                               uint64_t now_ns)
 {
-    struct census_connection connection;
+    struct connection_copy connection;
     if (!atomic_load(&board->processes[process_index].held_bytes) ||
-        !census_connection(board, index, &connection))
+        !board_reader_connection(board, index, &connection))
         return;
     struct event event = event_of(board, process_index, EVENT_LOSS, now_ns);
     event.connection = connection.id;
@@ -110,7 +111,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
 {
     int32_t dead_pids[BOARD_PROCESSES] = {0};
     unsigned live = 0;
-    uint32_t processes = census_process_slots(board);
+    uint32_t processes = board_reader_process_slots(board);
     for (uint32_t i = 0; i < processes; i++) {
         int32_t pid = atomic_load(&board->processes[i].pid);
         if (pid && has_died(&board->processes[i], pid))
@@ -118,7 +119,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
         else if (pid)
             live++;
     }
-    for (uint32_t i = 0, slots = census_connection_slots(board); i < slots; i++) {
+    for (uint32_t i = 0, slots = board_reader_connection_slots(board); i < slots; i++) {
         remove_the_dead(board, i, dead_pids, now_ns);
         free_if_forgotten(board, i, now_ns);
     }
@@ -127,7 +128,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
         if (!dead_pids[i] || atomic_load(&process->pid) != dead_pids[i])
             continue;
         report_process(board, i, now_ns);
-        atomic_store(&process->watcher, 0);
+        atomic_store(&process->rule_thread, 0);
         atomic_store(&process->pid, 0);
     }
     return live;

@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_DAEMON_REAPER_H
 #define SNAG_CONTROL_DAEMON_REAPER_H
 
-#include "core/board.h"
+#include "core/shared/board.h"
 
 /* How long the slot of a shared socket waits for a process that has yet to use the socket. */
 #define LEFT_SLOT_NS (10 * NS_PER_S)

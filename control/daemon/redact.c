@@ -1,6 +1,6 @@
 #include "control/daemon/redact.h"
 
-#include "core/rule.h"
+#include "core/rules/rule.h"
 
 #include <ctype.h>
 #include <event2/http.h>

@@ -1,7 +1,7 @@
 /* Shared values, and the two forms of an event. */
 #include "control/daemon/render.h"
 
-#include "control/daemon/census.h"
+#include "control/daemon/board_reader.h"
 #include "control/daemon/daemon.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"

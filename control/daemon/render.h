@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_DAEMON_RENDER_H
 #define SNAG_CONTROL_DAEMON_RENDER_H
 
-#include "core/board.h"
+#include "core/shared/board.h"
 
 #include <jansson.h>
 

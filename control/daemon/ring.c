@@ -1,13 +1,13 @@
 #include "control/daemon/ring.h"
 
-#include "control/daemon/census.h"
+#include "control/daemon/board_reader.h"
 #include "control/daemon/redact.h"
 
 static bool clean(struct event *raw)
 {
     _Static_assert(sizeof raw->target <= REDACT_MAX_BYTES, "targets must fit redact_target");
     raw->effects &= BIT(EFFECTS) - 1;
-    census_clean_endpoints(&raw->ends);
+    board_reader_clean_endpoints(&raw->ends);
     redact_target(raw->target, sizeof raw->target);
     return raw->type < EVENT_TYPES && raw->rule_counter < BOARD_RULES;
 }

@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_DAEMON_RING_H
 #define SNAG_CONTROL_DAEMON_RING_H
 
-#include "core/board.h"
+#include "core/shared/board.h"
 
 /* How long a host may take between claiming a position and publishing it. */
 #define RING_PATIENCE_NS (250 * NS_PER_MS)

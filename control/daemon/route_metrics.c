@@ -107,7 +107,7 @@ static void write_rules(struct evbuffer *text, json_t *rules)
     }
 }
 
-void route_metrics(struct call *call)
+void route_metrics(struct api_request *call)
 {
     struct evbuffer *text = evhttp_request_get_output_buffer(call->request);
     json_t *state = daemon_state(call->daemon);

@@ -20,7 +20,7 @@ static void reply_bad_rule(struct evhttp_request *request, const struct rules_er
     reply_json(request, STATUS_BAD_REQUEST, answer);
 }
 
-static struct entry *find_or_refuse(const struct call *call)
+static struct entry *find_or_refuse(const struct api_request *call)
 {
     struct entry *entry = rulebook_find(&call->daemon->book, call->id);
     if (!entry)
@@ -49,7 +49,7 @@ static json_t *without_command(json_t *rule)
 }
 
 /* Answers with the document, or with its one rule. Takes over the reference. */
-static void reply_in_format(const struct call *call, json_t *document, bool whole)
+static void reply_in_format(const struct api_request *call, json_t *document, bool whole)
 {
     const char *format = evhttp_find_header(&call->query, "format");
     json_t *rules = json_object_get(document, "rules");
@@ -70,12 +70,12 @@ static void reply_in_format(const struct call *call, json_t *document, bool whol
     json_decref(document);
 }
 
-void route_list_rules(struct call *call)
+void route_list_rules(struct api_request *call)
 {
     reply_in_format(call, rulebook_document(&call->daemon->book), true);
 }
 
-void route_read_rule(struct call *call)
+void route_read_rule(struct api_request *call)
 {
     const struct entry *entry = find_or_refuse(call);
     if (entry)
@@ -175,7 +175,7 @@ static void submit(struct change *change)
 }
 
 /* Takes over `document`, which is NULL if it could not be read, with `error` saying why. */
-static void begin(const struct call *call, enum change_kind kind, json_t *document,
+static void begin(const struct api_request *call, enum change_kind kind, json_t *document,
                   const struct rules_error *error)
 {
     if (!document) {
@@ -188,7 +188,7 @@ static void begin(const struct call *call, enum change_kind kind, json_t *docume
     submit(change);
 }
 
-void route_replace_rules(struct call *call)
+void route_replace_rules(struct api_request *call)
 {
     json_t *rules = json_is_array(call->body) ? call->body : json_object_get(call->body, "rules");
     for (size_t i = 0; i < json_array_size(rules); i++)
@@ -202,21 +202,21 @@ static json_t *document_of(json_t *rule)
     return rule ? must(json_pack("{s[o]}", "rules", rule)) : NULL;
 }
 
-void route_put_rule(struct call *call)
+void route_put_rule(struct api_request *call)
 {
     struct rules_error error = {0};
     begin(call, PUT_ONE,
           document_of(rules_canonical_rule(call->id, without_command(call->body), &error)), &error);
 }
 
-void route_add_rule(struct call *call)
+void route_add_rule(struct api_request *call)
 {
     struct rules_error error = {0};
     json_t *rule = rules_canonical_rule(NULL, without_command(call->body), &error);
     begin(call, source_id(rule) ? ADD_NAMED : ADD_UNNAMED, document_of(rule), &error);
 }
 
-static bool is_adjustment(const struct call *call)
+static bool is_adjustment(const struct api_request *call)
 {
     size_t known = (json_object_get(call->body, "enabled") != NULL) +
                    (json_object_get(call->body, "probability") != NULL);
@@ -226,7 +226,7 @@ static bool is_adjustment(const struct call *call)
                        "the whole rule");
 }
 
-void route_adjust_rule(struct call *call)
+void route_adjust_rule(struct api_request *call)
 {
     struct entry *entry = find_or_refuse(call);
     if (!entry || !is_adjustment(call))
@@ -244,7 +244,7 @@ void route_adjust_rule(struct call *call)
     reply_json(call->request, STATUS_OK, json_incref(source));
 }
 
-void route_remove_rule(struct call *call)
+void route_remove_rule(struct api_request *call)
 {
     struct entry *entry = find_or_refuse(call);
     if (!entry)
@@ -253,19 +253,19 @@ void route_remove_rule(struct call *call)
     reply_done(call->request);
 }
 
-void route_clear_rules(struct call *call)
+void route_clear_rules(struct api_request *call)
 {
     daemon_drain_events(call->daemon); /* while the document's `redact_headers` still hold */
     rulebook_clear(&call->daemon->book);
     reply_done(call->request);
 }
 
-void route_keys(struct call *call)
+void route_keys(struct api_request *call)
 {
     reply_json(call->request, STATUS_OK, rules_keys_json());
 }
 
-void route_chaos(struct call *call)
+void route_chaos(struct api_request *call)
 {
     const char *text = evhttp_find_header(&call->query, "probability");
     struct rules_error error = {0};
@@ -281,7 +281,7 @@ void route_chaos(struct call *call)
         reply_bad_rule(call->request, &error);
 }
 
-void route_capabilities(struct call *call)
+void route_capabilities(struct api_request *call)
 {
     reply_json(call->request, STATUS_OK, rules_capabilities());
 }

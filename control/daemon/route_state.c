@@ -7,13 +7,13 @@
 
 #define DEFAULT_SPIKE_NS (30 * NS_PER_S)
 
-void route_read_state(struct call *call)
+void route_read_state(struct api_request *call)
 {
     reply_json(call->request, STATUS_OK, daemon_state(call->daemon));
 }
 
 /* Members that cannot be set pass, so that the state can be sent back as it came. */
-static bool has_only_known_members(const struct call *call)
+static bool has_only_known_members(const struct api_request *call)
 {
     if (!json_is_object(call->body))
         return reply_error(call->request, STATUS_BAD_REQUEST, "the state must be a JSON object");
@@ -27,7 +27,7 @@ static bool has_only_known_members(const struct call *call)
                                   json_object_iter_key(member));
 }
 
-static bool read_enabled(const struct call *call, bool *enabled)
+static bool read_enabled(const struct api_request *call, bool *enabled)
 {
     const json_t *value = json_object_get(call->body, "enabled");
     if (!value)
@@ -37,7 +37,7 @@ static bool read_enabled(const struct call *call, bool *enabled)
            reply_error(call->request, STATUS_BAD_REQUEST, "enabled takes true or false");
 }
 
-static bool read_spike(const struct call *call, uint64_t *until_ns)
+static bool read_spike(const struct api_request *call, uint64_t *until_ns)
 {
     const json_t *value = json_object_get(call->body, "spike");
     if (!value)
@@ -53,7 +53,7 @@ static bool read_spike(const struct call *call, uint64_t *until_ns)
     return true;
 }
 
-static bool read_seed(const struct call *call, char **seed)
+static bool read_seed(const struct api_request *call, char **seed)
 {
     json_t *value = json_object_get(call->body, "seed");
     if (!value)
@@ -63,7 +63,7 @@ static bool read_seed(const struct call *call, char **seed)
     return *seed || reply_error(call->request, STATUS_BAD_REQUEST, "%s", error.text);
 }
 
-void route_change_state(struct call *call)
+void route_change_state(struct api_request *call)
 {
     struct rulebook *book = &call->daemon->book;
     bool enabled = book->enabled;

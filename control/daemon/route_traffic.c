@@ -11,34 +11,34 @@
 #define PAGE_DEFAULT 100
 #define PAGE_MAX 10000
 
-void route_read_stats(struct call *call)
+void route_read_stats(struct api_request *call)
 {
     reply_json(call->request, STATUS_OK, daemon_stats(call->daemon));
 }
 
-void route_reset_stats(struct call *call)
+void route_reset_stats(struct api_request *call)
 {
     stats_reset(&call->daemon->stats);
     reply_done(call->request);
 }
 
-void route_history(struct call *call)
+void route_history(struct api_request *call)
 {
     reply_json(call->request, STATUS_OK, stats_history(&call->daemon->stats));
 }
 
-void route_events(struct call *call)
+void route_events(struct api_request *call)
 {
     struct subscription subscription = {.follow = true};
     bool ticks = false;
-    if (!call_number(call, "backlog", 0, AUDIENCE_BACKLOG, &subscription.backlog) ||
-        !call_choice(call, "per_type", "no", "yes", &subscription.backlog_per_type) ||
-        !call_choice(call, "follow", "no", "yes", &subscription.follow) ||
-        !call_choice(call, "ticks", "no", "yes", &ticks))
+    if (!api_request_number(call, "backlog", 0, SUBSCRIBERS_BACKLOG, &subscription.backlog) ||
+        !api_request_choice(call, "per_type", "no", "yes", &subscription.backlog_per_type) ||
+        !api_request_choice(call, "follow", "no", "yes", &subscription.follow) ||
+        !api_request_choice(call, "ticks", "no", "yes", &ticks))
         return;
     daemon_drain_events(call->daemon);
     subscription.first_tick = ticks ? daemon_tick(call->daemon, json_null()) : NULL;
-    audience_join(call->daemon->audience, call->request, &subscription);
+    subscribers_join(call->daemon->subscribers, call->request, &subscription);
     json_decref(subscription.first_tick);
 }
 
@@ -48,7 +48,7 @@ static const char *rule_of(const struct rulebook *book, uint16_t counter)
     return book->tenants[counter].in_force ? book->tenants[counter].id : NULL;
 }
 
-static bool is_faulted(const struct rulebook *book, const struct census_connection *connection)
+static bool is_faulted(const struct rulebook *book, const struct connection_copy *connection)
 {
     for (unsigned i = 0; i < connection->active_count; i++)
         if (rule_of(book, connection->active[i]))
@@ -57,10 +57,10 @@ static bool is_faulted(const struct rulebook *book, const struct census_connecti
 }
 
 static json_t *render_connection(const struct rulebook *book,
-                                 const struct census_connection *connection, uint64_t now_ns)
+                                 const struct connection_copy *connection, uint64_t now_ns)
 {
-    struct census_process process;
-    census_process(book->memory->board, connection->process_index, &process);
+    struct process_copy process;
+    board_reader_process(book->memory->board, connection->process_index, &process);
     json_t *rules = json_array();
     for (unsigned i = 0; i < connection->active_count; i++)
         if (rule_of(book, connection->active[i]))
@@ -78,43 +78,43 @@ static json_t *render_connection(const struct rulebook *book,
 
 static int compare_ids(const void *one, const void *other)
 {
-    uint64_t first = ((const struct census_connection *)one)->id;
-    uint64_t second = ((const struct census_connection *)other)->id;
+    uint64_t first = ((const struct connection_copy *)one)->id;
+    uint64_t second = ((const struct connection_copy *)other)->id;
     return (first > second) - (first < second);
 }
 
 /* The open connections, oldest first, for free(). */
-static struct census_connection *collect(const struct rulebook *book, bool faulted_only,
-                                         size_t *count)
+static struct connection_copy *collect(const struct rulebook *book, bool faulted_only,
+                                       size_t *count)
 {
     struct board *board = book->memory->board;
-    uint32_t slots = census_connection_slots(board);
-    struct census_connection *connections = allocate(slots, sizeof *connections);
+    uint32_t slots = board_reader_connection_slots(board);
+    struct connection_copy *connections = allocate(slots, sizeof *connections);
     *count = 0;
     for (uint32_t i = 0; i < slots; i++)
-        if (census_connection(board, i, &connections[*count]) &&
+        if (board_reader_connection(board, i, &connections[*count]) &&
             (!faulted_only || is_faulted(book, &connections[*count])))
             ++*count;
     qsort(connections, *count, sizeof *connections, compare_ids);
     return connections;
 }
 
-void route_list_connections(struct call *call)
+void route_list_connections(struct api_request *call)
 {
     unsigned limit = PAGE_DEFAULT;
     unsigned offset = 0;
     bool newest_first = false;
     bool faulted_only = false;
-    if (!call_number(call, "limit", 1, PAGE_MAX, &limit) ||
-        !call_number(call, "offset", 0, INT_MAX, &offset) ||
-        !call_choice(call, "order", "oldest", "newest", &newest_first) ||
-        !call_choice(call, "faulted", "no", "yes", &faulted_only))
+    if (!api_request_number(call, "limit", 1, PAGE_MAX, &limit) ||
+        !api_request_number(call, "offset", 0, INT_MAX, &offset) ||
+        !api_request_choice(call, "order", "oldest", "newest", &newest_first) ||
+        !api_request_choice(call, "faulted", "no", "yes", &faulted_only))
         return;
 
     const struct rulebook *book = &call->daemon->book;
     size_t count = 0;
     daemon_live_processes(call->daemon);
-    struct census_connection *connections = collect(book, faulted_only, &count);
+    struct connection_copy *connections = collect(book, faulted_only, &count);
     uint64_t now_ns = clock_now_ns();
     json_t *page = json_array();
     for (size_t i = offset; i < least(count, (uint64_t)offset + limit); i++)
@@ -126,12 +126,12 @@ void route_list_connections(struct call *call)
                          render_count(offset), "limit", render_count(limit), "connections", page));
 }
 
-void route_cut_connection(struct call *call)
+void route_cut_connection(struct api_request *call)
 {
     struct board *board = call->daemon->memory.board;
     uint64_t id = 0;
     daemon_live_processes(call->daemon);
-    if (!text_to_number(call->id, &id) || !census_request_cut(board, id)) {
+    if (!text_to_number(call->id, &id) || !board_reader_request_cut(board, id)) {
         reply_error(call->request, STATUS_NOT_FOUND, "no open connection '%.64s'", call->id);
         return;
     }

@@ -4,14 +4,14 @@
 #include "control/daemon/routes.h"
 #include "control/dashboard/assets.h"
 #include "control/util/memory.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum method { GET, PUT, POST, PATCH, DELETE, METHODS };
+enum route_method { GET, PUT, POST, PATCH, DELETE, METHODS };
 
 static const struct {
     const char *name;
@@ -26,7 +26,7 @@ static const struct {
 struct route {
     const char *path;       /* one that ends with a slash is followed by an id */
     const char *parameters; /* of its GET, as call_read_query takes them */
-    void (*handlers[METHODS])(struct call *call);
+    void (*handlers[METHODS])(struct api_request *call);
 };
 
 /* clang-format off */
@@ -78,15 +78,15 @@ static void refuse_method(struct evhttp_request *request, const struct route *ro
 }
 
 static void run(struct daemon *daemon, struct evhttp_request *request, const struct route *route,
-                enum method method)
+                enum route_method method)
 {
     size_t id_size = 0;
     char *id = must(evhttp_uridecode(path_of(request) + strlen(route->path), 0, &id_size));
-    struct call call = {.daemon = daemon, .request = request, .id = id};
+    struct api_request call = {.daemon = daemon, .request = request, .id = id};
     if (strlen(id) != id_size)
         reply_error(request, STATUS_BAD_REQUEST, "an id cannot hold a NUL");
-    else if (call_read_query(&call, method == GET ? route->parameters : "") &&
-             (!methods[method].has_body || call_read_body(&call)))
+    else if (api_request_read_query(&call, method == GET ? route->parameters : "") &&
+             (!methods[method].has_body || api_request_read_body(&call)))
         route->handlers[method](&call);
     if (method != GET)
         daemon_announce_change(daemon);
@@ -145,14 +145,14 @@ void router_serve_remote(struct evhttp_request *request, void *context)
 {
     struct daemon *daemon = context;
     add_browser_headers(request);
-    if (!guard_host(&daemon->guard, request))
+    if (!auth_host(&daemon->auth, request))
         return;
     const struct dashboard_asset *asset = dashboard_asset_find(path_of(request));
     if (asset && (evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
         evbuffer_add_reference(evhttp_request_get_output_buffer(request), asset->bytes, asset->size,
                                NULL, NULL);
         reply_send(request, STATUS_OK, asset->content_type);
-    } else if (guard_origin(request) && guard_token(&daemon->guard, request)) {
+    } else if (auth_origin(request) && auth_token(&daemon->auth, request)) {
         serve_api(daemon, request);
     }
 }

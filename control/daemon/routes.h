@@ -3,35 +3,35 @@
 #ifndef SNAG_CONTROL_DAEMON_ROUTES_H
 #define SNAG_CONTROL_DAEMON_ROUTES_H
 
-#include "control/daemon/call.h"
+#include "control/daemon/api_request.h"
 #include "control/daemon/parts.h"
 
 /* route_rules.c */
-void route_list_rules(struct call *call);
-void route_replace_rules(struct call *call);
-void route_add_rule(struct call *call);
-void route_clear_rules(struct call *call);
-void route_read_rule(struct call *call);
-void route_put_rule(struct call *call);
-void route_adjust_rule(struct call *call);
-void route_remove_rule(struct call *call);
-void route_keys(struct call *call);
-void route_chaos(struct call *call);
-void route_capabilities(struct call *call);
+void route_list_rules(struct api_request *call);
+void route_replace_rules(struct api_request *call);
+void route_add_rule(struct api_request *call);
+void route_clear_rules(struct api_request *call);
+void route_read_rule(struct api_request *call);
+void route_put_rule(struct api_request *call);
+void route_adjust_rule(struct api_request *call);
+void route_remove_rule(struct api_request *call);
+void route_keys(struct api_request *call);
+void route_chaos(struct api_request *call);
+void route_capabilities(struct api_request *call);
 
 /* route_state.c */
-void route_read_state(struct call *call);
-void route_change_state(struct call *call);
+void route_read_state(struct api_request *call);
+void route_change_state(struct api_request *call);
 
 /* route_traffic.c */
-void route_read_stats(struct call *call);
-void route_reset_stats(struct call *call);
-void route_history(struct call *call);
-void route_events(struct call *call);
-void route_list_connections(struct call *call);
-void route_cut_connection(struct call *call);
+void route_read_stats(struct api_request *call);
+void route_reset_stats(struct api_request *call);
+void route_history(struct api_request *call);
+void route_events(struct api_request *call);
+void route_list_connections(struct api_request *call);
+void route_cut_connection(struct api_request *call);
 
 /* route_metrics.c */
-void route_metrics(struct call *call);
+void route_metrics(struct api_request *call);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "control/util/clock.h"
 #include "control/util/memory.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 
 #include <stdlib.h>
 #include <string.h>

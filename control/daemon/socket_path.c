@@ -4,7 +4,7 @@
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <dirent.h>
 #include <errno.h>

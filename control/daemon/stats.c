@@ -13,7 +13,7 @@ static const struct board *board_of(const struct stats *stats)
 
 static struct totals read_totals(const struct stats *stats)
 {
-    struct totals totals = census_totals(board_of(stats));
+    struct totals totals = board_reader_totals(board_of(stats));
     totals.events_dropped += stats->reader->lost;
     return totals;
 }
@@ -55,9 +55,9 @@ static void add_traffic(json_t *object, const struct totals *totals)
 static json_t *render_processes(const struct board *board)
 {
     json_t *processes = json_array();
-    struct census_process process;
-    for (uint32_t i = 0, slots = census_process_slots(board); i < slots; i++)
-        if (census_process(board, i, &process))
+    struct process_copy process;
+    for (uint32_t i = 0, slots = board_reader_process_slots(board); i < slots; i++)
+        if (board_reader_process(board, i, &process))
             json_array_append_new(processes, json_pack("{si so}", "pid", process.pid, "name",
                                                        render_text(process.name)));
     return processes;
@@ -104,7 +104,7 @@ static json_t *render_rules(const struct stats *stats, enum stats_span span, con
 json_t *stats_json(const struct stats *stats, enum stats_span span)
 {
     uint32_t *active = allocate(BOARD_RULES, sizeof *active);
-    uint32_t open = census_open(board_of(stats), active);
+    uint32_t open = board_reader_open(board_of(stats), active);
     struct totals totals = read_totals(stats);
     if (span == SINCE_RESET)
         totals = totals_since(totals, &stats->baseline);
@@ -133,7 +133,7 @@ void stats_take_sample(struct stats *stats, uint64_t now_ns)
     struct totals totals = read_totals(stats);
     stats->samples[stats->sample_count++ % HISTORY_SAMPLES] = (struct sample){
         .unix_s = clock_unix_s(now_ns),
-        .open = census_open(board_of(stats), NULL),
+        .open = board_reader_open(board_of(stats), NULL),
         .counts = totals_since(totals, &stats->sampled),
     };
     stats->sampled = totals;

@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_DAEMON_STATS_H
 #define SNAG_CONTROL_DAEMON_STATS_H
 
-#include "control/daemon/census.h"
+#include "control/daemon/board_reader.h"
 #include "control/daemon/ring.h"
 #include "control/daemon/rulebook.h"
 

@@ -27,7 +27,7 @@ static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument
 struct heartbeat {
     pthread_t thread;
     _Atomic uint32_t stops; /* a futex */
-    struct bulletin *bulletin;
+    struct published_rules *published_rules;
     struct epitaph epitaph;
     _Atomic uint64_t lapse_ns;
 };
@@ -36,7 +36,7 @@ static void beat(struct heartbeat *heartbeat)
 {
     uint64_t now_ns = clock_now_ns();
     uint64_t stale_ns =
-        atomic_exchange(&heartbeat->bulletin->heartbeat_ns, now_ns) + HEARTBEAT_STALE_NS;
+        atomic_exchange(&heartbeat->published_rules->heartbeat_ns, now_ns) + HEARTBEAT_STALE_NS;
     if (now_ns > stale_ns)
         atomic_fetch_add(&heartbeat->lapse_ns, now_ns - stale_ns);
 }
@@ -44,9 +44,9 @@ static void beat(struct heartbeat *heartbeat)
 static void *keep_beating(void *argument)
 {
     struct heartbeat *heartbeat = argument;
-    epitaph_aim(&heartbeat->epitaph, &heartbeat->bulletin->edition.owner);
+    epitaph_aim(&heartbeat->epitaph, &heartbeat->published_rules->edition.owner);
     syscall(SYS_set_robust_list, &heartbeat->epitaph.head, sizeof heartbeat->epitaph.head);
-    atomic_store(&heartbeat->bulletin->edition.owner, (uint32_t)gettid());
+    atomic_store(&heartbeat->published_rules->edition.owner, (uint32_t)gettid());
     struct timespec interval = clock_timespec(HEARTBEAT_INTERVAL_NS);
     while (!atomic_load(&heartbeat->stops)) {
         beat(heartbeat);
@@ -61,11 +61,11 @@ uint64_t heartbeat_take_lapse_ns(struct heartbeat *heartbeat)
     return atomic_exchange(&heartbeat->lapse_ns, 0);
 }
 
-struct heartbeat *heartbeat_start(struct bulletin *bulletin)
+struct heartbeat *heartbeat_start(struct published_rules *published_rules)
 {
     struct heartbeat *heartbeat = allocate(1, sizeof *heartbeat);
-    heartbeat->bulletin = bulletin;
-    atomic_store(&bulletin->heartbeat_ns, clock_now_ns());
+    heartbeat->published_rules = published_rules;
+    atomic_store(&published_rules->heartbeat_ns, clock_now_ns());
     if (start_thread(&heartbeat->thread, keep_beating, heartbeat))
         return heartbeat;
     free(heartbeat);

@@ -3,14 +3,14 @@
 #ifndef SNAG_CONTROL_DAEMON_THREAD_H
 #define SNAG_CONTROL_DAEMON_THREAD_H
 
-#include "core/board.h"
+#include "core/shared/board.h"
 
 struct event_base;
 struct heartbeat;
 struct jobs;
 
-/* Keeps the bulletin's heartbeat fresh until it is stopped. NULL, with errno, on failure. */
-struct heartbeat *heartbeat_start(struct bulletin *bulletin);
+/* Keeps the published rules's heartbeat fresh until it is stopped. NULL, with errno, on failure. */
+struct heartbeat *heartbeat_start(struct published_rules *published_rules);
 void heartbeat_stop(struct heartbeat *heartbeat); /* takes NULL */
 
 /* For how long the heartbeat has been stale since the last call, as when the daemon was stopped. */

@@ -32,17 +32,17 @@ static const char *classify(struct outcome *const candidate[], struct outcome *c
     return failure_is_real(before) ? "platform-difference" : "candidate-regression";
 }
 
-struct comparison baseline_compare(const struct lab *candidate, const struct subject *baseline,
-                                   const json_t *scenario)
+struct comparison baseline_compare(const struct reproducer *candidate,
+                                   const struct subject *baseline, const json_t *scenario)
 {
     struct trial trials[2 * RUNS_EACH];
     struct outcome *outcomes[2 * RUNS_EACH];
     for (size_t i = 0; i < 2 * RUNS_EACH; i++) {
-        trials[i] = lab_trial(candidate, scenario);
+        trials[i] = reproduce_trial(candidate, scenario);
         if (i >= RUNS_EACH)
             trials[i].subject = baseline;
     }
-    size_t done = pool_run(candidate->pool, trials, 2 * RUNS_EACH, outcomes, NULL, NULL);
+    size_t done = workers_run(candidate->workers, trials, 2 * RUNS_EACH, outcomes, NULL, NULL);
     struct comparison comparison = {0};
     if (done == 2 * RUNS_EACH)
         comparison = (struct comparison){classify(outcomes, outcomes + RUNS_EACH),

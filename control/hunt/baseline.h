@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_HUNT_BASELINE_H
 #define SNAG_CONTROL_HUNT_BASELINE_H
 
-#include "control/hunt/lab.h"
+#include "control/hunt/reproduce.h"
 
 struct comparison {
     const char *class; /* NULL if no comparison was made */
@@ -12,7 +12,7 @@ struct comparison {
 /* The subject with `command` in the place of the program that is preloaded. For subject_free. */
 struct subject baseline_subject(const struct subject *candidate, const char *command);
 
-struct comparison baseline_compare(const struct lab *candidate, const struct subject *baseline,
-                                   const json_t *scenario);
+struct comparison baseline_compare(const struct reproducer *candidate,
+                                   const struct subject *baseline, const json_t *scenario);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "control/hunt/route.h"
 #include "control/hunt/scenario.h"
-#include "core/glob.h"
-#include "core/unit.h"
+#include "core/base/glob.h"
+#include "core/rules/unit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,10 +52,10 @@ static bool admits_connection(const struct ruleset *set, const struct event *eve
         return false;
     /* Events give no socket path. */
     match.unix_paths = (struct span){0};
-    struct host host = {0};
-    memcpy(host.name, event->process, sizeof event->process);
-    struct rules rules = {.host = &host};
-    return scope_matches(&(struct scope){.rules = &rules, .ends = event->ends}, set, &match);
+    struct runtime runtime = {0};
+    memcpy(runtime.name, event->process, sizeof event->process);
+    struct snapshot snapshot = {.runtime = &runtime};
+    return scope_matches(&(struct scope){.snapshot = &snapshot, .ends = event->ends}, set, &match);
 }
 
 static bool allows(const struct ruleset *set, struct span globs, const char *text, size_t size,

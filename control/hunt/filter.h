@@ -3,7 +3,7 @@
 #define SNAG_CONTROL_HUNT_FILTER_H
 
 #include "control/rules/rules.h"
-#include "core/board.h"
+#include "core/shared/board.h"
 
 #include <regex.h>
 

@@ -74,12 +74,12 @@ json_t *finding_file_rules(const json_t *scenario, struct scrubber *scrubber)
     return rules;
 }
 
-json_t *finding_file_document(const struct finding *finding, const struct lab *lab,
+json_t *finding_file_document(const struct finding *finding, const struct reproducer *reproducer,
                               struct scrubber *scrubber)
 {
-    const struct subject *subject = lab->subject;
+    const struct subject *subject = reproducer->subject;
     char *case_time = rules_format_duration(subject->case_time_ns);
-    json_t *seed = must(json_string(lab_trial(lab, finding->scenario).seed));
+    json_t *seed = must(json_string(reproduce_trial(reproducer, finding->scenario).seed));
     json_t *arguments = hidden(scrubber, subject->command);
     json_t *document = must(json_pack(
         "{sososssssssoso*so*}", "seed", hidden(scrubber, seed), "command", command_line(arguments),

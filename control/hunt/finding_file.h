@@ -6,7 +6,7 @@
 #include "control/hunt/triage.h"
 
 /* The file's document, scrubbed. A new reference. */
-json_t *finding_file_document(const struct finding *finding, const struct lab *lab,
+json_t *finding_file_document(const struct finding *finding, const struct reproducer *reproducer,
                               struct scrubber *scrubber);
 
 /* Only the rules of a scenario, likewise. */

@@ -4,14 +4,14 @@
 #include "control/hunt/novelty.h"
 #include "control/hunt/scenario.h"
 #include "control/util/memory.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define FRUITLESS_DRAWS_MAX 500
 
-struct queue {
+struct scenario_queue {
     json_t *scenarios;
     size_t next;
 };
@@ -23,17 +23,17 @@ struct generator {
     json_t *kept;
     json_t *given; /* the hashes of scenarios, as keys */
 
-    struct queue openings;   /* the corpus, and each single fault on each first occurrence */
-    struct queue follow_ups; /* faults on what a kept case was the first to show */
-    struct queue repeats;    /* single faults on later occurrences */
-    size_t dealt;            /* to all shards, of the openings and repeats */
+    struct scenario_queue openings; /* the corpus, and each single fault on each first occurrence */
+    struct scenario_queue follow_ups; /* faults on what a kept case was the first to show */
+    struct scenario_queue repeats;    /* single faults on later occurrences */
+    size_t dealt;                     /* to all shards, of the openings and repeats */
     size_t turn;
     uint64_t key;
     uint64_t draws;
 };
 
 /* These take over the reference to the scenario. */
-static void enqueue(struct queue *queue, json_t *scenario)
+static void enqueue(struct scenario_queue *queue, json_t *scenario)
 {
     if (scenario)
         json_array_append_new(queue->scenarios, scenario);
@@ -51,7 +51,7 @@ static bool claim(struct generator *generator, const json_t *finished)
     return fresh;
 }
 
-static void deal(struct generator *generator, struct queue *queue, json_t *scenario)
+static void deal(struct generator *generator, struct scenario_queue *queue, json_t *scenario)
 {
     if (generator->dealt++ % generator->options.shards == generator->options.shard) {
         enqueue(queue, scenario);
@@ -76,7 +76,7 @@ static bool ranked_skip(const struct target *target, size_t rank, uint64_t *skip
 }
 
 /* Every target gets its most telling fault before any gets its second. */
-static void deal_singles(struct generator *generator, struct queue *queue, size_t rank)
+static void deal_singles(struct generator *generator, struct scenario_queue *queue, size_t rank)
 {
     const struct targets *targets = &generator->targets;
     json_t *empty = scenario_empty();
@@ -145,7 +145,7 @@ static bool offer(struct generator *generator, const json_t *scenario, json_t *r
     return fresh;
 }
 
-static bool take_queued(struct generator *generator, struct queue *queue, json_t *round)
+static bool take_queued(struct generator *generator, struct scenario_queue *queue, json_t *round)
 {
     while (queue->next < json_array_size(queue->scenarios))
         if (offer(generator, json_array_get(queue->scenarios, queue->next++), round))

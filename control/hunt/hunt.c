@@ -22,7 +22,7 @@
 struct hunt {
     const struct settings *settings;
     struct subject baseline;
-    struct lab lab;
+    struct reproducer reproducer;
     struct scrubber scrubber;
     struct progress progress;
     struct survey survey;
@@ -43,10 +43,10 @@ static struct outcome *run_clean(struct hunt *hunt, const struct subject *subjec
                                  const char *name)
 {
     json_t *scenario = scenario_empty();
-    struct trial trial = lab_trial(&hunt->lab, scenario);
+    struct trial trial = reproduce_trial(&hunt->reproducer, scenario);
     trial.subject = subject;
     trial.wait_for_closes = true;
-    struct outcome *outcome = pool_run_one(hunt->lab.pool, &trial, worker);
+    struct outcome *outcome = workers_run_one(hunt->reproducer.workers, &trial, worker);
     json_decref(scenario);
     progress_hide(&hunt->progress);
     if (!outcome || !failure_is_real(outcome->failure))
@@ -114,10 +114,11 @@ static bool baseline_passes(struct hunt *hunt)
  * SNAG_WORKER never gets into a finding. */
 static bool prepare(struct hunt *hunt)
 {
-    struct outcome *first = run_clean(hunt, hunt->lab.subject, 0, "the first run");
+    struct outcome *first = run_clean(hunt, hunt->reproducer.subject, 0, "the first run");
     struct outcome *second = NULL;
     if (first && shows_traffic(first, "the first run"))
-        second = run_clean(hunt, hunt->lab.subject, 1, "the second run (with SNAG_WORKER=1)");
+        second =
+            run_clean(hunt, hunt->reproducer.subject, 1, "the second run (with SNAG_WORKER=1)");
     if (second)
         survey_compare_ports(&hunt->survey, first, second);
     bool ready = second && (!hunt->settings->baseline || baseline_passes(hunt)) &&
@@ -132,7 +133,7 @@ static void announce(struct hunt *hunt, const struct finding *finding)
     if (finding->standing == STANDING_IGNORED)
         return;
     struct scrubber scrubber = hunt->scrubber;
-    json_t *document = finding_file_document(finding, &hunt->lab, &scrubber);
+    json_t *document = finding_file_document(finding, &hunt->reproducer, &scrubber);
     char *words = scenario_words(document);
     const char *class = finding->comparison.class;
     progress_hide(&hunt->progress);
@@ -163,7 +164,7 @@ static void take_case(struct hunt *hunt, const json_t *scenario, struct outcome 
         announce(hunt, finding);
 }
 
-struct batch {
+struct trial_batch {
     struct hunt *hunt;
     const json_t *round;
     size_t first;
@@ -173,7 +174,7 @@ struct batch {
 /* A new failure is dealt with at once, so that a hunt which is cut short has it shrunk. */
 static bool needs_triage(size_t index, const struct outcome *outcome, void *context)
 {
-    struct batch *batch = context;
+    struct trial_batch *batch = context;
     batch->hunt->progress.cases = batch->hunt->cases + ++batch->arrived;
     return triage_needs_runs(&batch->hunt->triage,
                              json_array_get(batch->round, batch->first + index), outcome);
@@ -185,12 +186,13 @@ static void run_round(struct hunt *hunt, const json_t *round)
     struct trial trials[ROUND_CASES];
     struct outcome *outcomes[ROUND_CASES];
     for (size_t i = 0; i < count; i++)
-        trials[i] = lab_trial(&hunt->lab, json_array_get(round, i));
-    for (size_t next = 0; next < count && pool_state(hunt->lab.pool) == POOL_RUNNING;) {
+        trials[i] = reproduce_trial(&hunt->reproducer, json_array_get(round, i));
+    for (size_t next = 0;
+         next < count && workers_state(hunt->reproducer.workers) == WORKERS_RUNNING;) {
         hunt->progress.activity = "searching";
-        struct batch batch = {.hunt = hunt, .round = round, .first = next};
-        size_t done =
-            pool_run(hunt->lab.pool, trials + next, count - next, outcomes, needs_triage, &batch);
+        struct trial_batch batch = {.hunt = hunt, .round = round, .first = next};
+        size_t done = workers_run(hunt->reproducer.workers, trials + next, count - next, outcomes,
+                                  needs_triage, &batch);
         for (size_t i = 0; i < done; i++)
             take_case(hunt, json_array_get(round, next++), outcomes[i]);
     }
@@ -199,7 +201,7 @@ static void run_round(struct hunt *hunt, const json_t *round)
 static void search(struct hunt *hunt)
 {
     while (hunt->cases < hunt->settings->cases && !hunt->exhausted &&
-           pool_state(hunt->lab.pool) == POOL_RUNNING) {
+           workers_state(hunt->reproducer.workers) == WORKERS_RUNNING) {
         json_t *round = generator_round(hunt->generator);
         hunt->exhausted = !json_array_size(round);
         run_round(hunt, round);
@@ -210,12 +212,12 @@ static void search(struct hunt *hunt)
 
 static const char *stopped_by(const struct hunt *hunt)
 {
-    switch (pool_state(hunt->lab.pool)) {
-    case POOL_INTERRUPTED:
+    switch (workers_state(hunt->reproducer.workers)) {
+    case WORKERS_INTERRUPTED:
         return "interrupt";
-    case POOL_OUT_OF_TIME:
+    case WORKERS_OUT_OF_TIME:
         return "time";
-    case POOL_BROKEN:
+    case WORKERS_BROKEN:
         return "error";
     default:
         return hunt->exhausted ? "exhaustion" : "cases";
@@ -229,12 +231,13 @@ static json_t *facts_of(const struct hunt *hunt)
     uint64_t duration_ms = (clock_now_ns() - hunt->progress.started_ns) / NS_PER_MS;
     return must(json_pack(
         "{ss sb ss ss s[ii] so sI sI sI sI sf so}", "version", SNAG_VERSION, "complete",
-        pool_state(hunt->lab.pool) == POOL_RUNNING, "stopped_by", stopped_by(hunt), "seed",
-        settings->seed, "shard", settings->shard + 1, settings->shards, "command",
+        workers_state(hunt->reproducer.workers) == WORKERS_RUNNING, "stopped_by", stopped_by(hunt),
+        "seed", settings->seed, "shard", settings->shard + 1, settings->shards, "command",
         scenario_copy(settings->subject.command), "cases", (json_int_t)hunt->cases,
         "cases_without_fault", (json_int_t)hunt->cases_without_fault, "kept",
         (json_int_t)(generator ? generator_kept_count(generator) : 0), "runs",
-        (json_int_t)pool_runs(hunt->lab.pool), "duration_s", (double)duration_ms / 1000, "targets",
+        (json_int_t)workers_runs(hunt->reproducer.workers), "duration_s",
+        (double)duration_ms / 1000, "targets",
         generator ? targets_json(generator_targets(generator)) : json_array()));
 }
 
@@ -261,7 +264,7 @@ static void print_conclusion(const struct hunt *hunt, const struct report *repor
     message("%zu finding%s in %" PRIu64 " case%s (%zu flaky, %zu ignored)", findings,
             plural(findings), hunt->cases, plural(hunt->cases), flaky,
             triage_count(&hunt->triage, STANDING_IGNORED));
-    if (pool_state(hunt->lab.pool) != POOL_RUNNING)
+    if (workers_state(hunt->reproducer.workers) != WORKERS_RUNNING)
         message("the hunt is incomplete: stopped by %s", stopped_by(hunt));
     if (hunt->cases && hunt->cases_without_fault * 2 > hunt->cases)
         message("in %" PRIu64 " of the cases no fault took effect; does the traffic change from "
@@ -292,22 +295,22 @@ static int conclude(struct hunt *hunt)
         fputs(json_string_value(json_object_get(report.files, "summary.json")), stdout);
     report_free(&report);
 
-    enum pool_state state = pool_state(hunt->lab.pool);
-    if (!written || state == POOL_BROKEN || triage_failures(&hunt->triage))
+    enum workers_state state = workers_state(hunt->reproducer.workers);
+    if (!written || state == WORKERS_BROKEN || triage_failures(&hunt->triage))
         return EXIT_FAILURE;
-    return state == POOL_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_SUCCESS;
+    return state == WORKERS_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_SUCCESS;
 }
 
-static int run_with_pool(struct hunt *hunt)
+static int run_with_workers(struct hunt *hunt)
 {
     if (prepare(hunt)) {
         search(hunt);
         return conclude(hunt);
     }
-    enum pool_state state = pool_state(hunt->lab.pool);
-    if (state == POOL_OUT_OF_TIME)
+    enum workers_state state = workers_state(hunt->reproducer.workers);
+    if (state == WORKERS_OUT_OF_TIME)
         message("--time ran out before the first case");
-    return state == POOL_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_FAILURE;
+    return state == WORKERS_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_FAILURE;
 }
 
 static int run_hunt(const struct settings *settings)
@@ -318,23 +321,24 @@ static int run_hunt(const struct settings *settings)
     hunt->scrubber = (struct scrubber){.secrets = settings->secrets, .headers = settings->headers};
     hunt->survey.filter = &settings->filter;
     hunt->survey.secrets = settings->secrets;
-    hunt->triage = (struct triage){.lab = &hunt->lab, .ignored = settings->ignored};
+    hunt->triage = (struct triage){.reproducer = &hunt->reproducer, .ignored = settings->ignored};
     if (settings->baseline) {
         hunt->baseline = baseline_subject(&settings->subject, settings->baseline);
         hunt->triage.baseline = &hunt->baseline;
     }
-    struct pool_options options = {
+    struct workers_options options = {
         .workers = settings->workers,
         .deadline_ns =
             settings->time_ns == NEVER ? NEVER : hunt->progress.started_ns + settings->time_ns,
         .on_tick = progress_tick,
         .context = &hunt->progress,
     };
-    hunt->lab = (struct lab){pool_open(&options), &settings->subject, settings->seed};
+    hunt->reproducer =
+        (struct reproducer){workers_open(&options), &settings->subject, settings->seed};
 
-    int status = hunt->lab.pool ? run_with_pool(hunt) : EXIT_FAILURE;
-    if (hunt->lab.pool)
-        pool_close(hunt->lab.pool);
+    int status = hunt->reproducer.workers ? run_with_workers(hunt) : EXIT_FAILURE;
+    if (hunt->reproducer.workers)
+        workers_close(hunt->reproducer.workers);
     if (hunt->generator)
         generator_close(hunt->generator);
     triage_free(&hunt->triage);

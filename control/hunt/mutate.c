@@ -2,7 +2,7 @@
 
 #include "control/hunt/ladder.h"
 #include "control/hunt/scenario.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 
 #include <stdlib.h>
 #include <string.h>

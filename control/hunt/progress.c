@@ -1,7 +1,7 @@
 #include "control/hunt/progress.h"
 
 #include "control/util/clock.h"
-#include "core/rule.h"
+#include "core/rules/rule.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -55,19 +55,20 @@ static int judge(struct failure expected, struct failure seen, bool json)
 
 static int replay(const struct finding_file *file, const json_t *secrets, bool json)
 {
-    struct pool *pool = pool_open(&(struct pool_options){.workers = 1, .deadline_ns = NEVER});
-    if (!pool)
+    struct workers *workers =
+        workers_open(&(struct workers_options){.workers = 1, .deadline_ns = NEVER});
+    if (!workers)
         return EXIT_USAGE;
-    struct lab lab = {pool, &file->subject, "0"};
-    struct trial trial = lab_trial(&lab, file->scenario);
-    struct outcome *outcome = pool_run_one(pool, &trial, 0);
-    int status = pool_state(pool) == POOL_INTERRUPTED ? 128 + SIGINT : EXIT_USAGE;
+    struct reproducer reproducer = {workers, &file->subject, "0"};
+    struct trial trial = reproduce_trial(&reproducer, file->scenario);
+    struct outcome *outcome = workers_run_one(workers, &trial, 0);
+    int status = workers_state(workers) == WORKERS_INTERRUPTED ? 128 + SIGINT : EXIT_USAGE;
     if (outcome) {
         show_run(file, outcome, secrets);
         status = judge(file->failure, outcome->failure, json);
     }
     free(outcome);
-    pool_close(pool);
+    workers_close(workers);
     return status;
 }
 

@@ -12,13 +12,13 @@
 #include <string.h>
 
 /* How much of the results goes into the bundle. */
-struct extent {
+struct report_extent {
     size_t findings;
     size_t with_evidence;
     bool targets;
 };
 
-struct writer {
+struct report_writer {
     const struct triage *triage;
     struct scrubber scrubber;
     json_t *files;
@@ -45,7 +45,7 @@ static char *scrub_one(void *scrubber, const char *text)
     return scrub_text(scrubber, text);
 }
 
-static json_t *scrubbed_words(struct writer *writer, const json_t *scenario)
+static json_t *scrubbed_words(struct report_writer *writer, const json_t *scenario)
 {
     json_t *copy =
         must(json_pack("{so}", "rules", finding_file_rules(scenario, &writer->scrubber)));
@@ -54,8 +54,8 @@ static json_t *scrubbed_words(struct writer *writer, const json_t *scenario)
     return words;
 }
 
-static void add_file(struct writer *writer, json_t *record, const char *key, const char *suffix,
-                     char *text)
+static void add_file(struct report_writer *writer, json_t *record, const char *key,
+                     const char *suffix, char *text)
 {
     const char *fingerprint = json_string_value(json_object_get(record, "fingerprint"));
     char *name = text_printf("findings/%s.%s", fingerprint, suffix);
@@ -63,9 +63,11 @@ static void add_file(struct writer *writer, json_t *record, const char *key, con
     json_object_set_new(record, key, taken_text(name));
 }
 
-static void add_finding(struct writer *writer, const struct finding *finding, bool with_evidence)
+static void add_finding(struct report_writer *writer, const struct finding *finding,
+                        bool with_evidence)
 {
-    json_t *document = finding_file_document(finding, writer->triage->lab, &writer->scrubber);
+    json_t *document =
+        finding_file_document(finding, writer->triage->reproducer, &writer->scrubber);
     json_t *triggers = must(json_array());
     for (size_t i = 0; i < json_array_size(finding->triggers); i++)
         json_array_append_new(triggers,
@@ -111,7 +113,7 @@ static void compute_digest(const struct triage *triage, struct scrubber scrubber
         const struct finding *finding = &triage->findings[i];
         if (finding->standing > STANDING_UNCONFIRMED)
             continue;
-        json_t *document = finding_file_document(finding, triage->lab, &scrubber);
+        json_t *document = finding_file_document(finding, triage->reproducer, &scrubber);
         json_object_set_new(
             identities, finding->fingerprint.text,
             json_pack("[Os?]", scenario_rules(document), finding->comparison.class));
@@ -124,7 +126,7 @@ static void compute_digest(const struct triage *triage, struct scrubber scrubber
 }
 
 /* Looks through the finished files once more, and removes any secret that is still there. */
-static json_t *scan(struct writer *writer)
+static json_t *scan(struct report_writer *writer)
 {
     struct scrubber *scrubber = &writer->scrubber;
     size_t still_there = 0;
@@ -146,8 +148,8 @@ static json_t *scan(struct writer *writer)
     return text;
 }
 
-static json_t *summarize(struct writer *writer, const json_t *facts, struct extent extent,
-                         const char *digest)
+static json_t *summarize(struct report_writer *writer, const json_t *facts,
+                         struct report_extent extent, const char *digest)
 {
     const struct triage *triage = writer->triage;
     json_t *summary = scenario_copy(facts);
@@ -166,9 +168,9 @@ static json_t *summarize(struct writer *writer, const json_t *facts, struct exte
 }
 
 static void fill_report(struct report *report, const struct triage *triage, const json_t *facts,
-                        const struct scrubber *scrubber, struct extent extent)
+                        const struct scrubber *scrubber, struct report_extent extent)
 {
-    struct writer writer = {triage, *scrubber, must(json_object()), must(json_array())};
+    struct report_writer writer = {triage, *scrubber, must(json_object()), must(json_array())};
     for (enum standing standing = 0; standing < STANDING_IGNORED; standing++)
         for (size_t i = 0; i < triage->count; i++) {
             size_t place = json_array_size(writer.records);
@@ -197,7 +199,7 @@ static uint64_t size_bytes(const struct report *report)
 }
 
 /* False if there is nothing more to leave out. */
-static bool narrow(struct extent *extent)
+static bool narrow(struct report_extent *extent)
 {
     if (extent->with_evidence)
         extent->with_evidence = extent->with_evidence * 3 / 4;
@@ -216,7 +218,7 @@ struct report report_make(const struct triage *triage, const json_t *facts,
     struct report report;
     compute_digest(triage, *scrubber, report.digest);
     size_t listed = triage->count - triage_count(triage, STANDING_IGNORED);
-    for (struct extent extent = {listed, listed, true};; report_free(&report)) {
+    for (struct report_extent extent = {listed, listed, true};; report_free(&report)) {
         fill_report(&report, triage, facts, scrubber, extent);
         if (size_bytes(&report) <= limit_bytes || !narrow(&extent))
             return report;

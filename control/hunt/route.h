@@ -2,7 +2,7 @@
 #ifndef SNAG_CONTROL_HUNT_ROUTE_H
 #define SNAG_CONTROL_HUNT_ROUTE_H
 
-#include "core/board.h"
+#include "core/shared/board.h"
 
 #include <jansson.h>
 

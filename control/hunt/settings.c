@@ -1,15 +1,15 @@
 #include "control/hunt/settings.h"
 
 #include "control/hunt/finding_file.h"
-#include "control/hunt/pool.h"
 #include "control/hunt/report.h"
 #include "control/hunt/scenario.h"
+#include "control/hunt/workers.h"
 #include "control/launcher/launcher.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -256,9 +256,9 @@ static bool findings_will_load(const struct settings *settings)
     outcome->failure = failure_by_hang(false);
     struct finding finding = {
         .fingerprint = {"0"}, .scenario = scenario_empty(), .outcome = outcome};
-    struct lab lab = {.subject = &settings->subject, .seed = settings->seed};
-    json_t *document =
-        finding_file_document(&finding, &lab, &(struct scrubber){.secrets = settings->secrets});
+    struct reproducer reproducer = {.subject = &settings->subject, .seed = settings->seed};
+    json_t *document = finding_file_document(&finding, &reproducer,
+                                             &(struct scrubber){.secrets = settings->secrets});
     struct rules_error error;
     json_t *loaded = rules_canonical_document(document, &error);
     bool loads = loaded;

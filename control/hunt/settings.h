@@ -2,8 +2,8 @@
 #ifndef SNAG_CONTROL_HUNT_SETTINGS_H
 #define SNAG_CONTROL_HUNT_SETTINGS_H
 
-#include "control/cli/options.h"
 #include "control/hunt/catalog.h"
+#include "control/usage/options.h"
 
 struct settings {
     struct subject subject;

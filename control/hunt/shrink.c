@@ -10,14 +10,14 @@
 static const uint64_t small_numbers[] = {0, 1, 2, 3, 4, 5, 8, 16};
 
 struct shrinker {
-    const struct lab *lab;
+    const struct reproducer *reproducer;
     json_t *scenario;
     struct outcome *outcome;
     json_t *tried; /* by scenario_key */
 };
 
 /* A copy of the scenario being changed, and places in it. */
-struct draft {
+struct shrinking {
     json_t *scenario;
     json_t *rule;
     json_t *step;
@@ -32,9 +32,9 @@ json_t *shrink_to_fired(const json_t *scenario, const struct outcome *outcome)
     return fired;
 }
 
-static struct draft draft_of(const struct shrinker *shrinker, size_t rule, size_t step)
+static struct shrinking draft_of(const struct shrinker *shrinker, size_t rule, size_t step)
 {
-    struct draft draft = {.scenario = scenario_copy(shrinker->scenario)};
+    struct shrinking draft = {.scenario = scenario_copy(shrinker->scenario)};
     draft.rule = scenario_rule(draft.scenario, rule);
     draft.step = json_array_get(scenario_steps(draft.rule), step);
     return draft;
@@ -50,7 +50,8 @@ static bool attempt(struct shrinker *shrinker, json_t *candidate)
     char *key = scenario_key(finished);
     struct outcome *outcome = NULL;
     if (!json_object_get(shrinker->tried, key) && !json_equal(finished, shrinker->scenario))
-        outcome = lab_reproduce(shrinker->lab, finished, shrinker->outcome->failure, LAB_REPEATS);
+        outcome = reproduce(shrinker->reproducer, finished, shrinker->outcome->failure,
+                            REPRODUCE_REPEATS);
     json_object_set_new(shrinker->tried, key, json_true());
     free(key);
     if (!outcome) {
@@ -90,7 +91,7 @@ static bool drop_step(struct shrinker *shrinker, size_t rule, size_t step)
 {
     enum { VANISH, PASS, REPEAT, WAYS };
     for (int way = VANISH; way < WAYS; way++) {
-        struct draft draft = draft_of(shrinker, rule, step);
+        struct shrinking draft = draft_of(shrinker, rule, step);
         uint64_t firings = greatest(scenario_number(draft.step, "count"), 1);
         uint64_t times = scenario_number(draft.rule, "times");
         json_array_remove(scenario_steps(draft.rule), step);
@@ -119,7 +120,7 @@ static bool lower_number(struct shrinker *shrinker, size_t rule, const char *key
     for (size_t i = 0; i < sizeof small_numbers / sizeof *small_numbers; i++) {
         if (small_numbers[i] < minimum || small_numbers[i] >= present)
             continue;
-        struct draft draft = draft_of(shrinker, rule, 0);
+        struct shrinking draft = draft_of(shrinker, rule, 0);
         scenario_set_number(draft.rule, key, small_numbers[i]);
         if (attempt(shrinker, draft.scenario))
             return true;
@@ -135,7 +136,7 @@ static bool simplify_timing(struct shrinker *shrinker, size_t index)
         if (rules_keys[i].group != GROUP_WHEN || rules_keys[i].type == TYPE_INTEGER ||
             !json_object_get(rule, key))
             continue;
-        struct draft draft = draft_of(shrinker, index, 0);
+        struct shrinking draft = draft_of(shrinker, index, 0);
         json_object_del(draft.rule, key);
         if (attempt(shrinker, draft.scenario))
             return true;
@@ -155,12 +156,12 @@ static bool simplify_key(struct shrinker *shrinker, size_t rule, size_t step, co
     bool shrunk = false;
     /* A rule without its only key does nothing, and dropping the rule has been tried. */
     if (json_array_size(steps) > 1 || json_object_size(json_array_get(steps, step)) > 1) {
-        struct draft draft = draft_of(shrinker, rule, step);
+        struct shrinking draft = draft_of(shrinker, rule, step);
         json_object_del(draft.step, key);
         shrunk = attempt(shrinker, draft.scenario);
     }
     for (size_t i = 0; !shrunk && i < json_array_size(rungs); i++) {
-        struct draft draft = draft_of(shrinker, rule, step);
+        struct shrinking draft = draft_of(shrinker, rule, step);
         json_object_set(draft.step, key, json_array_get(rungs, i));
         shrunk = attempt(shrinker, draft.scenario);
     }
@@ -187,14 +188,15 @@ static bool shrink_once(struct shrinker *shrinker)
         return true;
     for (size_t pass = 0; pass < sizeof passes / sizeof *passes; pass++)
         for (size_t rule = 0; rule < scenario_rule_count(shrinker->scenario); rule++)
-            if (pool_state(shrinker->lab->pool) == POOL_RUNNING && passes[pass](shrinker, rule))
+            if (workers_state(shrinker->reproducer->workers) == WORKERS_RUNNING &&
+                passes[pass](shrinker, rule))
                 return true;
     return false;
 }
 
-void shrink(const struct lab *lab, json_t **scenario, struct outcome **outcome)
+void shrink(const struct reproducer *reproducer, json_t **scenario, struct outcome **outcome)
 {
-    struct shrinker shrinker = {lab, *scenario, *outcome, must(json_object())};
+    struct shrinker shrinker = {reproducer, *scenario, *outcome, must(json_object())};
     while (shrink_once(&shrinker))
         continue;
     json_decref(shrinker.tried);

@@ -2,12 +2,12 @@
 #ifndef SNAG_CONTROL_HUNT_SHRINK_H
 #define SNAG_CONTROL_HUNT_SHRINK_H
 
-#include "control/hunt/lab.h"
+#include "control/hunt/reproduce.h"
 
 /* Replaces a finished scenario and its outcome with smaller ones, each of which has failed
- * LAB_REPEATS times in a row, until there is none or the pool stops. The scenario ends with no rule
- * if the failure needs none. */
-void shrink(const struct lab *lab, json_t **scenario, struct outcome **outcome);
+ * REPRODUCE_REPEATS times in a row, until there is none or the workers stop. The scenario ends with
+ * no rule if the failure needs none. */
+void shrink(const struct reproducer *reproducer, json_t **scenario, struct outcome **outcome);
 
 /* The scenario without the rules that had no effect in the outcome. A new reference. */
 json_t *shrink_to_fired(const json_t *scenario, const struct outcome *outcome);

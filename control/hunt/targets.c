@@ -20,7 +20,7 @@ struct history {
     const struct event *closed;
 };
 
-struct reading {
+struct trace_reading {
     const struct survey *survey;
     const struct outcome *outcome;
     struct history histories[TRIAL_EVENTS_MAX + 1]; /* the first is for ids out of range */
@@ -66,12 +66,12 @@ void survey_compare_ports(struct survey *survey, const struct outcome *one,
     distrust_picked_ports(survey, other);
 }
 
-static struct history *history_of(struct reading *reading, const struct event *event)
+static struct history *history_of(struct trace_reading *reading, const struct event *event)
 {
     return &reading->histories[event->connection <= TRIAL_EVENTS_MAX ? event->connection : 0];
 }
 
-static void read_histories(struct reading *reading)
+static void read_histories(struct trace_reading *reading)
 {
     for (size_t i = 0; i < reading->outcome->sighting_count; i++) {
         const struct event *event = &reading->outcome->sightings[i].event;
@@ -94,7 +94,7 @@ static bool carried_other_protocol(const struct history *history)
     return !history->carried_http && !(history->faulted && empty);
 }
 
-static bool is_aimed_at(struct reading *reading, const struct event *event, enum shape shape)
+static bool is_aimed_at(struct trace_reading *reading, const struct event *event, enum shape shape)
 {
     const struct filter *filter = reading->survey->filter;
     /* Where both ends are preloaded, a fault at one of them is enough. */
@@ -157,8 +157,8 @@ bool targets_merge(struct targets *targets, const struct target *target)
     return true;
 }
 
-static size_t place_visit(struct reading *reading, const struct event *event, enum shape shape,
-                          struct targets *targets)
+static size_t place_visit(struct trace_reading *reading, const struct event *event,
+                          enum shape shape, struct targets *targets)
 {
     if (!is_aimed_at(reading, event, shape))
         return TARGETS_MAX;
@@ -187,7 +187,7 @@ static void add_occurrence(struct target *target, uint64_t skip, const struct ev
 }
 
 /* A rule also counts the traffic of other targets that its keys happen to match. */
-static void count_occurrences(struct reading *reading, struct target *target, size_t index,
+static void count_occurrences(struct trace_reading *reading, struct target *target, size_t index,
                               const struct visit *visits, size_t visit_count)
 {
     bool client = strcmp(json_string_value(json_object_get(target->match, "side")), "client") == 0;
@@ -207,7 +207,7 @@ static void count_occurrences(struct reading *reading, struct target *target, si
     }
 }
 
-static void add_shape(struct reading *reading, enum shape shape, struct targets *targets)
+static void add_shape(struct trace_reading *reading, enum shape shape, struct targets *targets)
 {
     const struct outcome *outcome = reading->outcome;
     struct visit *visits = allocate(outcome->sighting_count, sizeof *visits);
@@ -246,7 +246,7 @@ static int compare_targets(const void *one, const void *other)
 
 struct targets targets_of(const struct survey *survey, const struct outcome *outcome)
 {
-    struct reading *reading = allocate(1, sizeof *reading);
+    struct trace_reading *reading = allocate(1, sizeof *reading);
     reading->survey = survey;
     reading->outcome = outcome;
     read_histories(reading);

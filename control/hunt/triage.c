@@ -80,8 +80,8 @@ static struct finding *find_within(const struct triage *triage, const json_t *sc
     for (size_t i = 0; !found && i < triage->count; i++) {
         json_t *part = restrict_to(scenario, triage->findings[i].scenario);
         if (find_settled(triage, part, failure) == &triage->findings[i]) {
-            struct outcome *outcome = lab_reproduce(triage->lab, part, failure, 1);
-            if (outcome || pool_state(triage->lab->pool) != POOL_RUNNING)
+            struct outcome *outcome = reproduce(triage->reproducer, part, failure, 1);
+            if (outcome || workers_state(triage->reproducer->workers) != WORKERS_RUNNING)
                 found = &triage->findings[i];
             free(outcome);
         }
@@ -97,18 +97,18 @@ static void count_case(struct finding *finding, const json_t *scenario)
         json_array_append_new(finding->triggers, scenario_copy(scenario));
 }
 
-static void confirm_and_shrink(const struct lab *lab, struct finding *finding)
+static void confirm_and_shrink(const struct reproducer *reproducer, struct finding *finding)
 {
-    struct outcome *again = lab_reproduce(lab, finding->scenario, finding->outcome->failure, 1);
+    struct outcome *again = reproduce(reproducer, finding->scenario, finding->outcome->failure, 1);
     bool confirmed = again;
     free(again);
     if (!confirmed) {
-        bool stopped = pool_state(lab->pool) != POOL_RUNNING;
+        bool stopped = workers_state(reproducer->workers) != WORKERS_RUNNING;
         finding->standing = stopped ? STANDING_UNCONFIRMED : STANDING_FLAKY;
         return;
     }
-    shrink(lab, &finding->scenario, &finding->outcome);
-    finding->shrunk = pool_state(lab->pool) == POOL_RUNNING;
+    shrink(reproducer, &finding->scenario, &finding->outcome);
+    finding->shrunk = workers_state(reproducer->workers) == WORKERS_RUNNING;
     /* The first run passed with no fault, so a failure with none comes and goes. */
     finding->standing =
         scenario_rule_count(finding->scenario) ? STANDING_CONFIRMED : STANDING_FLAKY;
@@ -162,14 +162,15 @@ const struct finding *triage_case(struct triage *triage, uint64_t number, const 
         .first_case = number,
         .triggers = must(json_array()),
     };
-    confirm_and_shrink(triage->lab, &fresh);
+    confirm_and_shrink(triage->reproducer, &fresh);
     struct finding *finding = file_finding(triage, &fresh, scenario);
     if (!finding)
         return NULL;
     if (json_object_get(triage->ignored, finding->fingerprint.text))
         finding->standing = STANDING_IGNORED;
     else if (triage->baseline)
-        finding->comparison = baseline_compare(triage->lab, triage->baseline, finding->scenario);
+        finding->comparison =
+            baseline_compare(triage->reproducer, triage->baseline, finding->scenario);
     return finding;
 }
 

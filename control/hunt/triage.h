@@ -28,7 +28,7 @@ struct finding {
 };
 
 struct triage {
-    const struct lab *lab;
+    const struct reproducer *reproducer;
     const struct subject *baseline; /* or NULL */
     const json_t *ignored;          /* fingerprints, as keys */
     struct finding *findings;

@@ -2,7 +2,7 @@
 
 #include "control/daemon/daemon.h"
 #include "control/hunt/children.h"
-#include "control/hunt/listener.h"
+#include "control/hunt/find_port.h"
 #include "control/launcher/launcher.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
@@ -185,18 +185,18 @@ static bool find_listener(struct run *run)
 {
     json_t *stats = daemon_stats(run->daemon);
     const json_t *processes = json_object_get(stats, "processes");
-    int port = LISTENER_NONE;
-    for (size_t i = 0; port <= LISTENER_UNIX && i < json_array_size(processes); i++) {
+    int port = PORT_NONE;
+    for (size_t i = 0; port <= PORT_UNIX && i < json_array_size(processes); i++) {
         pid_t pid = (pid_t)json_integer_value(json_object_get(json_array_get(processes, i), "pid"));
-        int found = listener_port(pid);
+        int found = find_port(pid);
         port = found > port ? found : port;
     }
     json_decref(stats);
     /* A server that ignores the library is never listed, and must not be waited for in vain. */
-    if (port == LISTENER_NONE && !run->server.ended)
-        port = listener_port(run->server.pid);
+    if (port == PORT_NONE && !run->server.ended)
+        port = find_port(run->server.pid);
     run->server_port = port;
-    return port != LISTENER_NONE;
+    return port != PORT_NONE;
 }
 
 static bool server_failed(struct run *run)

@@ -6,7 +6,7 @@
 #define SNAG_CONTROL_HUNT_TRIAL_H
 
 #include "control/hunt/failure.h"
-#include "core/board.h"
+#include "core/shared/board.h"
 
 #include <jansson.h>
 

@@ -4,7 +4,7 @@
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
-#include "core/executable.h"
+#include "core/shared/executable.h"
 
 #include <argz.h>
 #include <ctype.h>

@@ -2,7 +2,7 @@
 
 #include "control/util/memory.h"
 #include "control/util/text.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "control/proxy/relay.h"
 
-#include "control/cli/options.h"
-#include "control/proxy/link.h"
+#include "control/proxy/pair.h"
+#include "control/usage/options.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 
@@ -114,7 +114,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     (void)peer;
     (void)peer_size;
     struct relay *relay = context;
-    link_open(evconnlistener_get_base(listener), fd, &relay->upstream);
+    pair_open(evconnlistener_get_base(listener), fd, &relay->upstream);
 }
 
 static void on_pause_over(evutil_socket_t fd, short what, void *listener)

@@ -1,4 +1,4 @@
-/* From canonical JSON to the flat form of core/rule.h.
+/* From canonical JSON to the flat form of core/rules/rule.h.
  *
  * A compiled rule is a `struct rule` followed by all that its spans refer to, with a list of where
  * those spans lie. Linking is then a copy, and one addition for each span. */

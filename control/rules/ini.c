@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct reader {
+struct ini_reader {
     struct rules_error *error;
     const char *file;
     enum rules_files files;
@@ -53,7 +53,7 @@ static bool only_comment(const char *text)
     return !*text || *text == ';' || *text == '#';
 }
 
-static bool end_section(struct reader *reader)
+static bool end_section(struct ini_reader *reader)
 {
     if (!reader->in_section)
         return true;
@@ -66,7 +66,7 @@ static bool end_section(struct reader *reader)
     return true;
 }
 
-static bool begin_section(struct reader *reader)
+static bool begin_section(struct ini_reader *reader)
 {
     if (!end_section(reader))
         return false;
@@ -81,7 +81,7 @@ static bool begin_section(struct reader *reader)
     return draft_name(&reader->draft, trim(reader->line + 1));
 }
 
-static char *next_line(struct reader *reader)
+static char *next_line(struct ini_reader *reader)
 {
     char *line = reader->rest;
     char *end = line + strcspn(line, "\r\n");
@@ -93,7 +93,7 @@ static char *next_line(struct reader *reader)
 
 static char *feed_line(char *buffer, int capacity, void *context)
 {
-    struct reader *reader = context;
+    struct ini_reader *reader = context;
     if (reader->awaits_key) {
         error_at_key(reader->error, NULL);
         reader->error->step = 0;
@@ -156,7 +156,7 @@ static char *bare_value(const char *name, char *value, bool free_text, struct ru
     return must(strdup(strip(value)));
 }
 
-static bool read_setting(struct reader *reader, const char *name, char *value)
+static bool read_setting(struct ini_reader *reader, const char *name, char *value)
 {
     struct rules_error *error = reader->error;
     const struct rules_key *setting = setting_find(name);
@@ -194,7 +194,7 @@ static bool read_step(struct draft *draft, const char *words)
     return read;
 }
 
-static bool read_key(struct reader *reader, const char *name, char *value)
+static bool read_key(struct ini_reader *reader, const char *name, char *value)
 {
     if (!is_utf8(value, strlen(value))) {
         error_at_key(reader->error, name);
@@ -217,7 +217,7 @@ static bool read_key(struct reader *reader, const char *name, char *value)
 static int on_key(void *context, const char *section, const char *name, const char *cut_value)
 {
     (void)section;
-    struct reader *reader = context;
+    struct ini_reader *reader = context;
     char *value = strpbrk(reader->line, "=:");
     if (!cut_value || !value)
         return 0;
@@ -231,7 +231,7 @@ static int on_key(void *context, const char *section, const char *name, const ch
 json_t *document_from_ini(char *text, const char *file, enum rules_files files,
                           struct rules_error *error)
 {
-    struct reader reader = {.error = error, .file = file, .files = files};
+    struct ini_reader reader = {.error = error, .file = file, .files = files};
     reader.rest = text;
     reader.collection = collection_begin(error);
     int status = ini_parse_stream(feed_line, &reader, on_key, &reader);

@@ -16,7 +16,7 @@
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~"
 #define SHOWN_BYTES 60
 
-struct reading {
+struct item_reading {
     const struct rules_key *key;
     struct bytes text;
     struct item *item;
@@ -24,7 +24,7 @@ struct reading {
 };
 
 /* Whether there is no problem. If there is one, reports it with the key and its value. */
-static bool fine(const struct reading *reading, const char *problem)
+static bool fine(const struct item_reading *reading, const char *problem)
 {
     if (!problem)
         return true;
@@ -39,20 +39,20 @@ static bool fine(const struct reading *reading, const char *problem)
 }
 
 /* Takes `canonical` over. */
-static bool spelled(const struct reading *reading, char *canonical)
+static bool spelled(const struct item_reading *reading, char *canonical)
 {
     reading->item->canonical.data = canonical;
     reading->item->canonical.size = strlen(canonical);
     return true;
 }
 
-static bool unchanged(const struct reading *reading)
+static bool unchanged(const struct item_reading *reading)
 {
     reading->item->canonical = bytes_copy(reading->text.data, reading->text.size);
     return true;
 }
 
-static bool read_amount(const struct reading *reading, enum measure measure, const char *text,
+static bool read_amount(const struct item_reading *reading, enum measure measure, const char *text,
                         const uint64_t bounds[2], uint64_t *amount)
 {
     if (!fine(reading, quantity_read(measure, text, amount)))
@@ -68,14 +68,14 @@ static bool read_amount(const struct reading *reading, enum measure measure, con
     return false;
 }
 
-static bool read_measured(const struct reading *reading, enum measure measure)
+static bool read_measured(const struct item_reading *reading, enum measure measure)
 {
     uint64_t bounds[] = {reading->key->minimum, reading->key->maximum};
     return read_amount(reading, measure, reading->text.data, bounds, &reading->item->number) &&
            spelled(reading, quantity_format(measure, reading->item->number));
 }
 
-static bool read_boolean(const struct reading *reading)
+static bool read_boolean(const struct item_reading *reading)
 {
     static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
@@ -86,7 +86,7 @@ static bool read_boolean(const struct reading *reading)
     return fine(reading, "expected yes or no");
 }
 
-static bool read_choice(const struct reading *reading)
+static bool read_choice(const struct item_reading *reading)
 {
     const char *const *choices = reading->key->choices;
     for (size_t i = 0; choices[i]; i++)
@@ -102,7 +102,7 @@ static bool read_choice(const struct reading *reading)
     return false;
 }
 
-static bool read_threshold(const struct reading *reading)
+static bool read_threshold(const struct item_reading *reading)
 {
     struct threshold *threshold = &reading->item->threshold;
     if (!fine(reading, threshold_read(reading->text.data, threshold)))
@@ -113,7 +113,7 @@ static bool read_threshold(const struct reading *reading)
 }
 
 /* So much per interval: `drip` and `rate_limit`. */
-static bool read_per_interval(const struct reading *reading, enum measure measure,
+static bool read_per_interval(const struct item_reading *reading, enum measure measure,
                               const uint64_t bounds[2], uint64_t shortest_ns)
 {
     struct item *item = reading->item;
@@ -140,7 +140,7 @@ static bool read_per_interval(const struct reading *reading, enum measure measur
     return true;
 }
 
-static bool read_range(const struct reading *reading)
+static bool read_range(const struct item_reading *reading)
 {
     struct item *item = reading->item;
     char *low = strdupa(reading->text.data);
@@ -162,7 +162,7 @@ static bool read_range(const struct reading *reading)
     return spelled(reading, text_printf("%" PRIu64 "-%" PRIu64, item->number, item->other));
 }
 
-static bool read_name(const struct reading *reading)
+static bool read_name(const struct item_reading *reading)
 {
     enum key_id key = key_id(reading->key);
     if (strspn(reading->text.data, TOKEN_CHARACTERS) != reading->text.size)
@@ -177,7 +177,7 @@ static bool read_name(const struct reading *reading)
     return true;
 }
 
-static bool read_header(const struct reading *reading)
+static bool read_header(const struct item_reading *reading)
 {
     if (strpbrk(reading->text.data, "\r\n"))
         return fine(reading, "a header cannot hold a line break");
@@ -200,7 +200,7 @@ static bool read_header(const struct reading *reading)
     return spelled(reading, text_printf("%s:%s%s", name, *value ? " " : "", value));
 }
 
-static bool read_replacement(const struct reading *reading)
+static bool read_replacement(const struct item_reading *reading)
 {
     const char *text = reading->text.data;
     size_t last = reading->text.size - 1;
@@ -215,7 +215,7 @@ static bool read_replacement(const struct reading *reading)
     return unchanged(reading);
 }
 
-static bool read_by_type(const struct reading *reading)
+static bool read_by_type(const struct item_reading *reading)
 {
     struct item *item = reading->item;
     const char *text = reading->text.data;
@@ -268,7 +268,7 @@ bool item_read(const struct rules_key *key, struct bytes text, struct item *item
                struct rules_error *error)
 {
     *item = (struct item){0};
-    struct reading reading = {key, text, item, error};
+    struct item_reading reading = {key, text, item, error};
     bool binary = key->type == TYPE_TEXT || key->type == TYPE_REPLACEMENT;
     size_t limit = binary || key->type == TYPE_REGEX ? key->maximum : RULES_VALUE_MAX_BYTES;
     if (!text.size && key_id(key) != KEY_BODY)

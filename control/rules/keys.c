@@ -1,5 +1,5 @@
 /* The one table of rule keys. Parsers, printers, help, the dashboard and the manual derive from it.
- * Choices are in the order of their enum in core/rule.h. */
+ * Choices are in the order of their enum in core/rules/rule.h. */
 #include "control/rules/keys.h"
 
 #include "control/rules/spelling.h"

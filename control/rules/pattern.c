@@ -66,7 +66,7 @@ char *glob_quote(const char *text)
 }
 
 /* What regcomp will make of a part of an expression. */
-struct part {
+struct pattern_part {
     uint64_t weight;
     uint64_t anchors;
     bool may_be_empty;
@@ -93,7 +93,7 @@ static void skip_bracket(struct scan *scan)
     scan->at = at + (*at == ']');
 }
 
-static struct part scan_escape(struct scan *scan)
+static struct pattern_part scan_escape(struct scan *scan)
 {
     char letter = *scan->at++;
     if (letter >= '1' && letter <= '9')
@@ -102,10 +102,10 @@ static struct part scan_escape(struct scan *scan)
         scan->problem = "POSIX has no such escape; for \\d, write [0-9]";
     bool anchor = strchr("bB<>`", letter);
     /* Each word boundary doubles regcomp's work on those next to it. */
-    return (struct part){1, anchor ? REGEX_ANCHORS_MAX / 4 : 0, anchor};
+    return (struct pattern_part){1, anchor ? REGEX_ANCHORS_MAX / 4 : 0, anchor};
 }
 
-static void scan_repetition(struct scan *scan, struct part *part)
+static void scan_repetition(struct scan *scan, struct pattern_part *part)
 {
     char sign = *scan->at;
     if (!sign || !strchr("*+?{", sign))
@@ -124,13 +124,14 @@ static void scan_repetition(struct scan *scan, struct part *part)
         scan->problem = "one repetition follows another; POSIX has no lazy or possessive forms";
     else if (part->may_be_empty && sign != '?')
         scan->problem = "repeats something that may be empty; make the part inside required";
-    *part =
-        (struct part){part->weight * copies, part->anchors * copies, part->may_be_empty || !low};
+    *part = (struct pattern_part){part->weight * copies, part->anchors * copies,
+                                  part->may_be_empty || !low};
 }
 
-static struct part scan_group(struct scan *scan);
+static struct pattern_part scan_group(struct scan *scan);
 
-static struct part scan_item(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
+static struct pattern_part
+scan_item(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
 {
     char character = *scan->at++;
     if (character == '\\' && *scan->at)
@@ -139,21 +140,22 @@ static struct part scan_item(struct scan *scan) /* NOLINT(misc-no-recursion): bo
         skip_bracket(scan);
     if (character != '(') {
         bool anchor = character == '^' || character == '$';
-        return (struct part){1, anchor, anchor};
+        return (struct pattern_part){1, anchor, anchor};
     }
     if (*scan->at == '?')
         scan->problem = "POSIX has no (? groups; write a plain ( )";
     if (++scan->depth > REGEX_DEPTH_MAX)
         scan->problem = "has groups nested more than 16 deep";
-    struct part group = scan_group(scan);
+    struct pattern_part group = scan_group(scan);
     scan->depth--;
     scan->at += *scan->at == ')';
     return group;
 }
 
-static struct part scan_group(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
+static struct pattern_part
+scan_group(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
 {
-    struct part group = {1, 0, false};
+    struct pattern_part group = {1, 0, false};
     bool branch_may_be_empty = true;
     while (!scan->problem && *scan->at && (*scan->at != ')' || !scan->depth)) {
         if (*scan->at == '|') {
@@ -162,7 +164,7 @@ static struct part scan_group(struct scan *scan) /* NOLINT(misc-no-recursion): b
             scan->at++;
             continue;
         }
-        struct part item = scan_item(scan);
+        struct pattern_part item = scan_item(scan);
         scan_repetition(scan, &item);
         branch_may_be_empty &= item.may_be_empty;
         group.weight += item.weight;

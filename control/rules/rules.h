@@ -21,7 +21,7 @@
 #ifndef SNAG_CONTROL_RULES_RULES_H
 #define SNAG_CONTROL_RULES_RULES_H
 
-#include "core/rule.h"
+#include "core/rules/rule.h"
 
 #include <jansson.h>
 

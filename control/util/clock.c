@@ -1,6 +1,6 @@
 #include "control/util/clock.h"
 
-#include "core/rule.h"
+#include "core/rules/rule.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>

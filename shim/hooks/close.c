@@ -1,5 +1,5 @@
 /* The calls that close and duplicate descriptors. */
-#include "shim/descriptors.h"
+#include "shim/calls/descriptors.h"
 
 #include <limits.h>
 
@@ -13,7 +13,7 @@ SNAG_HOOK int close(int fd)
 SNAG_HOOK int close_range(unsigned first, unsigned last, int flags)
 {
     /* The first call closes nothing, and tells whether the kernel would take the others. */
-    if ((flags & CLOSE_RANGE_CLOEXEC) || first > last || !session_is_mine() ||
+    if ((flags & CLOSE_RANGE_CLOEXEC) || first > last || !attachment_is_mine() ||
         REAL(close_range)(UINT_MAX, UINT_MAX, flags) != 0)
         return REAL(close_range)(first, last, flags);
 
@@ -35,7 +35,7 @@ SNAG_HOOK int close_range(unsigned first, unsigned last, int flags)
 
 SNAG_HOOK void closefrom(int first)
 {
-    if (!session.started || close_range(first < 0 ? 0 : (unsigned)first, UINT_MAX, 0) != 0)
+    if (!attachment.started || close_range(first < 0 ? 0 : (unsigned)first, UINT_MAX, 0) != 0)
         REAL(closefrom)(first);
 }
 

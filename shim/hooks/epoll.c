@@ -1,8 +1,8 @@
 /* The epoll calls. */
-#include "shim/descriptors.h"
-#include "shim/sweep.h"
-#include "shim/timeout.h"
-#include "shim/watch.h"
+#include "shim/calls/descriptors.h"
+#include "shim/drive/sweep.h"
+#include "shim/runtime/timeout.h"
+#include "shim/wait/epoll_entry.h"
 
 #include <limits.h>
 
@@ -24,10 +24,10 @@ SNAG_HOOK int epoll_ctl(int epoll_fd, int operation, int fd, struct epoll_event 
 {
     struct conn *conn = conn_tracked(fd);
     if (conn && operation == EPOLL_CTL_ADD)
-        watches_claim(table_get(epoll_fd, ENTRY_EPOLL_SET));
+        epoll_entries_claim(table_get(epoll_fd, ENTRY_EPOLL_SET));
     if (!conn || !conn_enter(conn, fd))
         return REAL(epoll_ctl)(epoll_fd, operation, fd, event);
-    int result = watch_control(conn, epoll_fd, operation, fd, event);
+    int result = epoll_entry_control(conn, epoll_fd, operation, fd, event);
     conn_leave(conn);
     return (int)to_libc(result);
 }
@@ -62,11 +62,11 @@ static int amend(const struct wait *wait, uint32_t sweeps, int count)
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
     if (!set)
         return count;
-    watches_claim(set);
+    epoll_entries_claim(set);
     if (sweep_catch_up() != sweeps)
-        count = watches_withhold(set, wait->events, count);
+        count = epoll_entries_withhold(set, wait->events, count);
     if (set->doorbell >= 0)
-        watches_review_shared(set, wait->capacity);
+        epoll_entries_review_shared(set, wait->capacity);
     return epoll_set_amend(set, wait->events, count, wait->capacity);
 }
 
@@ -75,7 +75,7 @@ static int wait_and_amend(const struct wait *wait, uint64_t deadline_ns)
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
     if (set && !atomic_load(&set->is_proven))
         epoll_set_prove(set);
-    watches_claim(set);
+    epoll_entries_claim(set);
     for (;;) {
         uint32_t sweeps = sweep_catch_up();
         int count = wait_in_kernel(wait, deadline_ns);
@@ -128,13 +128,13 @@ static inline void set_out(struct outset *outset, struct wait wait, int timeout_
 static inline int conclude(const struct outset *outset, int count)
 {
     bool unchanged =
-        LIKELY(outset->edition == session_edition() && !atomic_load(&epoll_sets_intervene));
+        LIKELY(outset->edition == attachment_edition() && !atomic_load(&epoll_sets_intervene));
     return unchanged || count <= 0 ? count : resume(outset, count);
 }
 
 SNAG_HOOK int epoll_wait(int fd, struct epoll_event *events, int capacity, int timeout_ms)
 {
-    uint64_t edition = session_edition();
+    uint64_t edition = attachment_edition();
     if (!is_idle(fd, edition))
         return wait_ms(fd, events, capacity, timeout_ms, NULL, EPOLL_WAIT);
     struct outset outset;
@@ -145,7 +145,7 @@ SNAG_HOOK int epoll_wait(int fd, struct epoll_event *events, int capacity, int t
 SNAG_HOOK int epoll_pwait(int fd, struct epoll_event *events, int capacity, int timeout_ms,
                           const sigset_t *mask)
 {
-    uint64_t edition = session_edition();
+    uint64_t edition = attachment_edition();
     if (!is_idle(fd, edition))
         return wait_ms(fd, events, capacity, timeout_ms, mask, EPOLL_PWAIT);
     struct outset outset;
@@ -156,7 +156,7 @@ SNAG_HOOK int epoll_pwait(int fd, struct epoll_event *events, int capacity, int 
 SNAG_HOOK int epoll_pwait2(int fd, struct epoll_event *events, int capacity,
                            const struct timespec *timeout, const sigset_t *mask)
 {
-    if (!timeout_is_valid(timeout) || !session.started)
+    if (!timeout_is_valid(timeout) || !attachment.started)
         return REAL(epoll_pwait2)(fd, events, capacity, timeout, mask);
     return wait_and_amend(&(struct wait){fd, events, capacity, mask, EPOLL_PWAIT2},
                           deadline_after(timeout_of(timeout)));

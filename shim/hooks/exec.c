@@ -1,14 +1,14 @@
 /* The calls that start a program. Inside libc they reach each other directly, so each needs a hook
  * of its own. */
-#include "shim/child.h"
-#include "shim/conn.h"
-#include "shim/ending.h"
-#include "shim/process.h"
+#include "shim/conn/conn.h"
+#include "shim/process/child.h"
+#include "shim/process/ending.h"
+#include "shim/process/process.h"
 
 #include <alloca.h>
 
 /* The arguments of any of the calls, but for the environment. */
-struct launch {
+struct exec_call {
     enum { EXECVE, EXECVPE, FEXECVE, EXECVEAT, SPAWN, SPAWNP } call;
     const char *path;
     char *const *arguments;
@@ -19,7 +19,7 @@ struct launch {
     const posix_spawnattr_t *attributes;
 };
 
-static int call(const struct launch *launch, char *const environment[])
+static int call(const struct exec_call *launch, char *const environment[])
 {
     switch (launch->call) {
     case EXECVE:
@@ -38,7 +38,7 @@ static int call(const struct launch *launch, char *const environment[])
     }
 }
 
-static int start(struct launch launch, char *const environment[])
+static int start(struct exec_call launch, char *const environment[])
 {
     struct child child = {launch.path, launch.call == EXECVPE || launch.call == SPAWNP,
                           .environment = environment};
@@ -65,7 +65,7 @@ static int start(struct launch launch, char *const environment[])
     ending_drain();
     child_make_way(&child, true);
     ending_before_exec();
-    child_report(&child, session.started ? getpid() : 0);
+    child_report(&child, attachment.started ? getpid() : 0);
     int result = call(&launch, environment);
     int error = errno;
     ending_after_exec();
@@ -75,23 +75,24 @@ static int start(struct launch launch, char *const environment[])
 
 SNAG_HOOK int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    return start((struct launch){EXECVE, path, .arguments = arguments}, environment);
+    return start((struct exec_call){EXECVE, path, .arguments = arguments}, environment);
 }
 
 SNAG_HOOK int execvpe(const char *name, char *const arguments[], char *const environment[])
 {
-    return start((struct launch){EXECVPE, name, .arguments = arguments}, environment);
+    return start((struct exec_call){EXECVPE, name, .arguments = arguments}, environment);
 }
 
 SNAG_HOOK int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-    return start((struct launch){FEXECVE, "", arguments, .fd = fd}, environment);
+    return start((struct exec_call){FEXECVE, "", arguments, .fd = fd}, environment);
 }
 
 SNAG_HOOK int execveat(int folder, const char *path, char *const arguments[],
                        char *const environment[], int flags)
 {
-    return start((struct launch){EXECVEAT, path, arguments, folder, .flags = flags}, environment);
+    return start((struct exec_call){EXECVEAT, path, arguments, folder, .flags = flags},
+                 environment);
 }
 
 SNAG_HOOK int execv(const char *path, char *const arguments[])
@@ -154,7 +155,7 @@ SNAG_HOOK int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_a
                           const posix_spawnattr_t *attributes, char *const arguments[],
                           char *const environment[])
 {
-    return start((struct launch){SPAWN, path, arguments, .pid = pid, actions, attributes},
+    return start((struct exec_call){SPAWN, path, arguments, .pid = pid, actions, attributes},
                  environment);
 }
 
@@ -162,7 +163,7 @@ SNAG_HOOK int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_
                            const posix_spawnattr_t *attributes, char *const arguments[],
                            char *const environment[])
 {
-    return start((struct launch){SPAWNP, name, arguments, .pid = pid, actions, attributes},
+    return start((struct exec_call){SPAWNP, name, arguments, .pid = pid, actions, attributes},
                  environment);
 }
 

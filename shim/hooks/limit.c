@@ -1,9 +1,9 @@
 /* The calls that get and set resource limits. In glibc, each of them is the system call prlimit. */
-#include "shim/limit.h"
+#include "shim/runtime/limit.h"
 
-#include "shim/ending.h"
-#include "shim/real.h"
-#include "shim/session.h"
+#include "shim/attach/attachment.h"
+#include "shim/process/ending.h"
+#include "shim/runtime/real.h"
 
 /* The pump needs descriptors, and poll refuses more entries than the limit. */
 #define LEAST_DESCRIPTORS 8
@@ -11,11 +11,11 @@
 SNAG_HOOK int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct rlimit64 *limit,
                         struct rlimit64 *previous)
 {
-    bool is_own = !pid || pid == session.own_pid;
-    if (resource == RLIMIT_NPROC && is_own && session_is_mine())
+    bool is_own = !pid || pid == attachment.own_pid;
+    if (resource == RLIMIT_NPROC && is_own && attachment_is_mine())
         return limit_control(limit, previous);
     if (resource == RLIMIT_NOFILE && is_own && limit && limit->rlim_max < LEAST_DESCRIPTORS &&
-        session_is_mine())
+        attachment_is_mine())
         ending_stand_down(
             "the process forbids itself descriptors (RLIMIT_NOFILE), so it has no more "
             "faults; use 'snag proxy' for it",

@@ -1,9 +1,9 @@
 /* poll and select. Each looks again after an idle call, since a link may have appeared during it.
  */
-#include "shim/poller.h"
-#include "shim/pool.h"
-#include "shim/timeout.h"
-#include "shim/watcher.h"
+#include "shim/background/rule_thread.h"
+#include "shim/calls/poll_wait.h"
+#include "shim/runtime/pool.h"
+#include "shim/runtime/timeout.h"
 
 #include <string.h>
 
@@ -16,32 +16,32 @@ void __chk_fail(void) __attribute__((noreturn)); /* NOLINT: glibc's own name */
 
 SNAG_HOOK int poll(struct pollfd *entries, nfds_t count, int timeout_ms)
 {
-    poller_discover(entries, count);
-    if (poller_is_needed(entries, count))
+    poll_wait_discover(entries, count);
+    if (poll_wait_is_needed(entries, count))
         return (int)to_libc(
-            poller_wait(entries, count, deadline_after(timeout_of_ms(timeout_ms)), NULL));
+            poll_wait(entries, count, deadline_after(timeout_of_ms(timeout_ms)), NULL));
     struct timespec mark;
     timeout_mark(&mark, timeout_ms > 0);
     int ready = REAL(poll)(entries, count, timeout_ms);
-    if (ready <= 0 || !poller_is_needed(entries, count))
+    if (ready <= 0 || !poll_wait_is_needed(entries, count))
         return ready;
     return (int)to_libc(
-        poller_wait(entries, count, deadline_since(&mark, timeout_of_ms(timeout_ms)), NULL));
+        poll_wait(entries, count, deadline_since(&mark, timeout_of_ms(timeout_ms)), NULL));
 }
 
 SNAG_HOOK int ppoll(struct pollfd *entries, nfds_t count, const struct timespec *timeout,
                     const sigset_t *mask)
 {
-    poller_discover(entries, count);
-    if (poller_is_needed(entries, count) && timeout_is_valid(timeout))
-        return (int)to_libc(poller_wait(entries, count, deadline_after(timeout_of(timeout)), mask));
+    poll_wait_discover(entries, count);
+    if (poll_wait_is_needed(entries, count) && timeout_is_valid(timeout))
+        return (int)to_libc(poll_wait(entries, count, deadline_after(timeout_of(timeout)), mask));
     struct timespec mark;
     timeout_mark(&mark, timeout);
     int ready = REAL(ppoll)(entries, count, timeout, mask);
-    if (ready <= 0 || !poller_is_needed(entries, count))
+    if (ready <= 0 || !poll_wait_is_needed(entries, count))
         return ready;
     return (int)to_libc(
-        poller_wait(entries, count, deadline_since(&mark, timeout_of(timeout)), mask));
+        poll_wait(entries, count, deadline_since(&mark, timeout_of(timeout)), mask));
 }
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): what _FORTIFY_SOURCE turns the calls into */
@@ -98,10 +98,10 @@ static void discover_selected(const struct selection *selection)
 
 static bool selects_link(const struct selection *selection)
 {
-    if (LIKELY(!poller_has_links()))
+    if (LIKELY(!poll_wait_has_links()))
         return false;
     for (int fd = 0; fd < selection->end && fd < table_end(); fd++)
-        if (poller_is_linked(fd) && asked_of(selection, fd))
+        if (poll_wait_is_linked(fd) && asked_of(selection, fd))
             return true;
     return false;
 }
@@ -122,7 +122,7 @@ static int poll_as_select(struct pollfd *entries, nfds_t count, uint64_t deadlin
                           const sigset_t *mask)
 {
     for (;;) {
-        int ready = poller_wait(entries, count, deadline_ns, mask);
+        int ready = poll_wait(entries, count, deadline_ns, mask);
         int bits = 0;
         for (nfds_t i = 0; ready > 0 && i < count; i++) {
             if (entries[i].revents & POLLNVAL)
@@ -179,7 +179,7 @@ OUT_OF_LINE static int select_by_poll(const struct selection *asked,
  * than its descriptor table goes, and the shim may have grown that. */
 static int safe_end(int end)
 {
-    if (LIKELY(end <= FD_SETSIZE) || !watcher_has_grown_table())
+    if (LIKELY(end <= FD_SETSIZE) || !rule_thread_has_grown_table())
         return end;
     int saved_errno = errno;
     bool is_meant = REAL(fcntl64)(end - 1, F_GETFD) >= 0 || end < table_end();
@@ -268,14 +268,14 @@ OUT_OF_LINE static int review_short_select(struct short_select *call, int bits)
 SNAG_HOOK int select(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,
                      struct timeval *timeout)
 {
-    if (end < 1 || end > NFDBITS || !poller_is_idle() ||
+    if (end < 1 || end > NFDBITS || !poll_wait_is_idle() ||
         ((first_word(reading) | first_word(writing)) & ~atomic_load(&table_known_low)))
         return select_any(end, reading, writing, exceptions, timeout);
     struct short_select call = {{end, {(void *)reading, (void *)writing, (void *)exceptions}},
                                 timeout,
                                 {first_word(reading), first_word(writing), first_word(exceptions)}};
     int bits = REAL(select)(end, reading, writing, exceptions, timeout);
-    return LIKELY(poller_is_idle()) ? bits : review_short_select(&call, bits);
+    return LIKELY(poll_wait_is_idle()) ? bits : review_short_select(&call, bits);
 }
 
 SNAG_HOOK int pselect(int end, fd_set *reading, fd_set *writing, fd_set *exceptions,

@@ -1,8 +1,8 @@
 /* The calls that end a process, fork it with no handlers, or change what it is and may do. */
-#include "shim/process.h"
+#include "shim/process/process.h"
 
-#include "shim/ending.h"
-#include "shim/real.h"
+#include "shim/process/ending.h"
+#include "shim/runtime/real.h"
 
 #include <linux/seccomp.h>
 

@@ -1,6 +1,6 @@
 /* The read-like calls. */
-#include "shim/descriptors.h"
-#include "shim/inbound.h"
+#include "shim/calls/descriptors.h"
+#include "shim/calls/host_read.h"
 
 #include <limits.h>
 
@@ -13,8 +13,8 @@ OUT_OF_LINE static ssize_t read_message(struct conn *conn, int fd, struct msghdr
                                         int flags, ssize_t result)
 {
     return to_libc(result == NOT_CALLED
-                       ? inbound_read(conn, fd, message, flags)
-                       : inbound_resume(conn, fd, message, flags, from_libc(result)));
+                       ? host_read(conn, fd, message, flags)
+                       : host_read_resume(conn, fd, message, flags, from_libc(result)));
 }
 
 OUT_OF_LINE static ssize_t read_buffer(struct conn *conn, int fd, void *data, size_t size,
@@ -43,7 +43,8 @@ SNAG_HOOK ssize_t read(int fd, void *data, size_t size)
     if (!conn || !size)
         return REAL(read)(fd, data, size);
     ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) && inbound_end_idle(conn, got = RESOLVED(read)(fd, data, size), 0))
+    if (host_read_begin_idle(conn) &&
+        host_read_end_idle(conn, got = RESOLVED(read)(fd, data, size), 0))
         return got;
     return read_any(conn, fd, data, size, got);
 }
@@ -62,8 +63,8 @@ SNAG_HOOK ssize_t readv(int fd, const struct iovec *parts, int count)
     if (!conn || count <= 0 || count > IOV_MAX)
         return REAL(readv)(fd, parts, count);
     ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) &&
-        inbound_end_idle(conn, got = RESOLVED(readv)(fd, parts, count), 0))
+    if (host_read_begin_idle(conn) &&
+        host_read_end_idle(conn, got = RESOLVED(readv)(fd, parts, count), 0))
         return got;
     return read_parts(conn, fd, parts, count, 0, got);
 }
@@ -75,8 +76,8 @@ SNAG_HOOK ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64
     if (!conn || count <= 0 || count > IOV_MAX)
         return REAL(preadv64v2)(fd, parts, count, offset, flags);
     ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) &&
-        inbound_end_idle(conn, got = RESOLVED(preadv64v2)(fd, parts, count, offset, flags), 0))
+    if (host_read_begin_idle(conn) &&
+        host_read_end_idle(conn, got = RESOLVED(preadv64v2)(fd, parts, count, offset, flags), 0))
         return got;
     return read_parts(conn, fd, parts, count, flags & RWF_NOWAIT ? MSG_DONTWAIT : 0, got);
 }
@@ -92,8 +93,8 @@ SNAG_HOOK ssize_t recv(int fd, void *data, size_t size, int flags)
     if (!conn)
         return REAL(recv)(fd, data, size, flags);
     ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) &&
-        inbound_end_idle(conn, got = RESOLVED(recv)(fd, data, size, flags), flags))
+    if (host_read_begin_idle(conn) &&
+        host_read_end_idle(conn, got = RESOLVED(recv)(fd, data, size, flags), flags))
         return got;
     return read_buffer(conn, fd, data, size, flags, got);
 }
@@ -105,8 +106,8 @@ SNAG_HOOK ssize_t recvfrom(int fd, void *data, size_t size, int flags, __SOCKADD
     if (!conn || (address.__sockaddr__ && !address_size))
         return REAL(recvfrom)(fd, data, size, flags, address, address_size);
     ssize_t got = NOT_CALLED;
-    if (inbound_begin_idle(conn) &&
-        inbound_end_idle(
+    if (host_read_begin_idle(conn) &&
+        host_read_end_idle(
             conn, got = RESOLVED(recvfrom)(fd, data, size, flags, address, address_size), flags))
         return got;
 
@@ -136,8 +137,8 @@ SNAG_HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
     ssize_t got = NOT_CALLED;
     if (!conn || !message)
         got = REAL(recvmsg)(fd, message, flags);
-    else if (!inbound_begin_idle(conn) ||
-             !inbound_end_idle(conn, got = RESOLVED(recvmsg)(fd, message, flags), flags))
+    else if (!host_read_begin_idle(conn) ||
+             !host_read_end_idle(conn, got = RESOLVED(recvmsg)(fd, message, flags), flags))
         got = read_into_copy(conn, fd, message, flags, got);
     if (got >= 0 && message && message->msg_controllen)
         descriptors_add_received(message);
@@ -154,8 +155,8 @@ static int read_batch_idly(struct conn *conn, int fd, struct mmsghdr *messages, 
         descriptors_add_received(&messages[i].msg_hdr);
         size += messages[i].msg_len;
     }
-    if (conn && messages && count && !inbound_end_idle(conn, size, flags))
-        inbound_pass(conn, fd, flags & MSG_PEEK ? 0 : size);
+    if (conn && messages && count && !host_read_end_idle(conn, size, flags))
+        host_read_pass(conn, fd, flags & MSG_PEEK ? 0 : size);
     return got;
 }
 
@@ -163,7 +164,7 @@ SNAG_HOOK int recvmmsg(int fd, struct mmsghdr *messages, unsigned count, int fla
                        struct timespec *timeout)
 {
     struct conn *conn = conn_current(fd, true);
-    if (!conn || !messages || !count || inbound_begin_idle(conn))
+    if (!conn || !messages || !count || host_read_begin_idle(conn))
         return read_batch_idly(conn, fd, messages, count, flags, timeout);
     /* As in the kernel, the timeout is looked at only between messages. */
     uint64_t deadline_ns = timeout ? now_ns() + timespec_ns(*timeout) : NEVER;

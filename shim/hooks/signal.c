@@ -1,6 +1,6 @@
 /* The calls that set what a signal does. */
-#include "shim/fatal.h"
-#include "shim/real.h"
+#include "shim/background/fatal.h"
+#include "shim/runtime/real.h"
 
 SNAG_HOOK int sigaction(int number, const struct sigaction *action, struct sigaction *previous)
 {

@@ -1,9 +1,9 @@
 /* The calls that make, connect, question and shut sockets. */
-#include "shim/descriptors.h"
-#include "shim/dial.h"
-#include "shim/inbound.h"
-#include "shim/options.h"
-#include "shim/outbound.h"
+#include "shim/calls/descriptors.h"
+#include "shim/calls/host_read.h"
+#include "shim/calls/host_write.h"
+#include "shim/conn/options.h"
+#include "shim/io/dial.h"
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
@@ -34,7 +34,7 @@ SNAG_HOOK int listen(int fd, int backlog)
 
 static bool follows_accept(const struct sockaddr *address, const socklen_t *size)
 {
-    return session.started && !(address && (!size || (int)*size < 0));
+    return attachment.started && !(address && (!size || (int)*size < 0));
 }
 
 static int accepted(int fd, int listener, const struct socket_address *peer,
@@ -80,9 +80,9 @@ SNAG_HOOK int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 SNAG_HOOK int shutdown(int fd, int how)
 {
     struct conn *conn = conn_current(fd, true);
-    if (!conn || outbound_is_direct(conn))
+    if (!conn || host_write_is_direct(conn))
         return REAL(shutdown)(fd, how);
-    return (int)to_libc(outbound_shut_down(conn, fd, how));
+    return (int)to_libc(host_write_shut_down(conn, fd, how));
 }
 
 SNAG_HOOK int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
@@ -122,8 +122,8 @@ SNAG_HOOK int setsockopt(int fd, int level, int name, const void *value, socklen
 {
     const char *obstacle = options_obstacle(level, name);
     struct conn *conn = obstacle ? conn_current(fd, true) : NULL;
-    if (conn && !outbound_is_direct(conn))
-        outbound_give_up(conn, fd, obstacle);
+    if (conn && !host_write_is_direct(conn))
+        host_write_give_up(conn, fd, obstacle);
 
     conn = enter_for_option(fd, level, name);
     ssize_t result = from_libc(REAL(setsockopt)(fd, level, name, value, size));
@@ -145,9 +145,9 @@ SNAG_HOOK int ioctl(int fd, unsigned long request, ...)
     struct conn *conn =
         !result && (request == FIONREAD || counts_output) ? conn_current(fd, false) : NULL;
     if (conn && atomic_load(&conn->linked) && counts_output)
-        outbound_count(conn, fd, request, argument);
+        host_write_count(conn, fd, request, argument);
     else if (conn && atomic_load(&conn->linked))
-        inbound_count(conn, fd, argument);
+        host_read_count(conn, fd, argument);
     if (!result && request == FIOASYNC)
         descriptors_mark_unusual(fd);
     return result;

@@ -1,7 +1,7 @@
 /* stdio and aio reach the kernel without passing the other hooks. */
-#include "shim/descriptors.h"
-#include "shim/outbound.h"
-#include "shim/streams.h"
+#include "shim/calls/descriptors.h"
+#include "shim/calls/host_write.h"
+#include "shim/process/streams.h"
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): glibc's own names, under _FORTIFY_SOURCE */
 int __vasprintf_chk(char **text, int level, const char *format, va_list arguments);
@@ -10,7 +10,7 @@ static void give_up(int fd, const char *reason)
 {
     struct conn *conn = conn_tracked(fd);
     if (conn)
-        outbound_give_up(conn, fd, reason);
+        host_write_give_up(conn, fd, reason);
 }
 
 #define AIO_HOOK(name, type)                                                                       \

@@ -1,7 +1,7 @@
 /* `syscall`, through which a program can make any call that the other hooks stand in front of. */
-#include "shim/descriptors.h"
-#include "shim/ending.h"
-#include "shim/process.h"
+#include "shim/calls/descriptors.h"
+#include "shim/process/ending.h"
+#include "shim/process/process.h"
 
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -147,7 +147,7 @@ static long route(long number, const long words[6])
     case SYS_unshare:
         return change(number, words, process_before_change());
     case SYS_io_uring_setup: /* libuv, from 1.45 on, would take its epoll_ctl calls there */
-        return session.allows_io_uring ? pass(number, words) : to_libc(-ENOSYS);
+        return attachment.allows_io_uring ? pass(number, words) : to_libc(-ENOSYS);
     case SYS_pidfd_getfd: {
         long fd = pass(number, words);
         descriptors_add_plain((int)fd, ENTRY_UNKNOWN);

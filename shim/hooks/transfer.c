@@ -1,6 +1,6 @@
 /* sendfile and splice, which move bytes that the host never sees. */
-#include "shim/inbound.h"
-#include "shim/outbound.h"
+#include "shim/calls/host_read.h"
+#include "shim/calls/host_write.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 OUT_OF_LINE static ssize_t send_file(struct conn *conn, int fd, int file, off64_t *offset,
                                      size_t size)
 {
-    ssize_t sent = outbound_transfer(conn, fd, (struct source){file, offset, size, false, 0});
+    ssize_t sent = host_write_transfer(conn, fd, (struct source){file, offset, size, false, 0});
     return sent == -ENOTSOCK ? REAL(sendfile64)(fd, file, offset, size) : to_libc(sent);
 }
 
@@ -17,7 +17,7 @@ SNAG_HOOK ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
     struct conn *conn = conn_current(fd, false);
     if (!conn || !size)
         return REAL(sendfile64)(fd, file, offset, size);
-    if (outbound_is_direct(conn))
+    if (host_write_is_direct(conn))
         return conn_count_sent(conn, RESOLVED(sendfile64)(fd, file, offset, size));
     return send_file(conn, fd, file, offset, size);
 }
@@ -57,9 +57,9 @@ OUT_OF_LINE static ssize_t splice_in(struct conn *conn, int fd, int pipe, size_t
         struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
         /* An error must wait for the next call, if this one has bytes to report. */
         int count = 1;
-        if (done && (REAL(ioctl)(fd, FIONREAD, &count), inbound_count(conn, fd, &count), !count))
+        if (done && (REAL(ioctl)(fd, FIONREAD, &count), host_read_count(conn, fd, &count), !count))
             break;
-        got = inbound_read(conn, fd, &message, done ? MSG_DONTWAIT : 0);
+        got = host_read(conn, fd, &message, done ? MSG_DONTWAIT : 0);
         if (got <= 0 || (got = from_libc(REAL(write)(pipe, buffer, (size_t)got))) < 0)
             break;
         done += got;
@@ -72,18 +72,18 @@ SNAG_HOOK ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_off
 {
     struct conn *source = conn_current(from, false);
     struct conn *sink = conn_current(to, false);
-    bool reads_idly = source && inbound_begin_idle(source);
+    bool reads_idly = source && host_read_begin_idle(source);
     ssize_t moved = -ENOTSOCK;
     if (size && !from_offset && !to_offset) {
         if (source && !reads_idly && is_pipe(to))
             moved = splice_in(source, from, to, size, flags);
-        else if (sink && !source && !outbound_is_direct(sink) && is_pipe(from))
-            moved = outbound_transfer(sink, to, (struct source){from, NULL, size, true, flags});
+        else if (sink && !source && !host_write_is_direct(sink) && is_pipe(from))
+            moved = host_write_transfer(sink, to, (struct source){from, NULL, size, true, flags});
     }
     if (moved != -ENOTSOCK)
         return to_libc(moved);
     moved = REAL(splice)(from, from_offset, to, to_offset, size, flags);
-    if (reads_idly && !inbound_end_idle(source, moved, 0))
-        inbound_pass(source, from, moved);
+    if (reads_idly && !host_read_end_idle(source, moved, 0))
+        host_read_pass(source, from, moved);
     return sink ? conn_count_sent(sink, moved) : moved;
 }

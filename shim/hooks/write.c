@@ -1,7 +1,7 @@
 /* The write-like calls. */
-#include "shim/descriptors.h"
-#include "shim/dial.h"
-#include "shim/outbound.h"
+#include "shim/calls/descriptors.h"
+#include "shim/calls/host_write.h"
+#include "shim/io/dial.h"
 
 #include <limits.h>
 
@@ -10,7 +10,7 @@ OUT_OF_LINE static ssize_t send_buffer(struct conn *conn, int fd, const void *da
 {
     struct iovec part = {(void *)data, size};
     return to_libc(
-        outbound_write(conn, fd, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, flags));
+        host_write(conn, fd, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, flags));
 }
 
 OUT_OF_LINE static ssize_t write_parts(struct conn *conn, int fd, const struct iovec *parts,
@@ -18,7 +18,7 @@ OUT_OF_LINE static ssize_t write_parts(struct conn *conn, int fd, const struct i
 {
     struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = (size_t)count};
     ssize_t sent =
-        count > 0 && count <= IOV_MAX ? outbound_write(conn, fd, &message, flags) : -ENOTSOCK;
+        count > 0 && count <= IOV_MAX ? host_write(conn, fd, &message, flags) : -ENOTSOCK;
     /* The number may have been closed unseen, and be a file's by now. */
     return sent == -ENOTSOCK ? REAL(writev)(fd, parts, count) : to_libc(sent);
 }
@@ -28,7 +28,7 @@ SNAG_HOOK ssize_t write(int fd, const void *data, size_t size)
     struct conn *conn = conn_current(fd, false);
     if (!conn || !size)
         return REAL(write)(fd, data, size);
-    if (outbound_is_direct(conn))
+    if (host_write_is_direct(conn))
         return conn_count_sent(conn, REAL(write)(fd, data, size));
     return write_parts(conn, fd, &(struct iovec){(void *)data, size}, 1, 0);
 }
@@ -38,7 +38,7 @@ SNAG_HOOK ssize_t writev(int fd, const struct iovec *parts, int count)
     struct conn *conn = conn_current(fd, false);
     if (!conn)
         return REAL(writev)(fd, parts, count);
-    if (outbound_is_direct(conn))
+    if (host_write_is_direct(conn))
         return conn_count_sent(conn, REAL(writev)(fd, parts, count));
     return write_parts(conn, fd, parts, count, 0);
 }
@@ -49,7 +49,7 @@ SNAG_HOOK ssize_t pwritev64v2(int fd, const struct iovec *parts, int count, off6
     struct conn *conn = offset == -1 ? conn_current(fd, false) : NULL;
     if (!conn)
         return REAL(pwritev64v2)(fd, parts, count, offset, flags);
-    if (outbound_is_direct(conn))
+    if (host_write_is_direct(conn))
         return conn_count_sent(conn, REAL(pwritev64v2)(fd, parts, count, offset, flags));
     return write_parts(conn, fd, parts, count, flags & RWF_NOWAIT ? MSG_DONTWAIT : 0);
 }
@@ -64,7 +64,7 @@ SNAG_HOOK ssize_t send(int fd, const void *data, size_t size, int flags)
     struct conn *conn = conn_current(fd, true);
     if (!conn)
         return REAL(send)(fd, data, size, flags);
-    if (outbound_is_direct(conn))
+    if (host_write_is_direct(conn))
         return conn_count_sent(conn, REAL(send)(fd, data, size, flags));
     return send_buffer(conn, fd, data, size, flags);
 }
@@ -90,12 +90,12 @@ SNAG_HOOK ssize_t sendto(int fd, const void *data, size_t size, int flags,
     if ((flags & MSG_FASTOPEN) &&
         (flags = dial_first(conn, fd, address.__sockaddr__, address_size, flags)) == -1)
         return -1;
-    if (outbound_is_direct(conn))
+    if (host_write_is_direct(conn))
         return conn_count_sent(conn, REAL(sendto)(fd, data, size, flags, address, address_size));
     struct iovec part = {(void *)data, size};
     struct msghdr message = {(void *)address.__sockaddr__, address_size, .msg_iov = &part,
                              .msg_iovlen = 1};
-    return to_libc(outbound_write(conn, fd, &message, flags));
+    return to_libc(host_write(conn, fd, &message, flags));
 }
 
 OUT_OF_LINE static ssize_t send_any(int fd, const struct msghdr *message, int flags)
@@ -108,15 +108,16 @@ OUT_OF_LINE static ssize_t send_any(int fd, const struct msghdr *message, int fl
     if ((flags & MSG_FASTOPEN) &&
         (flags = dial_first(conn, fd, message->msg_name, message->msg_namelen, flags)) == -1)
         return -1;
-    if (outbound_is_direct(conn))
+    if (host_write_is_direct(conn))
         return conn_count_sent(conn, REAL(sendmsg)(fd, message, flags));
-    return to_libc(outbound_write(conn, fd, message, flags));
+    return to_libc(host_write(conn, fd, message, flags));
 }
 
 SNAG_HOOK ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
     struct conn *conn = table_get(fd, ENTRY_CONN);
-    if (conn && conn_is_idle(conn) && outbound_is_direct(conn) && message && !message->msg_control)
+    if (conn && conn_is_idle(conn) && host_write_is_direct(conn) && message &&
+        !message->msg_control)
         return conn_count_sent(conn, RESOLVED(sendmsg)(fd, message, flags));
     return send_any(fd, message, flags);
 }
@@ -124,7 +125,7 @@ SNAG_HOOK ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 SNAG_HOOK int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags)
 {
     struct conn *conn = conn_current(fd, true);
-    if (!conn || !messages || (outbound_is_direct(conn) && !(flags & MSG_FASTOPEN))) {
+    if (!conn || !messages || (host_write_is_direct(conn) && !(flags & MSG_FASTOPEN))) {
         for (unsigned i = 0; messages && i < least(count, IOV_MAX); i++)
             if (messages[i].msg_hdr.msg_control)
                 descriptors_share_sent(&messages[i].msg_hdr);

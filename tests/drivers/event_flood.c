@@ -5,7 +5,7 @@
  * and stays until its input ends. */
 #include "control/util/clock.h"
 #include "control/util/text.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 #include "tests/unit/support/board_client.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Any file is safe to read as a program, and gives texts that end. */
-#include "core/executable.h"
-#include "core/rule.h"
+#include "core/rules/rule.h"
+#include "core/shared/executable.h"
 
 #include <stdlib.h>
 #include <string.h>

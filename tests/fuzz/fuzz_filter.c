@@ -1,5 +1,5 @@
 /* Any program is safe to run as a seccomp filter, also one that the kernel would refuse. */
-#include "shim/filter.h"
+#include "shim/runtime/filter.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -67,7 +67,7 @@ static void play(struct run *run, uint8_t byte, bool bytewise)
     else if (byte == FLUSH)
         http_flush(run->rig.http);
     else if (byte == SWITCH)
-        rig_switch(&run->rig, !run->rig.scope.rules->set->enabled);
+        rig_switch(&run->rig, !run->rig.scope.snapshot->set->enabled);
     else if (byte == FINISH)
         finish(run, run->direction);
 }

@@ -1,7 +1,7 @@
 /* Jansson is the judge: what it reads must be accepted, and must still be JSON once mutated. */
-#include "core/choice.h"
-#include "core/http/json.h"
-#include "tests/unit/support/fake_host.h"
+#include "core/base/choice.h"
+#include "core/effects/http/json.h"
+#include "tests/unit/support/fake_runtime.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct text document = {(const char *)data, size};
     uint64_t key = choice_hash(0, data, size);
     struct json_mutation mutation = {key % 2 ? 1 : 0.5, 1 + (uint32_t)choice_below(key, 31), key};
-    struct buffer output = {.host = &fake_host};
+    struct buffer output = {.runtime = &fake_runtime};
     enum json_result result = json_mutate(document, &mutation, &output);
 
     /* Jansson overlooks a NUL after a number or a word. */

@@ -1,5 +1,5 @@
 /* Globs, by example and against the C library's. */
-#include "core/glob.h"
+#include "core/base/glob.h"
 #include "tests/unit/support/core_checks.h"
 
 #include <fnmatch.h>

@@ -12,7 +12,7 @@ static struct scope scope_under(const char *keys)
 
 static bool admits(const struct scope *scope)
 {
-    return scope_admits(scope, scope->rules->set->rules);
+    return scope_admits(scope, scope->snapshot->set->rules);
 }
 
 static void keys_on_a_tcp_connection(void **state)
@@ -66,9 +66,9 @@ static void the_master_switch_and_a_final_rule_hide_a_match(void **state)
     scope.rule_limit = 0;
     assert_false(admits(&scope));
     scope = scope_under("");
-    scope.rules->set->enabled = false;
+    scope.snapshot->set->enabled = false;
     assert_false(admits(&scope));
-    assert_true(scope_matches(&scope, scope.rules->set, &scope.rules->set->rules[0].match));
+    assert_true(scope_matches(&scope, scope.snapshot->set, &scope.snapshot->set->rules[0].match));
 }
 
 static void a_block_heeds_exactly_the_bits_of_its_prefix(void **state)

@@ -77,10 +77,10 @@ static void switching_off_and_on_unseen_is_a_new_draw(void **state)
 {
     (void)state;
     struct wire *wire = sim_connect_under("delay=1s");
-    struct rules *again = fake_rules(wire->plan.scope.rules->set, 0);
+    struct snapshot *again = fake_snapshot(wire->plan.scope.snapshot->set, 0);
     again->set->rules[0].enabled_generation++;
     plan_update(&wire->plan, again, PLAN_OPEN);
-    rules_release(again);
+    snapshot_release(again);
     assert_int_equal(live_count(&wire->plan), 1);
     assert_int_equal(wire->plan.unit->firings->ordinal, 1);
 }
@@ -88,20 +88,20 @@ static void switching_off_and_on_unseen_is_a_new_draw(void **state)
 static void a_dial_draws_connect_rules_first_and_the_rest_once_open(void **state)
 {
     (void)state;
-    struct rules *rules = sim_publish("delay=1s\nconnect_delay=1s\nstatus=500");
-    struct plan plan = {.scope = fake_scope(rules, SIDE_CLIENT)};
-    plan.scope.rules = NULL;
-    plan_update(&plan, rules, PLAN_DIALLING);
-    plan_update(&plan, rules, PLAN_DIALLING);
+    struct snapshot *snapshot = sim_publish("delay=1s\nconnect_delay=1s\nstatus=500");
+    struct plan plan = {.scope = fake_scope(snapshot, SIDE_CLIENT)};
+    plan.scope.snapshot = NULL;
+    plan_update(&plan, snapshot, PLAN_DIALLING);
+    plan_update(&plan, snapshot, PLAN_DIALLING);
     assert_int_equal(sim_counters(0)->matched, 0);
     assert_int_equal(sim_counters(1)->matched, 1);
     assert_true(plan.awaits_opening && !plan.reads_http);
 
-    plan_update(&plan, rules, PLAN_OPENING);
+    plan_update(&plan, snapshot, PLAN_OPENING);
     assert_int_equal(sim_counters(0)->matched, 1);
     assert_int_equal(sim_counters(1)->matched, 1);
     assert_true(!plan.awaits_opening && plan.reads_http);
-    assert_ptr_equal(plan.unit->firings->rule, &rules->set->rules[0]);
+    assert_ptr_equal(plan.unit->firings->rule, &snapshot->set->rules[0]);
     plan_clear(&plan);
 }
 

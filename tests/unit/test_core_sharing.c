@@ -1,6 +1,6 @@
 /* What processes share about one socket: rosters, pushback cells, cuts and draws. */
-#include "core/ledger.h"
-#include "core/roster.h"
+#include "core/rules/ledger.h"
+#include "core/shared/roster.h"
 #include "tests/unit/support/core_checks.h"
 
 static void a_roster_keeps_its_order(void **state)
@@ -103,32 +103,32 @@ static struct draw_record *find_records(struct scope *scope, struct connection_s
 }
 
 /* The effects that one more process draws for the connection with that id, in the same slot. */
-static uint32_t effects_drawn(struct rules *rules, uint64_t id, uint64_t *since_ns)
+static uint32_t effects_drawn(struct snapshot *snapshot, uint64_t id, uint64_t *since_ns)
 {
-    struct host host = {fake_host.take, fake_host.give, .find_records = find_records};
-    struct plan plan = {.scope = fake_scope(rules, SIDE_SERVER)};
+    struct runtime runtime = {fake_runtime.take, fake_runtime.give, .find_records = find_records};
+    struct plan plan = {.scope = fake_scope(snapshot, SIDE_SERVER)};
     uint32_t effects = 0;
     plan.scope.id = id;
-    rules->host = &host;
-    ledger_draw(&plan, &rules->set->rules[0], *since_ns);
+    snapshot->runtime = &runtime;
+    ledger_draw(&plan, &snapshot->set->rules[0], *since_ns);
     if (plan.unit) {
         effects = plan.unit->firings[0].step->effects;
         *since_ns = plan.unit->firings[0].since_ns;
         unit_release(plan.unit);
     }
-    rules->host = &fake_host;
+    snapshot->runtime = &fake_runtime;
     return effects;
 }
 
 static void a_rule_is_drawn_once_for_all_who_share_a_connection(void **state)
 {
     (void)state;
-    struct rules *rules = sim_publish("skip=1 delay=1s then cut=reset");
+    struct snapshot *snapshot = sim_publish("skip=1 delay=1s then cut=reset");
     uint32_t expected[] = {0, BIT(EFFECT_DELAY), BIT(EFFECT_CUT)};
     for (uint64_t id = 1; id <= COUNT(expected); id++) {
         for (uint64_t process = 0; process < 3; process++) {
             uint64_t since_ns = 100 + process;
-            assert_int_equal(effects_drawn(rules, id, &since_ns), expected[id - 1]);
+            assert_int_equal(effects_drawn(snapshot, id, &since_ns), expected[id - 1]);
             assert_true(since_ns == 100 || !expected[id - 1]);
         }
         assert_int_equal(sim_counters(0)->matched, id);

@@ -1,16 +1,16 @@
 /* Drawing rules: the When keys, steps, counters and events. */
-#include "core/choice.h"
+#include "core/base/choice.h"
 #include "tests/unit/support/core_checks.h"
 
 #define ABC "delay=1ms then delay=2ms then delay=3ms"
 
 /* For each of the next matches of the first rule, its step as a letter, or a dot for no fault. */
-static const char *draws(struct rules *rules, size_t count)
+static const char *draws(struct snapshot *snapshot, size_t count)
 {
     static char text[4001];
-    struct scope scope = fake_scope(rules, SIDE_SERVER);
-    const struct rule *rule = rules->set->rules;
-    const struct step *steps = ruleset_at(rules->set, rule->steps);
+    struct scope scope = fake_scope(snapshot, SIDE_SERVER);
+    const struct rule *rule = snapshot->set->rules;
+    const struct step *steps = ruleset_at(snapshot->set, rule->steps);
     for (size_t i = 0; i < count; i++) {
         struct unit *unit = NULL;
         const struct firing *firing = unit_draw(&unit, &scope, rule, NULL);
@@ -70,27 +70,27 @@ static void probabilities_and_weights_hold(void **state)
 static void a_spike_raises_low_probabilities_until_it_ends(void **state)
 {
     (void)state;
-    struct rules *rules = sim_publish("probability=0 delay=1s");
-    rules->set->spike_until_ns = FAKE_START_NS + 1;
-    assert_in_range(tally(draws(rules, 4000), 'a'), 3100, 3300);
-    rules->set->spike_until_ns = FAKE_START_NS;
-    assert_int_equal(tally(draws(rules, 100), 'a'), 0);
-    rules = sim_publish("delay=1s");
-    rules->set->spike_until_ns = NEVER;
-    assert_int_equal(tally(draws(rules, 100), 'a'), 100);
+    struct snapshot *snapshot = sim_publish("probability=0 delay=1s");
+    snapshot->set->spike_until_ns = FAKE_START_NS + 1;
+    assert_in_range(tally(draws(snapshot, 4000), 'a'), 3100, 3300);
+    snapshot->set->spike_until_ns = FAKE_START_NS;
+    assert_int_equal(tally(draws(snapshot, 100), 'a'), 0);
+    snapshot = sim_publish("delay=1s");
+    snapshot->set->spike_until_ns = NEVER;
+    assert_int_equal(tally(draws(snapshot, 100), 'a'), 100);
 }
 
 static void a_draw_follows_from_the_seed_and_the_ordinal(void **state)
 {
     (void)state;
-    struct rules *rules = sim_publish("probability=50% delay=1s");
+    struct snapshot *snapshot = sim_publish("probability=50% delay=1s");
     char first[65];
-    memcpy(first, draws(rules, 64), sizeof first);
+    memcpy(first, draws(snapshot, 64), sizeof first);
     sim_counters(0)->matched = 32;
-    assert_string_equal(draws(rules, 32), first + 32);
+    assert_string_equal(draws(snapshot, 32), first + 32);
     sim_counters(0)->matched = 0;
-    rules->set->seed++;
-    assert_string_not_equal(draws(rules, 64), first);
+    snapshot->set->seed++;
+    assert_string_not_equal(draws(snapshot, 64), first);
 }
 
 /* Saved seeds and findings depend on these. The first two are SplitMix64's from state 0. */
@@ -109,8 +109,8 @@ static void choices_are_the_same_in_every_release(void **state)
 static void a_firing_is_counted_and_reported_once(void **state)
 {
     (void)state;
-    struct rules *rules = sim_publish("skip=1 pass then delay=1s cut=reset");
-    assert_string_equal(draws(rules, 2), "..");
+    struct snapshot *snapshot = sim_publish("skip=1 pass then delay=1s cut=reset");
+    assert_string_equal(draws(snapshot, 2), "..");
     struct unit *unit = sim_connect()->plan.unit;
     assert_int_equal(sim_counters(0)->applied, 0);
     for (int i = 0; i < 2; i++) {
@@ -119,15 +119,15 @@ static void a_firing_is_counted_and_reported_once(void **state)
     }
     assert_int_equal(sim_counters(0)->applied, 1);
     assert_int_equal(sim_counters(0)->skipped, 1);
-    assert_int_equal(rules->process->faults, 1);
-    assert_int_equal(rules->process->effects[EFFECT_CUT], 1);
-    assert_int_equal(rules->board->events_tail, 2);
+    assert_int_equal(snapshot->process->faults, 1);
+    assert_int_equal(snapshot->process->effects[EFFECT_CUT], 1);
+    assert_int_equal(snapshot->board->events_tail, 2);
     struct event fault = sim_last_event(1);
     assert_int_equal(fault.type, EVENT_FAULT);
     assert_int_equal(fault.ordinal, 2);
     assert_int_equal(fault.step, 1);
     assert_int_equal(fault.effects, BIT(EFFECT_DELAY) | BIT(EFFECT_CUT));
-    assert_int_equal(fault.pid, fake_host.pid);
+    assert_int_equal(fault.pid, fake_runtime.pid);
     assert_string_equal(sim_last_event(0).reason, "a reason");
 }
 

@@ -2,7 +2,7 @@
 #include "control/daemon/ring.h"
 #include "control/daemon/stats.h"
 #include "control/util/memory.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 #include "tests/unit/support/daemon_rig.h"
 
 #include <signal.h>
@@ -92,12 +92,12 @@ static void a_cut_marks_the_slot_and_publishes(void **state)
     uint32_t process = board_add_process(board, getpid(), "host");
     board_add_connection(board, process);
     board_add_connection(board, process);
-    uint32_t generation = rig->host.bulletin->edition.generation;
+    uint32_t generation = rig->host.published_rules->edition.generation;
     assert_int_equal(rig_call(rig, "DELETE /v1/connections/3", NULL), 404);
     assert_int_equal(rig_call(rig, "DELETE /v1/connections/2", NULL), 204);
     assert_int_equal(board_cuts(BOARD_SLOT(board, 0)), 0);
     assert_int_equal(board_cuts(BOARD_SLOT(board, 1)), CUTS_REQUESTED);
-    assert_int_equal(rig->host.bulletin->edition.generation, generation + 1);
+    assert_int_equal(rig->host.published_rules->edition.generation, generation + 1);
 }
 
 static void an_event_keeps_the_name_of_a_rule_that_has_gone(void **state)

@@ -1,6 +1,6 @@
-/* What hosts see in the bulletin as the rules and the state change. */
+/* What hosts see in the published rules as the rules and the state change. */
 #include "control/util/clock.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 #include "tests/unit/support/daemon_rig.h"
 
 #include <errno.h>
@@ -30,8 +30,8 @@ static void starts_with_an_empty_set(void **state)
 {
     struct rig *rig = *state;
     const struct ruleset *set = published(rig);
-    assert_int_equal(rig->host.bulletin->layout_version, LAYOUT_VERSION);
-    assert_int_equal(set->generation, atomic_load(&rig->host.bulletin->edition.generation));
+    assert_int_equal(rig->host.published_rules->layout_version, LAYOUT_VERSION);
+    assert_int_equal(set->generation, atomic_load(&rig->host.published_rules->edition.generation));
     assert_int_equal(set->rule_count, 0);
     assert_true(set->enabled);
     assert_int_equal(set->seed, choice_hash(0, "7", 1));
@@ -42,10 +42,10 @@ static void starts_with_an_empty_set(void **state)
 static void hosts_can_neither_write_the_rules_nor_resize_the_mappings(void **state)
 {
     struct rig *rig = *state;
-    assert_ptr_equal(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, rig->host.bulletin_fd, 0),
+    assert_ptr_equal(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, rig->host.published_fd, 0),
                      MAP_FAILED);
-    assert_int_equal(write(rig->host.bulletin_fd, "x", 1), -1);
-    assert_int_equal(ftruncate(rig->host.bulletin_fd, 0), -1);
+    assert_int_equal(write(rig->host.published_fd, "x", 1), -1);
+    assert_int_equal(ftruncate(rig->host.published_fd, 0), -1);
     assert_int_equal(ftruncate(rig->host.board_fd, 0), -1);
 }
 
@@ -128,10 +128,10 @@ static void counters_go_round_without_taking_one_in_use(void **state)
 
 static void *sleep_on_generation(void *context)
 {
-    const struct bulletin *bulletin = context;
-    long result =
-        syscall(SYS_futex, &bulletin->edition.generation, FUTEX_WAIT,
-                atomic_load(&bulletin->edition.generation), &(struct timespec){.tv_sec = 20});
+    const struct published_rules *published_rules = context;
+    long result = syscall(SYS_futex, &published_rules->edition.generation, FUTEX_WAIT,
+                          atomic_load(&published_rules->edition.generation),
+                          &(struct timespec){.tv_sec = 20});
     return result == 0 ? context : NULL;
 }
 
@@ -140,7 +140,7 @@ static void a_change_wakes_sleeping_hosts(void **state)
     struct rig *rig = *state;
     pthread_t sleeper;
     void *woken = NULL;
-    pthread_create(&sleeper, NULL, sleep_on_generation, (void *)rig->host.bulletin);
+    pthread_create(&sleeper, NULL, sleep_on_generation, (void *)rig->host.published_rules);
     /* The sleeper may be late, so the changes go on until it has ended. */
     while (pthread_tryjoin_np(sleeper, &woken) == EBUSY) {
         rig_run_for(rig, 100 * NS_PER_MS);
@@ -153,7 +153,8 @@ static void the_heartbeat_goes_on_while_the_loop_is_busy(void **state)
 {
     struct rig *rig = *state;
     uint64_t start_ns = clock_now_ns();
-    while (atomic_load(&rig->host.bulletin->heartbeat_ns) < start_ns + HEARTBEAT_INTERVAL_NS) {
+    while (atomic_load(&rig->host.published_rules->heartbeat_ns) <
+           start_ns + HEARTBEAT_INTERVAL_NS) {
         assert_true(clock_now_ns() < start_ns + 10 * NS_PER_S);
         usleep(1000);
     }
@@ -167,7 +168,7 @@ static void closing_lifts_the_faults_and_reports_the_last_events(void **state)
     board_post(rig->host.board, &fault);
     daemon_close(rig->daemon);
     rig->daemon = NULL;
-    assert_int_equal(atomic_load(&rig->host.bulletin->heartbeat_ns), 0);
+    assert_int_equal(atomic_load(&rig->host.published_rules->heartbeat_ns), 0);
     assert_int_equal(published(rig)->rule_count, 0);
     assert_string_equal(json_string_value(json_at(rig->events, "0/rule")), "a");
 }

@@ -2,7 +2,7 @@
 #include "control/daemon/daemon.h"
 #include "control/daemon/redact.h"
 #include "control/util/text.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 
 #include <stdlib.h>
 #include <string.h>

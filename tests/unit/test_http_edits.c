@@ -1,5 +1,5 @@
 /* The edits of heads and bodies, byte for byte. */
-#include "core/http/message.h"
+#include "core/protocols/http1/message.h"
 #include "tests/unit/support/http_checks.h"
 
 #define EVENTS OK "Content-Type: text/event-stream\r\n" CHUNKED

@@ -1,5 +1,5 @@
 /* The HTTP layer finds each message, and leaves alone what it does not understand. */
-#include "core/http/message.h"
+#include "core/protocols/http1/message.h"
 #include "tests/unit/support/http_checks.h"
 
 #define MARK "set_header=X:1"
@@ -249,7 +249,7 @@ static void tracing_reports_each_request(void **state)
 {
     (void)state;
     in_client("");
-    rig.scope.rules->set->trace = true;
+    rig.scope.snapshot->set->trace = true;
     expect_pass(UP, "PUT http://user@shop:81/cart?a=1 HTTP/1.1\r\nHost: other\r\n\r\n");
     struct event event;
     assert_true(board_read(fake_board(), 0, &event));

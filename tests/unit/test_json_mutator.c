@@ -1,6 +1,6 @@
 /* The JSON mutator: exact results, and what it refuses to touch. */
-#include "core/http/json.h"
-#include "tests/unit/support/fake_host.h"
+#include "core/effects/http/json.h"
+#include "tests/unit/support/fake_runtime.h"
 
 #include <jansson.h>
 #include <setjmp.h>
@@ -14,7 +14,7 @@ static char mutated[1 << 16];
 static enum json_result mutate(const char *document, double probability, uint32_t kinds,
                                uint64_t key)
 {
-    struct buffer output = {.host = &fake_host};
+    struct buffer output = {.runtime = &fake_runtime};
     struct json_mutation mutation = {probability, kinds, key};
     enum json_result result =
         json_mutate((struct text){document, strlen(document)}, &mutation, &output);

@@ -1,7 +1,7 @@
 /* A seeded property: any rule that is accepted prints in forms that read back the same. */
 #include "control/rules/spelling.h"
 #include "control/util/text.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 #include "tests/unit/support/round_trip.h"
 
 #include <setjmp.h>

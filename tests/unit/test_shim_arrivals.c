@@ -1,16 +1,16 @@
 /* The times at which waiting input came. */
-#include "shim/arrivals.h"
-#include "shim/pool.h"
+#include "shim/io/arrivals.h"
+#include "shim/runtime/pool.h"
 #include "tests/unit/support/core_checks.h"
 
 void *pool_take(size_t size)
 {
-    return fake_host.take(size);
+    return fake_runtime.take(size);
 }
 
 void pool_give(void *memory, size_t size)
 {
-    fake_host.give(memory, size);
+    fake_runtime.give(memory, size);
 }
 
 static uint64_t time_of(struct arrivals *arrivals, uint64_t position)

@@ -1,5 +1,5 @@
 /* Random seccomp filters give what they give in the kernel. */
-#include "shim/filter.h"
+#include "shim/runtime/filter.h"
 #include "tests/unit/support/core_checks.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "tests/unit/support/board_client.h"
 
 #include "control/util/clock.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -45,27 +45,28 @@ bool board_client_attach(struct board_client *client, int fd)
         return false;
     memcpy(fds, CMSG_DATA(header), sizeof fds);
     *client = (struct board_client){
-        .bulletin = mmap(NULL, sizeof(struct bulletin), PROT_READ, MAP_SHARED, fds[0], 0),
+        .published_rules =
+            mmap(NULL, sizeof(struct published_rules), PROT_READ, MAP_SHARED, fds[0], 0),
         .board = mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE, MAP_SHARED, fds[1], 0),
-        .bulletin_fd = fds[0],
+        .published_fd = fds[0],
         .board_fd = fds[1],
     };
-    return client->bulletin != MAP_FAILED && client->board != MAP_FAILED;
+    return client->published_rules != MAP_FAILED && client->board != MAP_FAILED;
 }
 
 void board_client_detach(struct board_client *client)
 {
-    munmap((void *)client->bulletin, sizeof *client->bulletin);
+    munmap((void *)client->published_rules, sizeof *client->published_rules);
     munmap(client->board, sizeof *client->board);
-    close(client->bulletin_fd);
+    close(client->published_fd);
     close(client->board_fd);
 }
 
 const struct ruleset *board_client_rules(const struct board_client *client)
 {
-    const struct bulletin *bulletin = client->bulletin;
-    return (const void *)(bulletin->sets +
-                          bulletin->places[bulletin->edition.generation % 2].offset);
+    const struct published_rules *published_rules = client->published_rules;
+    return (const void *)(published_rules->sets +
+                          published_rules->places[published_rules->edition.generation % 2].offset);
 }
 
 uint32_t board_add_process(struct board *board, int32_t pid, const char *name)

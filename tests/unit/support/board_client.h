@@ -2,12 +2,12 @@
 #ifndef SNAG_TESTS_UNIT_SUPPORT_BOARD_CLIENT_H
 #define SNAG_TESTS_UNIT_SUPPORT_BOARD_CLIENT_H
 
-#include "core/board.h"
+#include "core/shared/board.h"
 
 struct board_client {
-    const struct bulletin *bulletin;
+    const struct published_rules *published_rules;
     struct board *board;
-    int bulletin_fd;
+    int published_fd;
     int board_fd;
 };
 

@@ -3,7 +3,7 @@
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
-#include "core/attach.h"
+#include "core/shared/attach.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>

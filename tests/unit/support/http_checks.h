@@ -32,18 +32,18 @@ static inline int close_rig(void **state)
     return 0;
 }
 
-static inline void open_rig(const char *rules, uint64_t seed, enum side side, bool midstream)
+static inline void open_rig(const char *snapshot, uint64_t seed, enum side side, bool midstream)
 {
     close_rig(NULL);
-    struct ruleset *set = rig_compile(rules);
+    struct ruleset *set = rig_compile(snapshot);
     rig_open(&rig, set, seed, side, midstream);
     free(set);
     checked_bytes[UP] = checked_bytes[DOWN] = 0;
 }
 
-static inline void in_client(const char *rules)
+static inline void in_client(const char *snapshot)
 {
-    open_rig(rules, 1, SIDE_CLIENT, false);
+    open_rig(snapshot, 1, SIDE_CLIENT, false);
 }
 
 static inline void feed(enum direction direction, const char *text)

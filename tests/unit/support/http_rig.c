@@ -71,7 +71,7 @@ void rig_open(struct http_rig *rig, const struct ruleset *set, uint64_t seed, en
 {
     static const struct http_sink sink = {emit, end};
     fake_board_clear();
-    *rig = (struct http_rig){.scope = fake_scope(fake_rules(set, seed), side)};
+    *rig = (struct http_rig){.scope = fake_scope(fake_snapshot(set, seed), side)};
     for (struct recording *out = rig->out; out < rig->out + DIRECTIONS; out++) {
         out->file = open_memstream(&out->data, &out->size);
         fflush(out->file);
@@ -83,7 +83,7 @@ void rig_close(struct http_rig *rig)
 {
     http_close(rig->http);
     require(!rig->scope.units, "a unit outlived the layer");
-    rules_release(rig->scope.rules);
+    snapshot_release(rig->scope.snapshot);
     require(!fake_bytes_taken, "memory outlived the layer");
     for (struct recording *out = rig->out; out < rig->out + DIRECTIONS; out++) {
         fclose(out->file);
@@ -109,7 +109,7 @@ void rig_feed(struct http_rig *rig, enum direction direction, const void *data, 
 
 void rig_switch(struct http_rig *rig, bool enabled)
 {
-    rig->scope.rules->set->enabled = enabled;
+    rig->scope.snapshot->set->enabled = enabled;
     scope_end_firings(&rig->scope);
     http_rules_changed(rig->http);
 }

@@ -3,8 +3,8 @@
 #ifndef SNAG_TESTS_HTTP_RIG_H
 #define SNAG_TESTS_HTTP_RIG_H
 
-#include "core/http/http.h"
-#include "tests/unit/support/fake_host.h"
+#include "core/protocols/http1/http.h"
+#include "tests/unit/support/fake_runtime.h"
 
 #include <stdio.h>
 

@@ -68,9 +68,9 @@ void check_round_trips(const json_t *document)
     require_printable(ini);
     check_text(document, ini);
     check_text(document, must(json_dumps(document, 0)));
-    const json_t *rules = json_object_get(document, "rules");
-    for (size_t i = 0; i < json_array_size(rules); i++)
-        check_rule(json_array_get(rules, i));
+    const json_t *snapshot = json_object_get(document, "rules");
+    for (size_t i = 0; i < json_array_size(snapshot); i++)
+        check_rule(json_array_get(snapshot, i));
 }
 
 void check_outcome(json_t *document, const struct rules_error *error)

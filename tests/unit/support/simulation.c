@@ -1,7 +1,7 @@
 #include "tests/unit/support/simulation.h"
 
 #include "control/util/memory.h"
-#include "core/choice.h"
+#include "core/base/choice.h"
 #include "tests/unit/support/http_rig.h"
 
 #include <stdlib.h>
@@ -12,7 +12,7 @@
 
 static struct {
     uint64_t now_ns;
-    struct rules *rules;
+    struct snapshot *snapshot;
     uint64_t line_hashes[LINES_MAX];
     uint32_t instances;
     struct wire *wires[WIRES_MAX];
@@ -44,7 +44,7 @@ int sim_end(void **state)
         }
         free(wire);
     }
-    rules_release(sim.rules);
+    snapshot_release(sim.snapshot);
     bool leaked = fake_bytes_taken;
     fake_bytes_taken = 0;
     return leaked ? -1 : 0;
@@ -67,7 +67,7 @@ static void deliver(struct stream *stream, struct receipt *got)
     struct iovec part;
     while (!got->stalled && queue_gather(&stream->queue, &part, 1)) {
         receive(got, part.iov_base, part.iov_len);
-        queue_consume(&stream->queue, &fake_host, part.iov_len);
+        queue_consume(&stream->queue, &fake_runtime, part.iov_len);
     }
     if (stream->state == STREAM_ENDED && !stream->queue.bytes)
         got->ended_ns = least(got->ended_ns, sim.now_ns);
@@ -77,8 +77,8 @@ static void serve(struct wire *wire)
 {
     struct plan *plan = &wire->plan;
     plan->scope.now_ns = FAKE_START_NS + sim.now_ns;
-    if (plan->scope.rules != sim.rules || plan->scope.now_ns >= plan->next_edge_ns) {
-        plan_update(plan, sim.rules, PLAN_OPEN);
+    if (plan->scope.snapshot != sim.snapshot || plan->scope.now_ns >= plan->next_edge_ns) {
+        plan_update(plan, sim.snapshot, PLAN_OPEN);
         flow_follow_plan(&wire->flow);
     }
     uint64_t next_ns = least(flow_advance(&wire->flow), plan->next_edge_ns);
@@ -93,9 +93,9 @@ static void stamp(struct rule *rule, uint64_t line_hash)
     rule->counter = sim.instances;
     rule->instance = ++sim.instances;
     rule->added_ns = rule->enabled_ns = FAKE_START_NS + sim.now_ns;
-    for (uint32_t i = 0; sim.rules && i < sim.rules->set->rule_count; i++)
+    for (uint32_t i = 0; sim.snapshot && i < sim.snapshot->set->rule_count; i++)
         if (sim.line_hashes[i] == line_hash) {
-            const struct rule *old = &sim.rules->set->rules[i];
+            const struct rule *old = &sim.snapshot->set->rules[i];
             rule->counter = old->counter;
             rule->instance = old->instance;
             rule->added_ns = rule->enabled_ns = old->added_ns;
@@ -104,28 +104,28 @@ static void stamp(struct rule *rule, uint64_t line_hash)
         }
 }
 
-struct rules *sim_publish(const char *lines)
+struct snapshot *sim_publish(const char *lines)
 {
     struct ruleset *set = rig_compile(lines);
-    struct rules *rules = fake_rules(set, sim.seed);
+    struct snapshot *snapshot = fake_snapshot(set, sim.seed);
     free(set);
     uint64_t hashes[LINES_MAX] = {0};
-    for (uint32_t i = 0; i < rules->set->rule_count; i++) {
+    for (uint32_t i = 0; i < snapshot->set->rule_count; i++) {
         lines += strspn(lines, "\n");
         hashes[i] = choice_hash(1, lines, strcspn(lines, "\n"));
         lines += strcspn(lines, "\n");
-        stamp(&rules->set->rules[i], hashes[i]);
+        stamp(&snapshot->set->rules[i], hashes[i]);
     }
     memcpy(sim.line_hashes, hashes, sizeof hashes);
-    rules_release(sim.rules);
-    sim.rules = rules;
+    snapshot_release(sim.snapshot);
+    sim.snapshot = snapshot;
     sim_sleep_until(sim.now_ns);
-    return rules;
+    return snapshot;
 }
 
 struct rule_counters *sim_counters(uint32_t index)
 {
-    return &fake_board()->rules[sim.rules->set->rules[index].counter];
+    return &fake_board()->rules[sim.snapshot->set->rules[index].counter];
 }
 
 struct event sim_last_event(uint64_t before)
@@ -141,8 +141,8 @@ struct wire *sim_connect(void)
     wire->got[DOWN].ended_ns = wire->got[UP].ended_ns = NEVER;
     wire->plan.scope = (struct scope){.now_ns = FAKE_START_NS + sim.now_ns,
                                       .id = sim.wire_count,
-                                      .ends = fake_scope(sim.rules, SIDE_SERVER).ends};
-    plan_update(&wire->plan, sim.rules, PLAN_OPENING);
+                                      .ends = fake_scope(sim.snapshot, SIDE_SERVER).ends};
+    plan_update(&wire->plan, sim.snapshot, PLAN_OPENING);
     flow_open(&wire->flow, &wire->plan, false);
     serve(wire);
     return wire;

@@ -4,8 +4,8 @@
 #ifndef SNAG_TESTS_SIMULATION_H
 #define SNAG_TESTS_SIMULATION_H
 
-#include "core/flow.h"
-#include "tests/unit/support/fake_host.h"
+#include "core/stream/flow.h"
+#include "tests/unit/support/fake_runtime.h"
 
 #define MS(count) ((uint64_t)(count)*NS_PER_MS)
 
@@ -34,7 +34,7 @@ int sim_begin(void **state);
 int sim_end(void **state);
 
 /* Publishes the words of one rule per line. A line that was in the last set is the same rule. */
-struct rules *sim_publish(const char *lines);
+struct snapshot *sim_publish(const char *lines);
 
 /* The counters of a rule of the last set. */
 struct rule_counters *sim_counters(uint32_t index);

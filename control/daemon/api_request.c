@@ -1,0 +1,151 @@
+#include "control/daemon/api_request.h"
+
+#include "control/daemon/render.h"
+#include "control/util/memory.h"
+#include "control/util/text.h"
+
+#include <event2/buffer.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *request_header(struct evhttp_request *request, const char *name)
+{
+    return evhttp_find_header(evhttp_request_get_input_headers(request), name);
+}
+
+void reply_header(struct evhttp_request *request, const char *name, const char *value)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
+}
+
+void reply_send(struct evhttp_request *request, enum status status, const char *content_type)
+{
+    struct evbuffer *body = evhttp_request_get_output_buffer(request);
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+        evbuffer_drain(body, evbuffer_get_length(body)); /* libevent would send it */
+    if (content_type)
+        reply_header(request, "Content-Type", content_type);
+    evhttp_send_reply(request, (int)status, status == STATUS_TOO_MANY ? "Too Many Requests" : NULL,
+                      NULL);
+}
+
+void reply_text(struct evhttp_request *request, const char *text)
+{
+    evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
+    reply_send(request, STATUS_OK, "text/plain; charset=utf-8");
+}
+
+void reply_done(struct evhttp_request *request)
+{
+    reply_send(request, STATUS_NO_CONTENT, NULL);
+}
+
+void reply_json(struct evhttp_request *request, enum status status, json_t *value)
+{
+    char *line = render_line(value);
+    json_decref(value);
+    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", line);
+    free(line);
+    reply_send(request, status, "application/json");
+}
+
+bool reply_error(struct evhttp_request *request, enum status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vprintf(format, arguments);
+    va_end(arguments);
+    reply_json(request, status, json_pack("{so}", "error", render_text(text)));
+    free(text);
+    return false;
+}
+
+static bool is_listed(const char *name, const char *list)
+{
+    size_t length = strlen(name);
+    for (; *list; list = strchr(list, ' ') + 1)
+        if (strcspn(list, " ") == length && strncmp(list, name, length) == 0)
+            return true;
+    return false;
+}
+
+bool api_request_read_query(struct api_request *call, const char *known)
+{
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
+    if (evhttp_parse_query_str(query ? query : "", &call->query) != 0 ||
+        (query && strstr(query, "%00")))
+        return reply_error(call->request, STATUS_BAD_REQUEST,
+                           "the query must be NAME=VALUE pairs of text, joined by &");
+    for (struct evkeyval *pair = call->query.tqh_first; pair; pair = pair->next.tqe_next) {
+        if (!is_listed(pair->key, known))
+            return reply_error(call->request, STATUS_BAD_REQUEST,
+                               "unknown query parameter '%.64s'; this route takes %.*s", pair->key,
+                               (int)(*known ? strlen(known) - 1 : strlen("none")),
+                               *known ? known : "none");
+        if (evhttp_find_header(&call->query, pair->key) != pair->value)
+            return reply_error(call->request, STATUS_BAD_REQUEST,
+                               "the query parameter '%s' is given twice", pair->key);
+    }
+    return true;
+}
+
+/* Jansson itself stops at 2,048 levels, which bounds this recursion. */
+static bool nests_within(json_t *value, unsigned levels)
+{
+    if (!json_is_array(value) && !json_is_object(value))
+        return true;
+    bool within = levels > 0;
+    for (size_t i = 0; within && i < json_array_size(value); i++)
+        within = nests_within(json_array_get(value, i), levels - 1);
+    for (void *member = json_object_iter(value); within && member;
+         member = json_object_iter_next(value, member))
+        within = nests_within(json_object_iter_value(member), levels - 1);
+    return within;
+}
+
+bool api_request_read_body(struct api_request *call)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
+    if (evbuffer_search(input, byte_order_mark, strlen(byte_order_mark), NULL).pos == 0)
+        evbuffer_drain(input, strlen(byte_order_mark));
+    size_t size = evbuffer_get_length(input);
+    if (!size)
+        return reply_error(call->request, STATUS_BAD_REQUEST, "this request needs a JSON body");
+
+    json_error_t error;
+    call->body = json_loadb(must(evbuffer_pullup(input, -1)), size,
+                            JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+    if (!call->body && json_error_code(&error) != json_error_stack_overflow)
+        return reply_error(call->request, STATUS_BAD_REQUEST, "bad JSON at line %d, column %d: %s",
+                           error.line, error.column, error.text);
+    if (!call->body || !nests_within(call->body, API_NESTING_MAX))
+        return reply_error(call->request, STATUS_BAD_REQUEST,
+                           "the JSON is nested more than %d levels deep", API_NESTING_MAX);
+    return true;
+}
+
+bool api_request_number(const struct api_request *call, const char *name, unsigned low,
+                        unsigned high, unsigned *number)
+{
+    const char *text = evhttp_find_header(&call->query, name);
+    uint64_t value = *number;
+    if (text && (!text_to_number(text, &value) || value < low || value > high))
+        return reply_error(call->request, STATUS_BAD_REQUEST,
+                           "%s takes a whole number from %u to %u, not '%.64s'", name, low, high,
+                           text);
+    *number = (unsigned)value;
+    return true;
+}
+
+bool api_request_choice(const struct api_request *call, const char *name, const char *if_false,
+                        const char *if_true, bool *choice)
+{
+    const char *text = evhttp_find_header(&call->query, name);
+    if (!text)
+        return true;
+    *choice = strcmp(text, if_true) == 0;
+    return *choice || strcmp(text, if_false) == 0 ||
+           reply_error(call->request, STATUS_BAD_REQUEST, "%s takes %s or %s, not '%.64s'", name,
+                       if_true, if_false, text);
+}

@@ -1,0 +1,17 @@
+/* Globs on text from the wire, which has a length and no locale: `*` (which crosses `/`), `?`,
+ * `[a-z]`, `[!a-z]`, and a backslash that quotes the next character. Takes at most pattern length
+ * times text length steps, and no memory. */
+#ifndef SNAG_CORE_BASE_GLOB_H
+#define SNAG_CORE_BASE_GLOB_H
+
+#include "core/rules/rule.h"
+
+enum glob_case { GLOB_EXACT_CASE, GLOB_ANY_CASE };
+
+bool glob_match(const char *pattern, const char *text, size_t size, enum glob_case letters);
+
+/* Whether any glob of a rule's list matches. */
+bool glob_match_any(const struct ruleset *set, struct span globs, const char *text, size_t size,
+                    enum glob_case letters);
+
+#endif

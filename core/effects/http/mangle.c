@@ -1,0 +1,78 @@
+/* `mangle`. Finding the middle of a body needs its size, so one with no size given is held. */
+#include "core/effects/http/effects.h"
+
+#define MALFORMED_KEPT_BYTES 16
+
+static struct text prefix_of(enum mangle mangle)
+{
+    if (mangle == MANGLE_INVALID_ENCODING)
+        return TEXT("\xff\xfe");
+    return mangle == MANGLE_MALFORMED ? TEXT("\xff\xfe\0") : TEXT("");
+}
+
+static uint64_t kept_bytes(const struct stage *stage)
+{
+    enum mangle mangle = stage->firing->step->mangle;
+    if (mangle == MANGLE_MALFORMED)
+        return least(stage->size, MALFORMED_KEPT_BYTES);
+    return mangle == MANGLE_HALF ? stage->size / 2 : stage->size;
+}
+
+static bool waits_for_size(const struct stage *stage)
+{
+    return stage->size == NEVER && !prefix_of(stage->firing->step->mangle).size;
+}
+
+static uint64_t predict(struct stage *stage)
+{
+    if (waits_for_size(stage) && stage->pipeline->endless)
+        stage->failure = "the body is a stream of events, which has no middle";
+    if (stage->size == NEVER)
+        return NEVER;
+    return prefix_of(stage->firing->step->mangle).size + kept_bytes(stage);
+}
+
+static void flip_middle(struct stage *stage, struct text text)
+{
+    uint64_t middle = stage->size / 2 - stage->offset;
+    if (stage->changed || middle >= text.size) {
+        stage_pass(stage, text);
+        return;
+    }
+    char flipped = (char)~text.data[middle];
+    stage->changed = true;
+    stage_pass(stage, text_first(text, middle));
+    stage_pass(stage, (struct text){&flipped, 1});
+    stage_pass(stage, text_after(text, middle + 1));
+}
+
+static void write_mangled(struct stage *stage, struct text text)
+{
+    enum mangle mangle = stage->firing->step->mangle;
+    if (waits_for_size(stage)) {
+        stage_hold(stage, text);
+    } else if (mangle == MANGLE_FLIP_BYTE) {
+        flip_middle(stage, text);
+    } else {
+        if (!stage->changed)
+            stage_pass(stage, prefix_of(mangle));
+        stage->changed = mangle != MANGLE_HALF || stage->size;
+        uint64_t room = kept_bytes(stage) - stage->offset;
+        stage_pass(stage, text_first(text, room));
+        if (text.size >= room && kept_bytes(stage) < stage->size)
+            stage_finish(stage);
+    }
+}
+
+static void finish(struct stage *stage)
+{
+    struct text body = buffer_text(&stage->held);
+    if (waits_for_size(stage)) {
+        stage->size = body.size;
+        stage->offset = 0;
+    }
+    stage->held.size = 0;
+    write_mangled(stage, body);
+}
+
+const struct stage_kind mangle_stage = {EFFECT_MANGLE, predict, write_mangled, finish};

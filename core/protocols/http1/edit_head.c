@@ -1,0 +1,63 @@
+#include "core/protocols/http1/edit_head.h"
+
+#include "core/effects/http/effects.h"
+#include "core/protocols/http1/draw.h"
+#include "core/protocols/http1/head.h"
+
+#include <string.h>
+
+uint16_t edited_status(const struct delivery *delivery)
+{
+    uint16_t status = delivery->message.status;
+    FOR_LIVE_FIRINGS (firing, delivery->unit)
+        if (effects_on(firing, delivery->direction) & BIT(EFFECT_SET_STATUS))
+            status = firing->step->set_status;
+    return status;
+}
+
+void head_reframe(struct buffer *head, const struct delivery *delivery, enum framing framing,
+                  uint64_t size)
+{
+    const struct message *message = &delivery->message;
+    if (head->failed || (framing == message->framing && size == message->size))
+        return;
+    head_remove(head, TEXT("Content-Length"));
+    head_remove(head, TEXT("Transfer-Encoding"));
+    head_remove(head, TEXT("Trailer"));
+
+    struct digits digits;
+    if (framing == FRAMING_LENGTH)
+        head_add(head, TEXT("Content-Length"), text_number(&digits, size, 10));
+    if (framing == FRAMING_CHUNKED)
+        head_add(head, TEXT("Transfer-Encoding"), TEXT("chunked"));
+
+    /* Only HTTP/1.1 has chunks. Only a response gets here with the older version. */
+    bool changes_version = framing == FRAMING_CHUNKED && message->is_http_1_0;
+    if (changes_version)
+        buffer_splice(head, strlen("HTTP/1."), 1, TEXT("1"));
+    /* The old head may have implied that the connection closes, and the new one would not. */
+    if (message->framing == FRAMING_CLOSE || (changes_version && !message->keeps_alive))
+        head_set(head, TEXT("Connection"), TEXT("close"));
+}
+
+void head_edit(struct buffer *head, const struct delivery *delivery)
+{
+    static const struct {
+        enum effect effect;
+        bool (*apply)(struct buffer *head, const struct firing *firing);
+    } edits[] = {
+        {EFFECT_SET_STATUS, set_status},
+        {EFFECT_REMOVE_HEADER, remove_header},
+        {EFFECT_SET_HEADER, set_header},
+        {EFFECT_HEADER_HAVOC, header_havoc},
+    };
+    if (delivery->asks_for_plain)
+        head_set(head, TEXT("Accept-Encoding"), TEXT("identity"));
+    FOR_LIVE_FIRINGS (firing, delivery->unit) {
+        uint32_t effects = effects_on(firing, delivery->direction);
+        for (size_t i = 0; i < sizeof edits / sizeof *edits; i++)
+            if ((effects & BIT(edits[i].effect)) && !head->failed && edits[i].apply(head, firing) &&
+                !head->failed)
+                firing_applied(delivery->unit, firing);
+    }
+}

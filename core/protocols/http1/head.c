@@ -1,0 +1,86 @@
+#include "core/protocols/http1/head.h"
+
+static inline size_t line_end(struct text head, size_t offset)
+{
+    const char *found = head.data ? memchr(head.data + offset, '\n', head.size - offset) : NULL;
+    return found ? (size_t)(found - head.data) + 1 : head.size;
+}
+
+/* Fills in the next field's offset and size alone. */
+static inline bool next_lines(struct text head, struct field *field)
+{
+    size_t start = field->offset ? field->offset + field->size : line_end(head, 0);
+    if (start >= head.size || head.data[start] == '\r' || head.data[start] == '\n')
+        return false;
+    size_t end = line_end(head, start);
+    while (end < head.size && (head.data[end] == ' ' || head.data[end] == '\t'))
+        end = line_end(head, end);
+    field->offset = start;
+    field->size = end - start;
+    return end < head.size;
+}
+
+static void split(struct text head, struct field *field)
+{
+    struct text lines = {head.data + field->offset, field->size};
+    size_t colon = text_find(lines, ':');
+    field->name = text_trim(text_first(lines, colon));
+    field->value = text_trim(text_after(lines, colon + 1));
+}
+
+bool head_next(struct text head, struct field *field)
+{
+    if (!next_lines(head, field))
+        return false;
+    split(head, field);
+    return true;
+}
+
+bool head_next_named(struct text head, struct text name, struct field *field)
+{
+    while (next_lines(head, field)) {
+        if (ascii_lower(head.data[field->offset]) != ascii_lower(name.data[0]) ||
+            !text_begins(text_after(head, field->offset), name))
+            continue;
+        split(head, field);
+        if (field->name.size == name.size)
+            return true;
+    }
+    return false;
+}
+
+struct text head_value(struct text head, struct text name)
+{
+    struct field field = {0};
+    return head_next_named(head, name, &field) ? field.value : TEXT("");
+}
+
+bool head_remove(struct buffer *head, struct text name)
+{
+    bool removed = false;
+    struct field field = {0};
+    while (head_next_named(buffer_text(head), name, &field) &&
+           buffer_splice(head, field.offset, field.size, TEXT(""))) {
+        field.size = 0;
+        removed = true;
+    }
+    return removed;
+}
+
+void head_add(struct buffer *head, struct text name, struct text value)
+{
+    if (head->failed)
+        return;
+    /* The empty line may lack its CR. */
+    head->size -= head->data[head->size - 2] == '\r' ? 2 : 1;
+    buffer_add(head, name);
+    buffer_add(head, TEXT(": "));
+    buffer_add(head, value);
+    buffer_add(head, TEXT("\r\n\r\n"));
+}
+
+void head_set(struct buffer *head, struct text name, struct text value)
+{
+    head_remove(head, name);
+    head_add(head, name, value);
+}

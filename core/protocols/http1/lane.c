@@ -1,0 +1,101 @@
+#include "core/protocols/http1/layer.h"
+
+void lane_release_head(struct http *http, enum direction direction)
+{
+    struct lane *lane = &http->lanes[direction];
+    outlet_emit(&http->outlet, direction, NULL, PART_OTHER,
+                text_after(buffer_text(&lane->head), lane->head_passed));
+    lane->head_passed = lane->head.size;
+}
+
+void lane_forget_head(struct http *http, enum direction direction)
+{
+    struct lane *lane = &http->lanes[direction];
+    if (lane->head.data)
+        outlet_flush(&http->outlet);
+    buffer_clear(&lane->head);
+    lane->head_passed = 0;
+}
+
+bool lane_gather(struct http *http, enum direction direction, struct text text, bool hold)
+{
+    struct lane *lane = &http->lanes[direction];
+    if (!buffer_add(&lane->head, text))
+        return false;
+    if (!hold)
+        lane_release_head(http, direction);
+    return true;
+}
+
+void lane_begin_message(struct http *http, struct delivery *delivery, struct text head)
+{
+    enum direction direction = delivery->direction;
+    struct lane *lane = &http->lanes[direction];
+    delivery->runtime = runtime_of(http);
+    delivery->outlet = &http->outlet;
+    if (lane->head_passed) {
+        unit_skipped(delivery->unit, direction, EDIT_EFFECTS,
+                     "the start of the head had already been passed on");
+        outlet_emit(&http->outlet, direction, delivery->unit, PART_HEAD_END,
+                    text_after(head, lane->head_passed));
+    } else {
+        lane->editor = editor_begin(delivery, head);
+    }
+}
+
+void lane_write(struct http *http, enum direction direction, struct piece piece)
+{
+    struct lane *lane = &http->lanes[direction];
+    if (lane->editor)
+        editor_write(lane->editor, piece);
+    else
+        outlet_pass(&http->outlet, direction, lane->exchange->draw.unit, part_of(piece.kind),
+                    piece.text);
+}
+
+static void leave_exchange(struct http *http, enum direction direction)
+{
+    struct lane *lane = &http->lanes[direction];
+    struct exchange *exchange = lane->exchange;
+    lane->editor = NULL;
+    lane->exchange = NULL;
+    if (exchange)
+        exchange_finish(http, exchange, direction);
+}
+
+void lane_end_message(struct http *http, enum direction direction)
+{
+    if (http->lanes[direction].editor)
+        editor_end(http->lanes[direction].editor);
+    leave_exchange(http, direction);
+    exchanges_settle(http, false);
+}
+
+void lane_stop(struct http *http, enum direction direction, const char *reason)
+{
+    struct lane *lane = &http->lanes[direction];
+    if (direction == UP && http->search)
+        search_end(http, reason);
+    lane_release_head(http, direction);
+    lane_forget_head(http, direction);
+    if (lane->editor)
+        editor_abort(lane->editor, reason);
+
+    /* The rest of an answered request must not reach the server without its head. */
+    bool swallows = direction == UP && lane->exchange && lane->exchange->answer.firing;
+    if (lane->mode == LANE_READING)
+        lane->mode = swallows ? LANE_CLOSED : LANE_PASSING;
+    leave_exchange(http, direction);
+}
+
+void layer_give_up(struct http *http, const char *reason)
+{
+    if (!http->giving_up && reason)
+        candidates_skipped(&http->candidates, http->scope, reason);
+    http->giving_up = true;
+    http->seeking = false;
+
+    struct lane *up = &http->lanes[UP];
+    if (up->mode == LANE_READING && !up->exchange)
+        lane_stop(http, UP, reason);
+}

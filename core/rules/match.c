@@ -1,0 +1,82 @@
+/* The match keys that describe a connection. */
+#include "core/base/glob.h"
+#include "core/rules/unit.h"
+
+#include <string.h>
+
+static bool port_listed(const struct ruleset *set, struct span list, uint16_t port)
+{
+    const struct range *ranges = ruleset_at(set, list);
+    for (uint32_t i = 0; i < list.count; i++)
+        if (ranges[i].low <= port && port <= ranges[i].high)
+            return true;
+    return false;
+}
+
+static bool network_holds(const struct network *network, const struct address *address)
+{
+    uint32_t whole_bytes = network->prefix_bits / 8;
+    uint32_t odd_bits = network->prefix_bits % 8;
+    if (memcmp(network->address.bytes, address->bytes, whole_bytes) != 0)
+        return false;
+    return !odd_bits ||
+           (network->address.bytes[whole_bytes] ^ address->bytes[whole_bytes]) >> (8 - odd_bits) ==
+               0;
+}
+
+static bool peer_listed(const struct ruleset *set, struct span list, const struct address *peer)
+{
+    const struct network *networks = ruleset_at(set, list);
+    for (uint32_t i = 0; i < list.count; i++)
+        if (network_holds(&networks[i], peer))
+            return true;
+    return false;
+}
+
+static bool name_listed(const struct ruleset *set, struct span globs, const char *name)
+{
+    return glob_match_any(set, globs, name, strlen(name), GLOB_EXACT_CASE);
+}
+
+/* All the keys but `peer`. */
+static bool service_matches(const struct scope *scope, const struct ruleset *set,
+                            const struct match *match)
+{
+    const struct runtime *runtime = scope->snapshot->runtime;
+    if (match->ports.count && !port_listed(set, match->ports, scope->ends.port))
+        return false;
+    if (match->side != SIDE_ANY && match->side != scope->ends.side)
+        return false;
+    if (scope->unix_path ? !name_listed(set, match->unix_paths, scope->unix_path)
+                         : match->unix_paths.count != 0)
+        return false;
+    return !match->processes.count || name_listed(set, match->processes, runtime->name) ||
+           name_listed(set, match->processes, runtime->program);
+}
+
+bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match)
+{
+    return service_matches(scope, set, match) &&
+           (!match->peers.count || peer_listed(set, match->peers, &scope->ends.peer));
+}
+
+bool scope_is_spared(const struct scope *scope)
+{
+    const struct ruleset *set = scope->snapshot->set;
+    uint32_t service = scope->unix_path ? 0 : (scope->ends.side + 1U) << 16 | scope->ends.port;
+    _Atomic uint32_t *known = &scope->snapshot->spared[service % SPARED_SERVICES];
+    if (service && atomic_load_explicit(known, memory_order_relaxed) == service)
+        return true;
+    for (uint32_t i = 0; i < set->rule_count; i++)
+        if (service_matches(scope, set, &set->rules[i].match))
+            return false;
+    atomic_store_explicit(known, service, memory_order_relaxed);
+    return true;
+}
+
+bool scope_admits(const struct scope *scope, const struct rule *rule)
+{
+    const struct ruleset *set = scope->snapshot->set;
+    return (uint32_t)(rule - set->rules) < scope->rule_limit &&
+           scope_matches(scope, set, &rule->match) && rule_in_force(set, rule, scope->now_ns);
+}

@@ -1,0 +1,114 @@
+/* Counts and events for what happens to units. */
+#include "core/rules/unit.h"
+
+#include <string.h>
+
+#define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
+
+struct event scope_event(const struct scope *scope, enum event_type type)
+{
+    struct event event = {
+        .type = type,
+        .pid = scope->snapshot->runtime->pid,
+        .time_ns = scope->now_ns,
+        .connection = scope->id,
+        .ends = scope->ends,
+    };
+    COPY_TEXT(event.process, scope->snapshot->runtime->name);
+    return event;
+}
+
+static void post(struct board *board, struct event *event, const struct request_label *label,
+                 const char *reason)
+{
+    if (label) {
+        COPY_TEXT(event->method, label->method);
+        COPY_TEXT(event->host, label->host);
+        COPY_TEXT(event->target, label->target);
+    }
+    if (reason)
+        COPY_TEXT(event->reason, reason);
+    board_post(board, event);
+}
+
+void scope_report(struct scope *scope, enum event_type type, const struct request_label *label,
+                  const char *reason)
+{
+    struct event event = scope_event(scope, type);
+    post(scope->snapshot->board, &event, label, reason);
+}
+
+static struct event rule_event(const struct scope *scope, enum event_type type,
+                               const struct rule *rule)
+{
+    struct event event = scope_event(scope, type);
+    event.rule_instance = rule->instance;
+    event.rule_counter = rule->counter;
+    event.effects = rule->effects;
+    return event;
+}
+
+void scope_skipped(struct scope *scope, const struct rule *rule, const char *reason)
+{
+    struct event event = rule_event(scope, EVENT_SKIPPED, rule);
+    atomic_fetch_add(&scope->snapshot->board->rules[rule->counter].skipped, 1);
+    post(scope->snapshot->board, &event, NULL, reason);
+}
+
+static void post_firing(const struct unit *unit, const struct firing *firing, enum event_type type,
+                        const char *reason)
+{
+    const struct step *steps = ruleset_at(firing->snapshot->set, firing->rule->steps);
+    struct event event = rule_event(unit->scope, type, firing->rule);
+    event.ordinal = firing->ordinal;
+    event.step = (uint32_t)(firing->step - steps);
+    event.effects = firing->step->effects;
+    post(firing->snapshot->board, &event, &unit->label, reason);
+}
+
+/* Each process that has the socket has the connection's firings. */
+static bool is_first_to_tell(const struct firing *firing, enum event_type type)
+{
+    struct draw_record *record = firing->record;
+    return !record || atomic_load(&record->sealed) != firing->claim ||
+           !(atomic_fetch_or(&record->told, BIT(type)) & BIT(type));
+}
+
+void firing_applied(struct unit *unit, struct firing *firing)
+{
+    if (firing->applied)
+        return;
+    firing->applied = true;
+    if (!is_first_to_tell(firing, EVENT_FAULT))
+        return;
+
+    struct process_slot *process = unit->scope->snapshot->process;
+    atomic_fetch_add(&firing->snapshot->board->rules[firing->rule->counter].applied, 1);
+    atomic_fetch_add(&process->faults, 1);
+    for (uint32_t effects = firing->step->effects; effects; effects &= effects - 1)
+        atomic_fetch_add(&process->effects[__builtin_ctz(effects)], 1);
+    post_firing(unit, firing, EVENT_FAULT, NULL);
+}
+
+void firing_skipped(struct unit *unit, struct firing *firing, const char *reason)
+{
+    if (firing->skipped)
+        return;
+    firing->skipped = true;
+    if (!is_first_to_tell(firing, EVENT_SKIPPED))
+        return;
+    atomic_fetch_add(&firing->snapshot->board->rules[firing->rule->counter].skipped, 1);
+    post_firing(unit, firing, EVENT_SKIPPED, reason);
+}
+
+void scope_show_firings(const struct scope *scope, struct connection_slot *slot)
+{
+    int count = 0;
+    for (struct unit *unit = scope->units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit)
+            if (count < STACK_MAX)
+                atomic_store_explicit(&slot->active[count++], (uint16_t)(firing->rule->counter + 1),
+                                      memory_order_relaxed);
+    for (; count < STACK_MAX; count++)
+        atomic_store_explicit(&slot->active[count], 0, memory_order_relaxed);
+}

@@ -1,0 +1,239 @@
+/* The rule model, in the flat form that the daemon publishes and hosts copy.
+ *
+ * A rule set is one block with no pointers: a `struct ruleset`, its rules, then whatever their
+ * spans refer to. It is immutable once built, so any thread may read it. The control side has
+ * validated it: nothing here checks ranges or combinations again. */
+#ifndef SNAG_CORE_RULES_RULE_H
+#define SNAG_CORE_RULES_RULE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NS_PER_MS 1000000ULL
+#define NS_PER_S 1000000000ULL
+#define NEVER UINT64_MAX /* a time that does not come, or a count with no end */
+
+#define RULES_MAX 4096
+#define RULESET_MAX_BYTES (64U << 20)
+#define SPIKE_PROBABILITY 0.8
+
+#define DEFAULT_QUEUE_LIMIT_BYTES (32ULL << 20)
+#define DEFAULT_QUEUE_TOTAL_BYTES (1ULL << 30)
+#define DEFAULT_DRAIN_NS (10 * NS_PER_S)
+
+enum direction { DOWN, UP, DIRECTIONS }; /* down is server to client */
+enum side { SIDE_ANY, SIDE_SERVER, SIDE_CLIENT };
+enum repeat { REPEAT_LAST, REPEAT_CYCLE, REPEAT_NONE, REPEAT_RANDOM };
+enum cut { CUT_NONE, CUT_RESET, CUT_CLOSE, CUT_HALF_CLOSE, CUT_HANG };
+enum connect_fault { CONNECT_NORMAL, CONNECT_REFUSE, CONNECT_UNREACHABLE, CONNECT_TIMEOUT };
+enum mangle {
+    MANGLE_NONE,
+    MANGLE_FLIP_BYTE,
+    MANGLE_INVALID_ENCODING,
+    MANGLE_MALFORMED,
+    MANGLE_HALF
+};
+enum mutate_kind { MUTATE_CLASSIC, MUTATE_NULL, MUTATE_TYPE, MUTATE_EDGE, MUTATE_EXTRA };
+
+/* What a rule draws for: a connection, a message found by `contains`, or an HTTP exchange. */
+enum unit_kind { UNIT_CONNECTION, UNIT_MESSAGE, UNIT_EXCHANGE };
+
+/* The kinds of fault, as counted and as named in events. Each is named after its rule key. */
+enum effect {
+    EFFECT_DELAY, /* `delay` or `jitter` */
+    EFFECT_BANDWIDTH,
+    EFFECT_DRIP,
+    EFFECT_CORRUPT,
+    EFFECT_CUT,
+    EFFECT_CLOSE_DELAY,
+    EFFECT_CONNECT,
+    EFFECT_CONNECT_DELAY,
+    EFFECT_REDIRECT,
+    EFFECT_STATUS,
+    EFFECT_SET_STATUS,
+    EFFECT_BODY,
+    EFFECT_SET_HEADER,
+    EFFECT_REMOVE_HEADER,
+    EFFECT_HEADER_HAVOC,
+    EFFECT_REPLACE,
+    EFFECT_MUTATE_JSON,
+    EFFECT_MANGLE,
+    EFFECT_TRUNCATE,
+    EFFECT_RECHUNK,
+    EFFECT_RATE_LIMIT,
+    EFFECTS
+};
+
+#define BIT(index) (1U << (index))
+#define BYTE_EFFECTS (BIT(EFFECT_CONNECT) - 1)
+#define CONNECT_EFFECTS (BIT(EFFECT_CONNECT) | BIT(EFFECT_CONNECT_DELAY) | BIT(EFFECT_REDIRECT))
+#define HTTP_EFFECTS (BIT(EFFECTS) - BIT(EFFECT_STATUS))
+
+/* `count` items at `offset` bytes from the start of the rule set, aligned for their type. Text is
+ * a span of bytes with a NUL after them. An absent key is all zero; empty text has an offset. */
+struct span {
+    uint32_t offset;
+    uint32_t count;
+};
+
+struct pair { /* of texts: a header's name and value, or `replace`'s old and new */
+    struct span first;
+    struct span second;
+};
+
+struct range {
+    uint16_t low;
+    uint16_t high;
+};
+
+struct address { /* IPv4 is kept v4-mapped */
+    uint8_t bytes[16];
+};
+
+struct network {
+    struct address address;
+    uint32_t prefix_bits; /* of the 128 */
+};
+
+/* `after` and `cut_after`. */
+struct threshold {
+    enum { THRESHOLD_NONE, THRESHOLD_BYTES, THRESHOLD_NS } kind;
+    uint64_t value;
+};
+
+struct step {
+    uint32_t effects;    /* BIT(enum effect) for each one present; 0 is `pass` */
+    uint32_t directions; /* BIT(enum direction): `stream` */
+    uint64_t count;      /* at least 1; under repeat=random, the step's weight */
+
+    uint64_t delay_ns;
+    uint64_t jitter_ns;
+    double bytes_per_s;
+    bool shared;
+    uint64_t drip_bytes;
+    uint64_t drip_interval_ns;
+    double corrupt;
+    enum cut cut;
+    struct threshold cut_after;
+    struct threshold after;
+    uint64_t close_delay_ns;
+
+    enum connect_fault connect;
+    uint64_t connect_delay_ns;
+    struct span redirect_addresses; /* struct address: all that the host name resolved to */
+    uint16_t redirect_port;
+
+    struct span statuses; /* uint16_t */
+    uint16_t set_status;
+    struct span body;           /* text */
+    struct span set_headers;    /* struct pair */
+    struct span remove_headers; /* struct span: names */
+    struct span havoc_headers;  /* struct span: names; none means `any` */
+    struct span replacements;   /* struct pair */
+    double mutate_json;
+    uint32_t mutate_kinds; /* BIT(enum mutate_kind), at least one */
+    enum mangle mangle;
+    uint64_t truncate_bytes;
+    uint64_t rechunk_bytes;
+    uint64_t rate_limit_requests;
+    uint64_t rate_limit_window_ns;
+};
+
+/* Globs know `*`, `?`, `[...]` and a backslash that quotes the next character: see glob_match. */
+struct match {
+    enum side side;
+    struct span ports;         /* struct range */
+    struct span peers;         /* struct network */
+    struct span unix_paths;    /* struct span: globs */
+    struct span processes;     /* struct span: globs */
+    struct span contains;      /* text */
+    struct span methods;       /* struct span */
+    struct span hosts;         /* struct span: globs */
+    struct span paths;         /* struct span: globs */
+    struct span exclude_paths; /* struct span: globs */
+    struct span path_regex;    /* text */
+    struct span headers;       /* struct pair; with no `second`, any value matches */
+    struct span if_statuses;   /* struct range */
+};
+
+struct rule {
+    enum unit_kind unit;
+    bool enabled;
+    bool final;
+    struct match match;
+
+    struct span id;      /* text */
+    struct span steps;   /* struct step, at least one */
+    uint32_t effects;    /* the union over its steps */
+    uint32_t directions; /* the union over its steps that have effects */
+    double probability;
+    uint64_t skip;
+    uint64_t times; /* NEVER: no limit */
+    uint64_t start_ns;
+    uint64_t duration_ns; /* NEVER: no end */
+    uint64_t every_ns;    /* 0: once */
+    enum repeat repeat;
+
+    /* Set by the daemon. Times are CLOCK_MONOTONIC. */
+    uint32_t counter;    /* its index in the board's `rules` */
+    uint64_t instance;   /* new when the rule is added or replaced; never 0 */
+    uint64_t added_ns;   /* the origin of its window */
+    uint64_t enabled_ns; /* when it last came into force: added, enabled, or the master switch */
+    uint32_t enabled_generation; /* the generation that first published that `enabled_ns` */
+};
+
+struct ruleset {
+    uint32_t size_bytes; /* of the whole block */
+    uint32_t rule_count;
+
+    /* Set by the daemon. */
+    uint32_t generation;
+    bool enabled;  /* the master switch */
+    bool trace;    /* report every connection and HTTP request as an event, for `hunt` */
+    uint64_t seed; /* choice_hash(0, the seed's text) */
+    uint64_t spike_until_ns;
+    uint64_t queue_limit_bytes; /* per connection and direction */
+    uint64_t queue_total_bytes; /* per process */
+    uint64_t drain_ns;          /* how long exit and exec wait for queued bytes */
+
+    struct rule rules[];
+};
+
+static inline const void *ruleset_at(const struct ruleset *set, struct span span)
+{
+    return (const char *)set + span.offset;
+}
+
+static inline uint64_t least(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
+static inline uint64_t greatest(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
+
+struct window {
+    bool open;
+    uint64_t opened_ns;    /* when it last opened, if open */
+    uint64_t next_edge_ns; /* when it next opens or closes, or NEVER */
+};
+
+struct window rule_window(const struct rule *rule, uint64_t now_ns);
+
+/* When the next of the set's windows opens or closes, or NEVER. */
+uint64_t ruleset_next_edge_ns(const struct ruleset *set, uint64_t now_ns);
+
+/* Whether the master switch, `enabled` and the window all let the rule act now. */
+bool rule_in_force(const struct ruleset *set, const struct rule *rule, uint64_t now_ns);
+
+/* The step of the rule's firing number `firing` (from 0), or -1 if `repeat=none` has run out.
+ * `draw` is a random number, which only repeat=random uses. */
+int rule_step_index(const struct ruleset *set, const struct rule *rule, uint64_t firing,
+                    uint64_t draw);
+
+const char *effect_name(enum effect effect);
+
+#endif

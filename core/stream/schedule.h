@@ -1,0 +1,41 @@
+/* The schedule of one stream: when each waiting byte, the FIN and a cut are due.
+ *
+ * Nothing is decided when bytes are queued. The firings that are live are asked about the first
+ * waiting byte each time, so a rule that goes lets its bytes go, and order is always kept. */
+#ifndef SNAG_CORE_STREAM_SCHEDULE_H
+#define SNAG_CORE_STREAM_SCHEDULE_H
+
+#include "core/rules/plan.h"
+#include "core/stream/queue.h"
+
+/* A reset waits this long for the bytes before it, wherever it is made. */
+#define RESET_PATIENCE_NS (5 * NS_PER_S)
+#define NOTICE_RESET_OVERTOOK                                                                      \
+    "the peer read nothing for 5 s: the reset overtook the bytes before it"
+#define NOTICE_UNIX_RESET "a Unix socket has no reset: the peer sees end of file and EPIPE"
+
+enum stream_state {
+    STREAM_OPEN,
+    STREAM_ENDING, /* the FIN waits behind the bytes */
+    STREAM_ENDED,  /* the FIN is due, once the ready bytes are through */
+};
+
+struct stream {
+    struct queue queue;
+    enum stream_state state;
+    struct stamp end; /* of the FIN, while it waits */
+};
+
+struct schedule_result {
+    uint64_t next_ns; /* when to ask again, or NEVER */
+    enum cut cut;     /* a reset, close or half-close that follows the ready bytes */
+};
+
+/* Releases all that is due at plan->scope.now_ns. */
+struct schedule_result schedule_advance(struct stream *stream, struct plan *plan,
+                                        enum direction direction);
+
+/* Whether the firing has a say in the stream's schedule. */
+bool schedule_heeds(const struct firing *firing, enum direction direction);
+
+#endif

@@ -1,0 +1,400 @@
+#include "shim/attach/attachment.h"
+
+#include "shim/attach/handshake.h"
+#include "shim/attach/mappings.h"
+#include "shim/runtime/guard.h"
+#include "shim/runtime/kernel.h"
+#include "shim/runtime/pool.h"
+#include "shim/runtime/sandbox.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+
+#define FIRST_PATIENCE_NS (3 * NS_PER_S)
+#define RETRY_PATIENCE_NS (100 * NS_PER_MS)
+
+#define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
+
+static const union edition detached = {{UINT32_MAX, FUTEX_OWNER_DIED}};
+
+struct attachment attachment = {.edition = &detached};
+
+static struct {
+    struct lock lock;
+    const struct published_rules *_Atomic published_rules;
+    struct snapshot *snapshot;
+    /* Of `rules`, for readers with no lock. */
+    const struct snapshot *_Atomic current;
+    _Atomic uint64_t version;
+    _Atomic uint64_t next_try_ns;
+    const char *_Atomic failure; /* of the first attempt, until it is told or mended */
+    bool has_left;
+
+    bool pid_is_foreign;  /* host.pid means nothing to the daemon */
+    bool proc_is_daemons; /* /proc shows the daemon's PID namespace */
+    enum reach reach;
+    uid_t uid; /* at the time of `reach` */
+    _Atomic enum { UNASKED, WITHIN_REACH, OUT_OF_REACH } reach_now;
+} tie;
+
+static bool has_died(const union edition *edition)
+{
+    return atomic_load(&edition->owner) & FUTEX_OWNER_DIED;
+}
+
+bool attachment_has_live_daemon(uint64_t now)
+{
+    if (has_died(atomic_load(&attachment.edition)))
+        return false;
+    uint64_t heartbeat_ns = atomic_load(&tie.published_rules->heartbeat_ns);
+    return heartbeat_ns && now < heartbeat_ns + HEARTBEAT_STALE_NS;
+}
+
+/* The slot that this pid had before an exec, or else a free one, as a member. An exec ends the
+ * rule thread, so the daemon clears the slot of a process that had one. */
+static uint16_t find_process_slot(struct board *board, bool after_exec)
+{
+    int32_t pid = tie.pid_is_foreign ? -attachment.runtime.pid : attachment.runtime.pid;
+    uint32_t used = (uint32_t)least(atomic_load(&board->processes_used), BOARD_PROCESSES);
+    for (uint32_t i = 0; after_exec && pid > 0 && i < used; i++)
+        if (atomic_load(&board->processes[i].pid) == pid &&
+            !atomic_load(&board->processes[i].rule_thread))
+            return (uint16_t)(i + 1);
+
+    for (uint32_t i = 0; i < BOARD_PROCESSES; i++) {
+        int32_t none = 0;
+        if (atomic_load(&board->processes[i].pid) ||
+            !atomic_compare_exchange_strong(&board->processes[i].pid, &none, pid))
+            continue;
+        while (used <= i && !atomic_compare_exchange_weak(&board->processes_used, &used, i + 1))
+            continue;
+        return (uint16_t)(i + 1);
+    }
+    return 0;
+}
+
+static void join(bool after_exec)
+{
+    attachment.member = find_process_slot(attachment.board, after_exec);
+    tie.has_left = false;
+    atomic_store(&tie.reach_now, UNASKED);
+    atomic_store(&tie.version, 0);
+    if (!attachment.member) {
+        attachment_lapse(attachment.own_pid, NULL, 0,
+                         "more than 4096 processes are attached: this one is left alone");
+        return;
+    }
+    struct process_slot *process = attachment_process();
+    memcpy(process->name, attachment.runtime.name, sizeof process->name);
+    memcpy(process->program, attachment.runtime.program, sizeof process->program);
+    atomic_store(&process->needs_rule_thread, false);
+    atomic_fetch_add(&process->attachments, 1);
+}
+
+static int32_t pid_in_proc(void)
+{
+    char number[16] = "";
+    bool found =
+        sandbox_allows(NEED_FILES) && readlink("/proc/self", number, sizeof number - 1) > 0;
+    return found ? (int32_t)strtol(number, NULL, 10) : 0;
+}
+
+static const char *adopt(const struct handshake *handshake)
+{
+    struct mappings mappings = {tie.published_rules, attachment.board};
+    const char *failure = mappings_adopt(handshake->files, &mappings);
+    if (failure)
+        return failure;
+    const struct attach_facts *facts = &handshake->facts;
+    if (facts->now_ns < handshake->asked_ns || facts->now_ns > handshake->answered_ns)
+        clock_shift_ns += facts->now_ns - handshake->answered_ns;
+    attachment.runtime.pid = facts->pid ?: attachment.own_pid;
+    tie.pid_is_foreign = !facts->pid;
+    tie.proc_is_daemons =
+        facts->pid == attachment.own_pid || (facts->pid && facts->pid == pid_in_proc());
+    tie.reach = facts->reach;
+    tie.uid = geteuid();
+    attachment.board = mappings.board;
+    atomic_store(&tie.published_rules, mappings.published_rules);
+    atomic_store(&tie.failure, NULL);
+    join(true);
+    atomic_store(&attachment.edition, &mappings.published_rules->edition);
+    return NULL;
+}
+
+static const char *attach(uint64_t patience_ns, bool (*detach)(void))
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    struct handshake handshake;
+    const char *failure = handshake_open(&handshake, attachment.socket_path,
+                                         !attachment.socket_is_named, patience_ns);
+    if (!failure) {
+        if (guard_exclude() && (!detach || detach()))
+            failure = adopt(&handshake);
+        guard_admit();
+    }
+    handshake_close(&handshake);
+    pthread_setcancelstate(cancel_state, NULL);
+    return failure;
+}
+
+static bool find_socket(void)
+{
+    char *path = attachment.socket_path;
+    const char *named = getenv(ENV_SOCKET);
+    attachment.socket_is_named = named && *named;
+    if (!attachment.socket_is_named)
+        return attach_default_socket(path, sizeof attachment.socket_path, getenv("XDG_RUNTIME_DIR"),
+                                     geteuid());
+    /* The host may change its directory before a later attempt. */
+    char directory[sizeof attachment.socket_path] = "";
+    bool relative = *named != '/' && getcwd(directory, sizeof directory);
+    return (size_t)snprintf(path, sizeof attachment.socket_path, "%s%s%s",
+                            relative ? directory : "", relative ? "/" : "",
+                            named) < sizeof attachment.socket_path;
+}
+
+static bool is_set_to(const char *variable, const char *value)
+{
+    const char *found = getenv(variable);
+    return found && strcmp(found, value) == 0;
+}
+
+void attachment_start(void)
+{
+    attachment.runtime.take = pool_take;
+    attachment.runtime.give = pool_give;
+    attachment.runtime.pid = attachment.own_pid = getpid();
+    REAL(prctl)(PR_GET_NAME, attachment.runtime.name);
+    COPY_TEXT(attachment.runtime.program, program_invocation_short_name);
+    attachment.servers_only = is_set_to(ENV_SIDE, "server");
+    attachment.allows_io_uring = is_set_to(ENV_IO_URING, "1");
+
+    bool found = find_socket();
+    atomic_store(&tie.failure, found ? attach(FIRST_PATIENCE_NS, NULL) : "the path is too long");
+    atomic_store(&tie.next_try_ns, found ? 0 : NEVER);
+    attachment.started = true;
+}
+
+void attachment_forked(void)
+{
+    bool is_nested = tie.pid_is_foreign || attachment.runtime.pid != attachment.own_pid ||
+                     (sandbox_allows(NEED_PROCESS) && !getppid());
+    attachment.runtime.pid = attachment.own_pid = getpid();
+    int32_t outer_pid = is_nested && tie.proc_is_daemons ? pid_in_proc() : 0;
+    tie.pid_is_foreign = is_nested && (!outer_pid || outer_pid == attachment.own_pid);
+    if (is_nested && !tie.pid_is_foreign)
+        attachment.runtime.pid = outer_pid;
+    attachment.forks++;
+    attachment.runtime.is_ending = attachment.leaving = false;
+    if (attachment.board)
+        join(false);
+}
+
+void attachment_leave(void)
+{
+    lock_take(&tie.lock);
+    if (attachment.member && !tie.has_left) {
+        struct process_slot *process = attachment_process();
+        atomic_fetch_add(&process->lost_bytes, atomic_exchange(&process->held_bytes, 0));
+        atomic_store(&process->rule_thread, 0);
+        atomic_store(&process->pid, 0);
+    }
+    tie.has_left = true;
+    lock_drop(&tie.lock);
+}
+
+void attachment_withdraw(void)
+{
+    attachment.started = false;
+    atomic_store(&attachment.leaving, true);
+    atomic_store(&tie.next_try_ns, NEVER);
+    atomic_store(&attachment.edition, &detached);
+}
+
+bool attachment_is_mine(void)
+{
+    if (attachment.started)
+        guard_notice_fork();
+    return attachment.started && getpid() == attachment.own_pid;
+}
+
+bool attachment_retry(bool (*detach)(void))
+{
+    uint64_t next_try_ns = atomic_load(&tie.next_try_ns);
+    if (LIKELY(!has_died(atomic_load(&attachment.edition))) || next_try_ns == NEVER)
+        return false;
+    uint64_t now = now_ns();
+    if (now < next_try_ns || !sandbox_allows(NEED_SOCKET | NEED_CONNECT) ||
+        atomic_load(&attachment.leaving) || !attachment_is_mine() ||
+        !atomic_compare_exchange_strong(&tie.next_try_ns, &next_try_ns, now + NS_PER_S))
+        return false;
+    int saved_errno = errno;
+    attach(RETRY_PATIENCE_NS, detach);
+    errno = saved_errno;
+    bool attached = !has_died(atomic_load(&attachment.edition));
+    /* A daemon that does not answer costs the host at most a fiftieth of its time. */
+    atomic_store(&tie.next_try_ns, attached ? 0 : now + greatest(RETRY_NS, 50 * (now_ns() - now)));
+    return attached;
+}
+
+/* Tells one state of the published rules from another. Never 0. */
+static uint64_t version_of(uint32_t generation, bool alive)
+{
+    return (uint64_t)generation << 2 | (uint64_t)alive << 1 | 1;
+}
+
+/* A private copy of what is published, or an empty set. NULL for want of memory. */
+__attribute__((nonnull)) static struct ruleset *
+copy_set(const struct published_rules *published_rules, bool alive)
+{
+    for (;;) {
+        uint32_t generation = atomic_load(&published_rules->edition.generation);
+        uint32_t offset = atomic_load(&published_rules->places[generation % 2].offset);
+        uint32_t size =
+            alive ? atomic_load(&published_rules->places[generation % 2].size_bytes) : 0;
+        size = (uint32_t)least(greatest(size, sizeof(struct ruleset)), RULESET_MAX_BYTES);
+        if (atomic_load(&published_rules->edition.generation) != generation)
+            continue;
+        struct ruleset *set = pool_take(size);
+        bool copied = set && mappings_copy_set(set, offset, size);
+        /* An operation with release order, so that the copy is complete before the check. */
+        atomic_fetch_or(&tie.version, 0);
+        if (!copied || atomic_load(&published_rules->edition.generation) != generation) {
+            pool_give(set, size);
+            if (!copied)
+                return NULL;
+            continue;
+        }
+        set->size_bytes = size;
+        set->generation = generation;
+        if (!alive)
+            set->rule_count = set->enabled = set->trace = 0;
+        return set;
+    }
+}
+
+static void update_rules(const struct published_rules *published_rules, bool alive)
+{
+    uint32_t generation = atomic_load(&published_rules->edition.generation);
+    if (atomic_load(&tie.version) == version_of(generation, alive))
+        return;
+    struct ruleset *set = copy_set(published_rules, alive && attachment.member);
+    generation = set ? set->generation : generation;
+    struct snapshot *snapshot =
+        set ? snapshot_open(&attachment.runtime, attachment.board,
+                            attachment.member ? attachment_process() : NULL, set)
+            : NULL;
+    if (snapshot) {
+        snapshot_release(tie.snapshot);
+        tie.snapshot = snapshot;
+        atomic_store(&tie.current, snapshot);
+    } else {
+        attachment_lapse(attachment.own_pid, NULL, 0,
+                         "out of memory: this process cannot take up the new rules");
+    }
+    atomic_store(&tie.version, version_of(generation, alive));
+}
+
+struct snapshot *attachment_newer_snapshot(const struct snapshot *known, uint64_t now)
+{
+    const struct published_rules *published_rules = atomic_load(&tie.published_rules);
+    if (!published_rules || !attachment.started)
+        return NULL;
+    bool alive = attachment_has_live_daemon(now);
+    uint64_t version = version_of(atomic_load(&published_rules->edition.generation), alive);
+    if (LIKELY(atomic_load(&tie.version) == version && atomic_load(&tie.current) == known))
+        return NULL;
+
+    lock_take(&tie.lock);
+    update_rules(published_rules, alive);
+    struct snapshot *snapshot =
+        tie.snapshot && tie.snapshot != known ? snapshot_hold(tie.snapshot) : NULL;
+    lock_drop(&tie.lock);
+    return snapshot;
+}
+
+uint64_t attachment_edition_of(const struct snapshot *snapshot)
+{
+    union edition edition = {.both = attachment_edition()};
+    bool is_current = snapshot && !has_died(&edition) && snapshot == atomic_load(&tie.current) &&
+                      snapshot->set->generation == edition.generation &&
+                      atomic_load(&tie.version) == version_of(edition.generation, true);
+    return is_current ? edition.both : 0;
+}
+
+bool attachment_is_within_reach(void)
+{
+    if (!attachment.member)
+        return true; /* there is nothing to be reached for */
+    if (atomic_load(&tie.reach_now) == UNASKED) {
+        bool is_unchanged = tie.reach == REACH_UNCHANGED && sandbox_allows(NEED_PROCESS) &&
+                            REAL(prctl)(PR_GET_DUMPABLE) == 1 && geteuid() == tie.uid;
+        bool reaches = !tie.pid_is_foreign && (tie.reach == REACH_ALWAYS || is_unchanged);
+        atomic_store(&tie.reach_now, reaches ? WITHIN_REACH : OUT_OF_REACH);
+    }
+    return atomic_load(&tie.reach_now) == WITHIN_REACH &&
+           !atomic_load(&attachment_process()->needs_rule_thread);
+}
+
+void attachment_privileges_changed(void)
+{
+    atomic_store(&tie.reach_now, UNASKED);
+}
+
+void attachment_show_rule_thread(struct epitaph *epitaph, int32_t tid)
+{
+    lock_take(&tie.lock);
+    if (attachment.member && !tie.has_left) {
+        epitaph_aim(epitaph, &attachment_process()->rule_thread);
+        atomic_store(&attachment_process()->rule_thread, (uint32_t)tid);
+    }
+    lock_drop(&tie.lock);
+}
+
+void attachment_explain(void)
+{
+    const char *failure = atomic_load(&tie.failure) ? atomic_exchange(&tie.failure, NULL) : NULL;
+    if (!failure || kernel_option(STDERR_FILENO, SOL_SOCKET, SO_DOMAIN) > AF_UNIX)
+        return;
+    char line[320];
+    int size =
+        snprintf(line, sizeof line, "snag: no faults in process %d: cannot attach to %s: %s\n",
+                 attachment.runtime.pid, attachment.socket_path, failure);
+    REAL(write)(STDERR_FILENO, line, least((size_t)size, sizeof line - 1));
+}
+
+static struct event event_of(enum event_type type, const char *process, const char *reason)
+{
+    struct event event = {.type = type, .pid = attachment.runtime.pid, .time_ns = now_ns()};
+    COPY_TEXT(event.process, process);
+    COPY_TEXT(event.reason, reason);
+    return event;
+}
+
+void attachment_notice(const char *reason)
+{
+    struct event event = event_of(EVENT_NOTICE, attachment.runtime.name, reason);
+    if (attachment.board)
+        board_post(attachment.board, &event);
+}
+
+void attachment_untracked(const char *reason)
+{
+    if (attachment.member)
+        atomic_fetch_add(&attachment_process()->untracked, 1);
+    attachment_notice(reason);
+}
+
+void attachment_lapse(int32_t pid, const char *program, uint64_t instance, const char *reason)
+{
+    struct event event = event_of(EVENT_LAPSE, program ? program : attachment.runtime.name, reason);
+    COPY_TEXT(event.host, program ? program : attachment.runtime.program);
+    event.rule_instance = instance;
+    if (pid != attachment.own_pid)
+        event.pid = attachment.runtime.pid == attachment.own_pid ? pid : 0;
+    if (attachment.board)
+        board_post(attachment.board, &event);
+}

@@ -1,0 +1,155 @@
+#include "shim/background/rule_thread.h"
+
+#include "shim/background/fatal.h"
+#include "shim/background/pump.h"
+#include "shim/background/threads.h"
+#include "shim/conn/link.h"
+#include "shim/drive/sweep.h"
+#include "shim/process/ending.h"
+
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/single_threaded.h>
+#include <sys/syscall.h>
+
+#define TICK_NS (250 * NS_PER_MS)
+#define IDLE_NS NS_PER_S
+#define PRESIZED_DESCRIPTORS 16384
+
+static void run(void);
+static void rouse(void);
+
+static struct {
+    struct thread thread;
+    struct epitaph epitaph;
+    _Atomic uint32_t epitaph_rest; /* where it points until there is a process slot */
+    _Atomic bool stands_in;
+    _Atomic bool has_grown_table;
+    struct snapshot *snapshot;
+    uint64_t edge_ns;
+    uint64_t busy_ns; /* when the process last had a link */
+    _Atomic uint64_t counted_ns;
+    _Atomic bool host_has_threads;
+} rule_thread = {.thread = {.name = "snag-watcher", .run = run, .rouse = rouse}};
+
+static void rouse(void)
+{
+    futex_wake(&atomic_load(&attachment.edition)->generation, INT_MAX);
+}
+
+void rule_thread_nudge(uint16_t member)
+{
+    atomic_store(&attachment.board->processes[(member - 1U) % BOARD_PROCESSES].is_nudged, true);
+    rouse();
+}
+
+static bool host_has_threads(void)
+{
+    if (__libc_single_threaded)
+        return false;
+    uint64_t now = now_ns();
+    if (now >= atomic_load(&rule_thread.counted_ns) + TICK_NS) {
+        atomic_store(&rule_thread.counted_ns, now);
+        atomic_store(&rule_thread.host_has_threads, threads_of_host() > 1);
+    }
+    return atomic_load(&rule_thread.host_has_threads);
+}
+
+static bool is_needed(void)
+{
+    return atomic_load(&link_count) || !attachment_is_within_reach() || host_has_threads();
+}
+
+/* Returns whether the connections need a sweep. Inside the guard. */
+static bool follow_rules(uint64_t now)
+{
+    struct snapshot *newer = attachment_newer_snapshot(rule_thread.snapshot, now);
+    if (newer) {
+        snapshot_release(rule_thread.snapshot);
+        rule_thread.snapshot = newer;
+    }
+    bool is_nudged = attachment.member && atomic_exchange(&attachment_process()->is_nudged, false);
+    if (!atomic_exchange(&rule_thread.stands_in, false) && !is_nudged && !newer &&
+        now < rule_thread.edge_ns)
+        return false;
+    rule_thread.edge_ns =
+        rule_thread.snapshot ? ruleset_next_edge_ns(rule_thread.snapshot->set, now) : NEVER;
+    return true;
+}
+
+/* Inside the guard. */
+static bool retires(uint64_t now)
+{
+    if (atomic_load(&link_count) || pump_is_running())
+        rule_thread.busy_ns = now;
+    if (now < rule_thread.busy_ns + IDLE_NS)
+        return false;
+    fatal_disarm();
+    return !is_needed() && thread_retires(&rule_thread.thread, is_needed);
+}
+
+static void run(void)
+{
+    int32_t tid = gettid();
+    epitaph_aim(&rule_thread.epitaph, &rule_thread.epitaph_rest);
+    libc.syscall(SYS_set_robust_list, &rule_thread.epitaph.head, sizeof rule_thread.epitaph.head);
+    rule_thread.busy_ns = now_ns();
+    for (rule_thread.edge_ns = 0;;) {
+        conn_find_daemon();
+        if (threads_main_has_ended())
+            ending_outlived();
+        const _Atomic uint32_t *word = &atomic_load(&attachment.edition)->generation;
+        uint32_t generation = atomic_load(word);
+        uint64_t now = now_ns();
+
+        guard_return();
+        bool sweeps = follow_rules(now);
+        bool ends = thread_pauses(&rule_thread.thread) || (!sweeps && retires(now));
+        attachment_show_rule_thread(&rule_thread.epitaph, ends ? 0 : tid);
+        guard_leave();
+        if (ends)
+            return;
+        if (sweeps)
+            sweep_now();
+        futex_wait(word, generation, least(rule_thread.edge_ns, now + TICK_NS));
+    }
+}
+
+/* In a process with threads, each growth of the kernel's descriptor table stalls the caller for
+ * tens of milliseconds. A host that had no thread before ours must not pay for that. */
+static void presize_descriptor_table(int fd)
+{
+    struct rlimit64 limit;
+    if (!__libc_single_threaded || REAL(prlimit64)(0, RLIMIT_NOFILE, NULL, &limit) != 0)
+        return;
+    int last = (int)least(limit.rlim_cur, PRESIZED_DESCRIPTORS) - 1;
+    int copy = REAL(fcntl64)(fd, F_DUPFD_CLOEXEC, last);
+    if (copy >= 0)
+        REAL(close)(copy);
+    atomic_store(&rule_thread.has_grown_table, true);
+}
+
+bool rule_thread_has_grown_table(void)
+{
+    return atomic_load(&rule_thread.has_grown_table);
+}
+
+void rule_thread_review(int fd)
+{
+    if (atomic_load(&rule_thread.thread.runs) || !is_needed())
+        return;
+    presize_descriptor_table(fd);
+    if (!thread_start(&rule_thread.thread) && !attachment_is_within_reach())
+        attachment_notice(
+            "cannot start a thread: idle connections will feel changes at their next use");
+}
+
+void rule_thread_stand_in(void)
+{
+    atomic_store(&rule_thread.stands_in, true);
+}
+
+void rule_thread_forked(void)
+{
+    rule_thread.counted_ns = 0;
+}

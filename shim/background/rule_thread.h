@@ -1,0 +1,27 @@
+/* The thread that brings changes to connections whose host is asleep: new rules, a window's edge,
+ * a request to cut, and the daemon's death or return. It holds no descriptor.
+ *
+ * It runs while the process has links. Without them the daemon does its work from outside, so it
+ * stays only where the daemon cannot, or where the host has threads anyway. */
+#ifndef SNAG_SHIM_BACKGROUND_RULE_THREAD_H
+#define SNAG_SHIM_BACKGROUND_RULE_THREAD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Starts it if it is needed. `fd` is any open descriptor. Inside the guard. */
+void rule_thread_review(int fd);
+
+/* Whether the kernel's descriptor table has been grown for the thread's sake. Anywhere. */
+bool rule_thread_has_grown_table(void);
+
+/* The pump cannot be had, so the rule thread settles every link at its next tick. */
+void rule_thread_stand_in(void);
+
+/* Has the rule thread of that member of the board look at its connections now. */
+void rule_thread_nudge(uint16_t member);
+
+/* In a forked child, which has fewer threads. */
+void rule_thread_forked(void);
+
+#endif

@@ -1,0 +1,368 @@
+#include "shim/calls/host_read.h"
+
+#include "shim/calls/descriptors.h"
+#include "shim/conn/line.h"
+#include "shim/io/backlog.h"
+#include "shim/io/dial.h"
+#include "shim/io/input.h"
+#include "shim/wait/readiness.h"
+
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+/* The flow has changed, so the read must look again. No errno has this value. */
+#define LOOK_AGAIN (-4096)
+#define PARTS_AT_ONCE 32
+
+struct reading {
+    struct call call;
+    struct msghdr *message;
+    struct cursor cursor;
+    size_t control_capacity;
+    socklen_t name_capacity;
+    bool kernel_has_more; /* more may be had at once, if the buffers have room */
+};
+
+static bool is_set(const struct reading *reading, int flag)
+{
+    return reading->call.flags & flag;
+}
+
+static bool discards(const struct reading *reading)
+{
+    return is_set(reading, MSG_TRUNC) && reading->call.conn->family != AF_UNIX;
+}
+
+static void copy_out(struct cursor *cursor, const unsigned char *data, size_t size)
+{
+    while (size) {
+        struct iovec run = cursor_next(cursor, size);
+        memcpy(run.iov_base, data, run.iov_len);
+        data += run.iov_len;
+        size -= run.iov_len;
+    }
+}
+
+static void copy_ready(struct reading *reading, const struct queue *queue, size_t size)
+{
+    for (const struct segment *segment = queue->front; size; segment = segment->next) {
+        size_t piece = least(size, segment->released - segment->consumed);
+        if (discards(reading))
+            cursor_skip(&reading->cursor, piece);
+        else
+            copy_out(&reading->cursor, segment->data + segment->consumed, piece);
+        size -= piece;
+    }
+}
+
+/* Deals with what the kernel has just put at the cursor. */
+static ssize_t absorb(struct reading *reading, ssize_t got)
+{
+    struct conn *conn = reading->call.conn;
+    struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
+    if (!is_set(reading, MSG_PEEK) && conn->link)
+        input_count(conn->link, got);
+    else if (!is_set(reading, MSG_PEEK))
+        conn_count_received(conn, got);
+    if (link && got <= 0 && got != -EINTR && link->flow.cut)
+        return LOOK_AGAIN;
+    if (link && !link->broken && kernel_ends_connection(got)) {
+        link_break(link, (int)-got);
+        return LOOK_AGAIN;
+    }
+    if (link && got == 0 && link->flow.senders[link->in] != SENDER_DONE) {
+        flow_offer_end(&link->flow, link->in);
+        return LOOK_AGAIN;
+    }
+    if (got <= 0)
+        return got;
+
+    if (!link || flow_opaque(&link->flow, link->in) >= (uint64_t)got || discards(reading)) {
+        if (link && !is_set(reading, MSG_PEEK) && flow_opaque(&link->flow, link->in))
+            flow_skip(&link->flow, link->in,
+                      least((uint64_t)got, flow_opaque(&link->flow, link->in)));
+        cursor_skip(&reading->cursor, (size_t)got);
+        return got;
+    }
+    if (is_set(reading, MSG_PEEK))
+        return LOOK_AGAIN;
+    if (reading->message->msg_controllen && conn->family == AF_UNIX)
+        conn_obstruct(conn, "the connection carries descriptors or credentials");
+    reading->kernel_has_more = (size_t)got == reading->cursor.left_bytes;
+    line_follow_writers(link, false);
+    for (struct cursor cursor = reading->cursor; got;) {
+        struct iovec run = cursor_next(&cursor, (size_t)got);
+        flow_offer(&link->flow, link->in, run.iov_base, run.iov_len);
+        got -= (ssize_t)run.iov_len;
+    }
+    return LOOK_AGAIN;
+}
+
+/* Reads at most `size` bytes. */
+static ssize_t call_kernel(struct reading *reading, int flags, size_t size)
+{
+    struct msghdr *message = reading->message;
+    struct iovec first;
+    struct msghdr rest = cursor_rest(&reading->cursor, &first);
+    struct iovec parts[PARTS_AT_ONCE];
+    if (size < reading->cursor.left_bytes) {
+        rest = (struct msghdr){.msg_iov = parts};
+        for (struct cursor cursor = reading->cursor; size && rest.msg_iovlen < PARTS_AT_ONCE;) {
+            parts[rest.msg_iovlen] = cursor_next(&cursor, size);
+            size -= parts[rest.msg_iovlen++].iov_len;
+        }
+    }
+    if (!message->msg_controllen) {
+        rest.msg_control = message->msg_control;
+        rest.msg_controllen = reading->control_capacity;
+    }
+    rest.msg_name = message->msg_name;
+    rest.msg_namelen = reading->name_capacity;
+    ssize_t got = from_libc(REAL(recvmsg)(reading->call.fd, &rest, flags));
+    if (got >= 0) {
+        message->msg_controllen += rest.msg_controllen;
+        message->msg_namelen = rest.msg_namelen;
+        message->msg_flags |= rest.msg_flags;
+    }
+    return got;
+}
+
+/* TCP_INQ tells how much is left to read, and at the end of the stream, that something is. */
+static void correct_count_left(struct msghdr *message, const struct stream *input)
+{
+    int left = (int)least(input->queue.ready_bytes, INT_MAX) ?: input->state == STREAM_ENDED;
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
+         header = CMSG_NXTHDR(message, header))
+        if (header->cmsg_level == IPPROTO_TCP && header->cmsg_type == TCP_CM_INQ &&
+            header->cmsg_len >= CMSG_LEN(sizeof left))
+            memcpy(CMSG_DATA(header), &left, sizeof left);
+}
+
+/* Borrowed bytes are read from the kernel, so each goes to one reader, whoever else is reading. */
+static ssize_t serve(struct reading *reading, struct link *link)
+{
+    struct queue *queue = &link_input(link)->queue;
+    ssize_t size = (ssize_t)least(queue->ready_bytes, reading->cursor.left_bytes);
+    uint64_t private_bytes = input_private_bytes(link);
+    bool peeks = is_set(reading, MSG_PEEK);
+    if (private_bytes)
+        size = (ssize_t)least((uint64_t)size, peeks ? UINT64_MAX : private_bytes);
+    else
+        size = call_kernel(reading, reading->call.flags | MSG_DONTWAIT, (size_t)size);
+    if (size <= 0) {
+        if (kernel_ends_connection(size))
+            link_break(link, (int)-size);
+        input_disown(link);
+        return size && size != -EAGAIN && !link->broken ? size : LOOK_AGAIN;
+    }
+    if (private_bytes || link->conn->plan.scope.is_rewritten)
+        copy_ready(reading, queue, (size_t)size);
+    else
+        cursor_skip(&reading->cursor, (size_t)size);
+    if (!peeks)
+        input_consume(link, (uint64_t)size, !private_bytes);
+    correct_count_left(reading->message, link_input(link));
+    if (!queue->bytes && !link->is_virtual)
+        link->edges &= ~READ_EVENTS; /* the kernel has told the host of these */
+    reading->kernel_has_more |= queue->ready_bytes || input_is_behind(link) ||
+                                link->low_water > 1 ||
+                                (!private_bytes && !readiness_owns_input(link));
+    return size;
+}
+
+static ssize_t block_in_kernel(struct reading *reading, int flags)
+{
+    struct conn *conn = reading->call.conn;
+    atomic_store(&conn->reading, true);
+    conn_leave(conn);
+    ssize_t got = call_kernel(reading, flags, SIZE_MAX);
+    if (!conn_return(conn, reading->call.serial)) {
+        reading->cursor.left_bytes = 0;
+        return got;
+    }
+    atomic_store(&conn->reading, false);
+    return absorb(reading, got);
+}
+
+/* Whether another thread's request may get an invented answer, which must wake this one. */
+static bool expects_invention(const struct link *link)
+{
+    return link->in == DOWN && link->conn->plan.may_edit;
+}
+
+static ssize_t read_ungated(struct reading *reading, struct link *link, bool may_wait)
+{
+    struct call *call = &reading->call;
+    size_t size = reading->cursor.left_bytes;
+    bool opaque = flow_opaque(&link->flow, link->in) >= size;
+    int flags = opaque ? call->flags : call->flags & ~MSG_WAITALL;
+    ssize_t got = -EAGAIN;
+    bool waits_for_more = (flags & MSG_WAITALL) || link->low_water > 1;
+    /* Bytes that the host will not get to see have been borrowed by now, if there are any. */
+    if ((opaque || !link->wanted_bytes) && (!waits_for_more || !may_wait || !call_blocks(call)))
+        got = absorb(reading, call_kernel(reading, flags | MSG_DONTWAIT, SIZE_MAX));
+    if (got != -EAGAIN || !may_wait || !call_blocks(call))
+        return got;
+    if (!opaque && (expects_invention(link) || link->wanted_bytes))
+        return call_wait(call) ?: LOOK_AGAIN;
+    return block_in_kernel(reading, flags);
+}
+
+/* How many bytes must be ready before a call that blocks gets any. */
+static uint64_t target_of(const struct reading *reading, const struct link *link)
+{
+    if (is_set(reading, MSG_WAITALL))
+        return is_set(reading, MSG_PEEK) ? reading->cursor.left_bytes : 1;
+    return least(link->low_water, reading->cursor.left_bytes);
+}
+
+static ssize_t read_linked(struct reading *reading, struct link *link, bool may_wait)
+{
+    const struct stream *input = link_input(link);
+    input_claim(link);
+    /* The rest of a held head is borrowed too, since the host may not want all of it. */
+    if (is_set(reading, MSG_PEEK) || discards(reading) ||
+        flow_held_head(&link->flow, link->in).size)
+        link->wanted_bytes = least(reading->cursor.left_bytes, DEFAULT_QUEUE_LIMIT_BYTES);
+    if (link->wanted_bytes || link->borrowed_bytes || link_is_gated(link))
+        input_advance(link);
+    if (input->queue.waiting || input->state == STREAM_ENDING || link->conn->plan.scope.units)
+        link_advance(link);
+    uint64_t ready_bytes = input->queue.ready_bytes;
+    if (ready_bytes && (ready_bytes >= target_of(reading, link) || input->state == STREAM_ENDED ||
+                        link->broken || !may_wait || !call_blocks(&reading->call)))
+        return serve(reading, link);
+    if (input_is_behind(link))
+        return LOOK_AGAIN;
+
+    /* The kernel keeps an error behind the bytes that came before it, and a read gets no EPIPE. */
+    if (link->error && link->error != EPIPE && (link->flow.cut || !backlog_size(link)))
+        return -link_take_error(link);
+    if (input->state == STREAM_ENDED)
+        return 0;
+    if (!ready_bytes && !readiness_owns_input(link))
+        return read_ungated(reading, link, may_wait);
+    int error = may_wait ? call_wait(&reading->call) : -EAGAIN;
+    if (error == -EBADF || reading->call.conn->link != link)
+        return error ?: LOOK_AGAIN;
+    /* A timeout or a signal ends the wait for a target with what there is. */
+    if (error && input->queue.ready_bytes)
+        return serve(reading, link);
+    link->was_refused |= error == -EAGAIN;
+    return error ?: LOOK_AGAIN;
+}
+
+static ssize_t read_once(struct reading *reading, bool may_wait)
+{
+    struct conn *conn = reading->call.conn;
+    struct link *link = conn->link;
+    if (link && conn->state == CONN_OPEN)
+        return read_linked(reading, link, may_wait);
+    int refusal = link ? dial_refusal(link, -ENOTCONN) : 0;
+    if (refusal == -EAGAIN)
+        return call_wait(&reading->call) ?: LOOK_AGAIN;
+    return refusal ?: block_in_kernel(reading, reading->call.flags | (may_wait ? 0 : MSG_DONTWAIT));
+}
+
+/* Goes on from a first result until the call is answered. Edge-triggered hosts take a short read
+ * to mean that the socket is drained, so bytes that the flow holds back are made up for. */
+static ssize_t finish(struct reading *reading, ssize_t got)
+{
+    struct conn *conn = reading->call.conn;
+    bool waits_for_all = is_set(reading, MSG_WAITALL);
+    ssize_t done = 0;
+    for (;; got = read_once(reading, !done || waits_for_all)) {
+        if (got == LOOK_AGAIN && reading->cursor.left_bytes)
+            continue;
+        if (got <= 0)
+            break;
+        done += got;
+        if (!reading->cursor.left_bytes || is_set(reading, MSG_PEEK) || !conn->link ||
+            reading->message->msg_controllen || !(waits_for_all || reading->kernel_has_more))
+            break;
+        reading->kernel_has_more = false;
+        if (!link_input(conn->link)->queue.bytes && link_error_is_anothers(conn->link) &&
+            !kernel_count(reading->call.fd, FIONREAD))
+            break;
+    }
+    if (done && kernel_ends_connection(got))
+        link_keep_error(conn, (int)-got);
+    if (conn->link)
+        conn->link->wanted_bytes = 0;
+    if (got == -ENOTSOCK)
+        descriptors_forget(conn, reading->call.fd);
+    conn_leave(conn);
+    return done ?: got;
+}
+
+static bool begin(struct reading *reading, struct conn *conn, int fd, struct msghdr *message,
+                  int flags)
+{
+    *reading = (struct reading){{conn, fd, flags, SO_RCVTIMEO, 0, 0}, .message = message};
+    return !(flags & (MSG_OOB | MSG_ERRQUEUE)) &&
+           cursor_open(&reading->cursor, message, !discards(reading)) &&
+           reading->cursor.left_bytes && call_enter(&reading->call);
+}
+
+ssize_t host_read(struct conn *conn, int fd, struct msghdr *message, int flags)
+{
+    struct reading reading;
+    if (!begin(&reading, conn, fd, message, flags))
+        return from_libc(REAL(recvmsg)(fd, message, flags));
+    reading.control_capacity = message->msg_controllen;
+    reading.name_capacity = message->msg_namelen;
+    message->msg_controllen = 0;
+    message->msg_namelen = 0;
+    message->msg_flags = 0;
+    return finish(&reading, LOOK_AGAIN);
+}
+
+ssize_t host_read_resume(struct conn *conn, int fd, struct msghdr *message, int flags,
+                         ssize_t result)
+{
+    struct reading reading;
+    bool began = begin(&reading, conn, fd, message, flags);
+    atomic_store(&conn->reading, false);
+    if (!began)
+        return result;
+    if (result < 0)
+        message->msg_controllen = 0;
+    return finish(&reading, absorb(&reading, result));
+}
+
+void host_read_pass(struct conn *conn, int fd, ssize_t size)
+{
+    bool entered = conn_enter(conn, fd);
+    atomic_store(&conn->reading, false);
+    if (!entered)
+        return;
+    struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
+    if (!link) {
+        conn_count_received(conn, size);
+    } else if (size > 0) {
+        input_count(link, size);
+        flow_pass_unfaulted(&link->flow, link->in, (uint64_t)size,
+                            "the call that got these bytes had begun before the rule");
+    }
+    conn_leave(conn);
+}
+
+void host_read_count(struct conn *conn, int fd, int *count)
+{
+    if (!conn_enter(conn, fd))
+        return;
+    struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
+    if (link) {
+        input_claim(link);
+        link->wanted_bytes =
+            least((uint64_t)*count + backlog_put_back_bytes(link), SETTLE_BUDGET_BYTES);
+        input_advance(link);
+        link->wanted_bytes = 0;
+        link_advance(link);
+        uint64_t ready_bytes = link_input(link)->queue.ready_bytes;
+        if (ready_bytes || !flow_opaque(&link->flow, link->in) || readiness_owns_input(link))
+            *count = (int)least(ready_bytes, INT_MAX);
+    }
+    conn_leave(conn);
+}

@@ -1,0 +1,176 @@
+/* A stream socket of the host's, shared by all the descriptors that refer to it.
+ *
+ * A conn is idle while no rule can act on it: hooks then only count its bytes, with no lock. Else
+ * it has a link, and everything about it happens under its lock. A conn's memory is only ever
+ * reused for another conn, so a stale pointer is safe to read and to lock; `serial` tells whether
+ * it is still the same socket. */
+#ifndef SNAG_SHIM_CONN_CONN_H
+#define SNAG_SHIM_CONN_CONN_H
+
+#include "core/rules/plan.h"
+#include "shim/attach/attachment.h"
+#include "shim/runtime/guard.h"
+#include "shim/runtime/kernel.h"
+#include "shim/runtime/table.h"
+
+enum conn_state { CONN_FREE, CONN_UNCONNECTED, CONN_DIALLING, CONN_OPEN };
+
+struct conn {
+    /* Read with no lock. */
+    _Atomic uint64_t idle_edition;        /* the edition under which it is idle, or 0 */
+    struct connection_slot *_Atomic slot; /* on the board, or else `no_slot` */
+    _Atomic uint32_t serial;
+    _Atomic uint8_t in; /* enum direction: the stream that the host reads */
+    _Atomic uint8_t out;
+    _Atomic bool reading; /* a thread is reading from the kernel, so the pump must not */
+    _Atomic bool linked;
+
+    uint8_t state; /* enum conn_state */
+    uint8_t family;
+    uint8_t followed_cuts;     /* of its slot's */
+    bool calling : 1;          /* a thread is in the real connect */
+    bool used : 1;             /* bytes have passed that its slot does not show */
+    bool is_unusual : 1;       /* it may have options that the shim must heed */
+    bool is_found : 1;         /* it did not come through a hook */
+    _Atomic bool is_handed_on; /* it is among a spawn's file actions */
+    uint16_t descriptors;
+    uint16_t waiters; /* threads that sleep on `wakeups` */
+    struct lock lock;
+    _Atomic uint32_t wakeups; /* the futex of threads that the shim blocks */
+    _Atomic int fd;      /* one of its descriptors; the shim's own once the host has closed all */
+    uint32_t forks;      /* the attachment's, when this process first used it */
+    uint32_t spawns;     /* the attachment's, when it was made */
+    uint32_t slot_index; /* kept after the slot is freed, as a hint for the next */
+    _Atomic uint64_t cookie;
+    struct link *link;
+    struct epoll_entry *epoll_entries;
+    struct sleeper *sleepers; /* outlive the socket: each thread removes its own */
+    struct conn *next_free;
+    struct conn *next_ever;
+    struct plan plan;
+};
+
+/* What a conn that is not on the board counts in. */
+extern __attribute__((visibility("hidden"))) struct connection_slot no_slot;
+
+/* How many open conns came through fork and have not been used since. Read anywhere. */
+extern __attribute__((visibility("hidden"))) _Atomic uint32_t conns_dormant;
+
+/* Classifies an unknown or vacant descriptor. Outside the guard. */
+struct conn *conn_discover(int fd);
+
+static inline struct conn *conn_tracked(int fd)
+{
+    uintptr_t entry = table_entry(fd);
+    return LIKELY(entry != ENTRY_UNKNOWN) ? entry_pointer(entry, ENTRY_CONN) : conn_discover(fd);
+}
+
+/* For a call that needs a socket, which may have been made past the hooks. */
+static inline struct conn *conn_tracked_socket(int fd)
+{
+    return table_entry(fd) == ENTRY_VACANT ? conn_discover(fd) : conn_tracked(fd);
+}
+
+static inline bool conn_is_idle(const struct conn *conn)
+{
+    return LIKELY(atomic_load(&conn->idle_edition) == attachment_edition());
+}
+
+struct conn *conn_update(int fd, bool is_socket);
+
+/* The descriptor's conn or NULL, up to date. Unless it is `linked` then, the caller is to make the
+ * very system call that the host asked for, which a sandbox may insist on. Outside the guard. */
+static inline struct conn *conn_current(int fd, bool is_socket)
+{
+    uintptr_t entry = table_entry(fd);
+    struct conn *conn = entry_pointer(entry, ENTRY_CONN);
+    if (conn ? conn_is_idle(conn) : entry != ENTRY_UNKNOWN && !(is_socket && entry == ENTRY_VACANT))
+        return conn;
+    return conn_update(fd, is_socket);
+}
+
+static inline struct connection_slot *conn_slot(const struct conn *conn)
+{
+    return atomic_load_explicit(&conn->slot, memory_order_relaxed);
+}
+
+static inline ssize_t conn_count(struct conn *conn, const _Atomic uint8_t *direction, ssize_t size)
+{
+    if (size > 0)
+        atomic_fetch_add_explicit(
+            &conn_slot(conn)->bytes[atomic_load_explicit(direction, memory_order_relaxed)],
+            (uint64_t)size, memory_order_relaxed);
+    return size;
+}
+
+static inline ssize_t conn_count_sent(struct conn *conn, ssize_t size)
+{
+    return conn_count(conn, &conn->out, size);
+}
+
+static inline ssize_t conn_count_received(struct conn *conn, ssize_t size)
+{
+    return conn_count(conn, &conn->in, size);
+}
+
+/* Attaches to a new daemon, if the last has gone and it is time to try. Outside the guard. */
+void conn_find_daemon(void);
+
+/* Whether the process has ever had a conn. */
+bool conn_any(void);
+
+/* Enters the guard, locks the conn and brings it up to date. False, with nothing held, if the
+ * thread is in the shim already or `fd` is no longer this conn: the call must then pass through. */
+__attribute__((warn_unused_result, nonnull)) bool conn_enter(struct conn *conn, int fd);
+
+/* Settles its link, which may end it, then unlocks and leaves the guard. */
+void conn_leave(struct conn *conn);
+
+/* Enters again after a conn_leave around a blocking call, and always locks. False if the socket
+ * was closed meanwhile. */
+bool conn_return(struct conn *conn, uint32_t serial);
+
+/* The rest is for use inside the guard, with the conn locked. */
+
+/* A new unconnected conn, locked, and not yet in the table. NULL for want of memory. */
+struct conn *conn_create(int fd, int family);
+
+/* Begins a dial or a connection, whose ends are in plan.scope. */
+void conn_open(struct conn *conn, enum plan_moment moment);
+
+/* Catches up with the clock, the rules, a dial in progress, and a fork. */
+void conn_refresh(struct conn *conn);
+
+/* Back to unconnected, as after a dial that failed. */
+void conn_disconnect(struct conn *conn);
+
+/* Frees it. It stays locked. */
+void conn_destroy(struct conn *conn);
+
+/* No fault acts on it from now on: held bytes go, and faults are reported as skipped. */
+void conn_obstruct(struct conn *conn, const char *reason);
+
+/* Whether it came through fork and this process has not used it: it is still the parent's. */
+static inline bool conn_is_dormant(const struct conn *conn)
+{
+    return conn->forks != attachment.forks;
+}
+
+/* Whether another process may have got the socket too. */
+static inline bool conn_may_be_shared(const struct conn *conn)
+{
+    return conn->spawns != atomic_load(&attachment.spawns) || conn->plan.scope.is_shared;
+}
+
+/* In a forked child, with the guard excluded: every conn becomes dormant, and those that the host
+ * had closed are left to the parent. */
+void conns_forked(void);
+
+/* Calls `visit` on each conn that this process uses, locked and inside the guard, and settles it
+ * afterwards. False if the thread is inside the guard already. */
+bool conn_each(void (*visit)(struct conn *conn, void *context), void *context);
+
+/* The same with no settling, and so with no use of a descriptor: a vfork child may call it. */
+void conn_each_quietly(void (*visit)(struct conn *conn, void *context), void *context);
+
+#endif

@@ -1,0 +1,238 @@
+#include "shim/conn/ends.h"
+
+#include "shim/runtime/pool.h"
+#include "shim/runtime/sandbox.h"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+static const uint8_t v4_prefix[12] = {[10] = 0xff, 0xff};
+
+bool ends_copy(struct socket_address *copy, const void *address, socklen_t size)
+{
+    if (!address || size < sizeof(sa_family_t) || size > sizeof copy->storage)
+        return false;
+    *copy = (struct socket_address){.size = size};
+    memcpy(&copy->storage, address, size);
+    return true;
+}
+
+void ends_give(const struct socket_address *address, void *to, socklen_t *size)
+{
+    memcpy(to, address, least(*size, address->size));
+    *size = address->size;
+}
+
+bool ends_are_tracked(int family, int type, int protocol)
+{
+    if ((type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) != SOCK_STREAM)
+        return false;
+    return family == AF_UNIX ||
+           ((family == AF_INET || family == AF_INET6) &&
+            (!protocol || protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP));
+}
+
+static uint16_t port_of(const struct socket_address *address)
+{
+    return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
+}
+
+static struct address address_of(const struct socket_address *address)
+{
+    struct address result;
+    if (address->any.sa_family == AF_INET) {
+        memcpy(result.bytes, v4_prefix, sizeof v4_prefix);
+        memcpy(result.bytes + sizeof v4_prefix, &address->v4.sin_addr, 4);
+    } else {
+        memcpy(result.bytes, &address->v6.sin6_addr, sizeof result.bytes);
+    }
+    return result;
+}
+
+static bool is_v4(const struct address *address)
+{
+    return memcmp(address->bytes, v4_prefix, sizeof v4_prefix) == 0;
+}
+
+static struct socket_address own_address(int fd)
+{
+    struct socket_address address = {.size = sizeof address.storage};
+    if (REAL(getsockname)(fd, &address.any, &address.size) != 0)
+        address.size = 0;
+    return address;
+}
+
+static size_t name_size(const struct socket_address *address)
+{
+    size_t start = offsetof(struct sockaddr_un, sun_path);
+    return least(address->size - least(address->size, start), sizeof address->local.sun_path);
+}
+
+/* An abstract name is written with `@` in front. */
+static bool set_unix_path(struct scope *scope, const struct socket_address *server)
+{
+    char path[sizeof server->local.sun_path + 1] = "";
+    if (!name_size(server))
+        return false;
+    memcpy(path, server->local.sun_path, name_size(server));
+    if (!path[0])
+        path[0] = '@';
+    char *copy = strcmp(path, attachment.socket_path) ? pool_take(strlen(path) + 1) : NULL;
+    if (copy)
+        scope->unix_path = memcpy(copy, path, strlen(path) + 1);
+    return copy != NULL;
+}
+
+static bool set_ends(struct conn *conn, enum side side, const struct socket_address *own,
+                     const struct socket_address *peer)
+{
+    struct scope *scope = &conn->plan.scope;
+    if (side == SIDE_CLIENT && attachment.servers_only)
+        return false;
+    const struct socket_address *server = side == SIDE_SERVER ? own : peer;
+    scope->ends = (struct endpoints){.side = side, .is_unix = conn->family == AF_UNIX};
+    if (scope->ends.is_unix)
+        return set_unix_path(scope, server);
+    scope->ends.peer = address_of(peer);
+    scope->ends.port = port_of(server);
+    scope->ends.client_port = port_of(side == SIDE_SERVER ? peer : own);
+    return true;
+}
+
+bool ends_of_accepted(struct conn *conn, const struct socket_address *peer)
+{
+    struct socket_address own = own_address(conn->fd);
+    return set_ends(conn, SIDE_SERVER, &own, peer);
+}
+
+bool ends_of_dialled(struct conn *conn, const struct socket_address *target)
+{
+    struct socket_address unbound = {0};
+    return set_ends(conn, SIDE_CLIENT, &unbound, target);
+}
+
+void ends_learn_client_port(struct conn *conn)
+{
+    if (conn->family == AF_UNIX)
+        return;
+    struct socket_address own = own_address(conn->fd);
+    conn->plan.scope.ends.client_port = port_of(&own);
+}
+
+/* Whether any process in this network namespace listens on the port. */
+static bool has_listener(int family, uint16_t port)
+{
+    int fd = sandbox_allows(NEED_SOCKET)
+                 ? REAL(socket)(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)
+                 : -1;
+    if (fd < 0)
+        return false;
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } request = {
+        {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0},
+        {.sdiag_family = (uint8_t)family,
+         .sdiag_protocol = IPPROTO_TCP,
+         .idiag_states = BIT(TCP_LISTEN),
+         .id = {.idiag_sport = htons(port)}},
+    };
+    struct nlmsghdr reply;
+    bool found = REAL(send)(fd, &request, sizeof request, 0) > 0 &&
+                 REAL(recv)(fd, &reply, sizeof reply, MSG_DONTWAIT) == sizeof reply &&
+                 reply.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    REAL(close)(fd);
+    return found;
+}
+
+/* The kernel does not record whether a socket was accepted or dialled. An accepted one shares its
+ * port with a listener. If that has gone, it has usually inherited SO_REUSEADDR, or else has the
+ * lower port. */
+static enum side guess_side(const struct conn *conn, const struct socket_address *own,
+                            const struct socket_address *peer)
+{
+    int family = conn->family;
+    if (family == AF_UNIX)
+        return name_size(peer) ? SIDE_CLIENT : SIDE_SERVER;
+    if (has_listener(family, port_of(own)))
+        return SIDE_SERVER;
+    if (has_listener(AF_INET, port_of(peer)) || has_listener(AF_INET6, port_of(peer)))
+        return SIDE_CLIENT;
+    bool reuses = kernel_option(conn->fd, SOL_SOCKET, SO_REUSEADDR) > 0;
+    return reuses || port_of(own) < port_of(peer) ? SIDE_SERVER : SIDE_CLIENT;
+}
+
+bool ends_of_found(struct conn *conn, const struct socket_address *peer, enum side known_side)
+{
+    struct socket_address own = own_address(conn->fd);
+    return set_ends(conn, known_side ? known_side : guess_side(conn, &own, peer), &own, peer);
+}
+
+bool ends_learn_peer(int fd, int family, struct socket_address *peer)
+{
+    peer->size = sizeof peer->storage;
+    if (getpeername(fd, &peer->any, &peer->size) == 0)
+        return true;
+    peer->size = family == AF_INET ? sizeof peer->v4 : sizeof peer->v6;
+    return family != AF_UNIX && (kernel_events(fd) & POLLRDHUP) &&
+           REAL(getsockopt)(fd, SOL_SOCKET, SO_PEERNAME, &peer->any, &peer->size) == 0;
+}
+
+void ends_foresee_own(struct conn *conn, const struct socket_address *target,
+                      struct socket_address *own)
+{
+    *own = own_address(conn->fd);
+    if (!sandbox_allows(NEED_SOCKET | NEED_CONNECT))
+        return;
+    /* Binding to no address in particular picks the port, and leaves the route to the dial. */
+    if (!port_of(own) && bind(conn->fd, &own->any, own->size) == 0)
+        *own = own_address(conn->fd);
+    bool is_v4_socket = conn->family == AF_INET;
+    if (is_v4_socket ? own->v4.sin_addr.s_addr : !IN6_IS_ADDR_UNSPECIFIED(&own->v6.sin6_addr))
+        return;
+    /* Connecting a datagram socket finds the route, and sends nothing. */
+    int fd = REAL(socket)(conn->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (REAL(connect)(fd, &target->any, target->size) == 0) {
+        in_port_t port = htons(port_of(own));
+        *own = own_address(fd);
+        *(is_v4_socket ? &own->v4.sin_port : &own->v6.sin6_port) = port;
+    }
+    REAL(close)(fd);
+}
+
+bool ends_are_on_one_machine(const struct conn *conn)
+{
+    const struct address *peer = &conn->plan.scope.ends.peer;
+    struct socket_address own = own_address(conn->fd);
+    struct address local = address_of(&own);
+    return (is_v4(peer) && peer->bytes[sizeof v4_prefix] == IN_LOOPBACKNET) ||
+           memcmp(peer, &local, sizeof local) == 0;
+}
+
+bool ends_redirect(struct socket_address *target, const struct ruleset *set,
+                   const struct step *step)
+{
+    int family = target->any.sa_family;
+    struct address original = address_of(target);
+    const struct address *addresses = ruleset_at(set, step->redirect_addresses);
+    const struct address *chosen = NULL;
+    for (uint32_t i = step->redirect_addresses.count; i-- > 0;)
+        if (is_v4(&addresses[i]) == is_v4(&original) || (!chosen && family == AF_INET6))
+            chosen = &addresses[i];
+    if (!chosen || family == AF_UNIX)
+        return false;
+
+    if (family == AF_INET) {
+        memcpy(&target->v4.sin_addr, chosen->bytes + sizeof v4_prefix, 4);
+        target->v4.sin_port = htons(step->redirect_port);
+    } else {
+        memcpy(&target->v6.sin6_addr, chosen->bytes, sizeof chosen->bytes);
+        target->v6.sin6_port = htons(step->redirect_port);
+    }
+    return true;
+}

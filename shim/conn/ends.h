@@ -1,0 +1,51 @@
+/* Works out who is at each end of a socket. Inside the guard, with the conn locked. */
+#ifndef SNAG_SHIM_CONN_ENDS_H
+#define SNAG_SHIM_CONN_ENDS_H
+
+#include "shim/conn/conn.h"
+
+#include <netinet/in.h>
+
+struct socket_address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+        struct sockaddr_storage storage;
+    };
+    socklen_t size;
+};
+
+/* Takes an address from the host. False if the kernel would refuse it. Anywhere. */
+bool ends_copy(struct socket_address *copy, const void *address, socklen_t size);
+
+/* Gives one to the host, cut to fit as the kernel does. Anywhere. */
+void ends_give(const struct socket_address *address, void *to, socklen_t *size);
+
+/* Whether sockets of that kind are tracked: TCP, and Unix streams. */
+bool ends_are_tracked(int family, int type, int protocol);
+
+/* Each fills in the conn's ends, and is false if it is to be left alone: a socket pair, snag's own
+ * control socket, or a dial under SNAG_SIDE=server. */
+bool ends_of_accepted(struct conn *conn, const struct socket_address *peer);
+bool ends_of_dialled(struct conn *conn, const struct socket_address *target);
+bool ends_of_found(struct conn *conn, const struct socket_address *peer, enum side known_side);
+
+/* As getpeername, which fails once both ends have finished, though input may still wait. */
+bool ends_learn_peer(int fd, int family, struct socket_address *peer);
+
+/* Gives the socket of a held dial the address that the kernel's own dial to `target` would have. */
+void ends_foresee_own(struct conn *conn, const struct socket_address *target,
+                      struct socket_address *own);
+
+/* A dialled socket has its port only once the dial has begun. */
+void ends_learn_client_port(struct conn *conn);
+
+bool ends_are_on_one_machine(const struct conn *conn);
+
+/* Points `target` at one of the step's `redirect` addresses. False if the socket can reach none. */
+bool ends_redirect(struct socket_address *target, const struct ruleset *set,
+                   const struct step *step);
+
+#endif

@@ -1,0 +1,112 @@
+#include "shim/wait/readiness.h"
+
+#include "shim/calls/poll_wait.h"
+#include "shim/conn/options.h"
+#include "shim/wait/epoll_entry.h"
+
+#include <limits.h>
+
+#define ALL_EVENTS (READ_EVENTS | WRITE_EVENTS | POLLRDHUP | POLLHUP | POLLERR)
+
+static bool takes_writes(const struct link *link)
+{
+    return link->flow.senders[link->out] == SENDER_OPEN && !link->broken;
+}
+
+static void follow_room(struct link *link)
+{
+    if (!link->write_blocked && !link_output(link)->queue.bytes)
+        return;
+    if (takes_writes(link) && !link_room(link, link->out)) {
+        link->write_blocked = true;
+    } else if (link->write_blocked &&
+               (!takes_writes(link) || flow_is_roomy(&link->flow, link->out))) {
+        link->write_blocked = false;
+        link->edges |= WRITE_EVENTS;
+    }
+}
+
+bool readiness_owns_input(struct link *link)
+{
+    const struct stream *input = link_input(link);
+    return link_is_gated(link) || link->borrowed_bytes || input->queue.waiting ||
+           input->state == STREAM_ENDING || link->flow.senders[link->in] == SENDER_IGNORED ||
+           link->flow.cut;
+}
+
+static bool is_virtual(struct link *link)
+{
+    return link->dial != DIAL_KERNEL || link->error || link->write_blocked ||
+           link_input(link)->queue.bytes || readiness_owns_input(link) ||
+           (link->host_shut_down && !link->fin_sent && !link->broken);
+}
+
+static unsigned events_now(struct link *link)
+{
+    const struct stream *input = link_input(link);
+    uint64_t low_water = link->conn->family == AF_UNIX || link->broken ? 1 : link->low_water;
+    unsigned readable = input->queue.ready_bytes >= low_water ? READ_EVENTS : 0;
+    unsigned failed = link->error ? POLLERR : 0;
+    if (link->dial == DIAL_HELD || link->dial == DIAL_DUE)
+        return 0;
+    /* The bytes before a reset come first, as they would over a network. */
+    if (link->dial == DIAL_FAILED || link->flow.cut == CUT_RESET)
+        return readable ? readable : (ALL_EVENTS & ~POLLERR) | failed;
+
+    unsigned kernel = link_kernel_ready(link);
+    unsigned events = kernel | readable | failed;
+    if (readiness_owns_input(link)) {
+        events &= ~(READ_EVENTS | POLLPRI | POLLRDHUP | POLLHUP);
+        events |= readable;
+        if (input->state == STREAM_ENDED)
+            events |= READ_EVENTS | POLLRDHUP | (link->fin_sent ? 0 : kernel & POLLHUP);
+    }
+    if (link->host_shut_down && (events & POLLRDHUP))
+        events |= POLLHUP;
+    if (link->conn->state == CONN_OPEN && !takes_writes(link))
+        events |= WRITE_EVENTS;
+    return link->write_blocked ? events & ~WRITE_EVENTS : events;
+}
+
+static void wake_waiters(struct conn *conn)
+{
+    if (!conn->waiters)
+        return;
+    atomic_fetch_add(&conn->wakeups, 1);
+    futex_wake(&conn->wakeups, INT_MAX);
+}
+
+bool readiness_publish(struct link *link)
+{
+    struct conn *conn = link->conn;
+    follow_room(link);
+    bool was_virtual = link->is_virtual;
+    link->is_virtual = conn->descriptors && is_virtual(link);
+    bool observed = link->is_virtual || conn->waiters;
+    if (!observed && !was_virtual && !link->edges)
+        return true;
+
+    unsigned events = observed ? events_now(link) : 0;
+    unsigned news = observed ? (events & ~link->events) | (events & link->edges) : link->edges;
+    link->events = events;
+    link->edges = 0;
+    if (news || link->dial == DIAL_DUE || was_virtual != link->is_virtual)
+        wake_waiters(conn);
+    /* A host that waits past the hooks, and for an edge, has had the only one that it would get. */
+    if (link->was_refused && (news & READ_EVENTS)) {
+        link->was_refused = false;
+        if (!conn->epoll_entries && !conn->sleepers && !conn->waiters)
+            options_announce_input(link);
+    }
+    sleepers_wake(conn, was_virtual != link->is_virtual ? ALL_EVENTS : news);
+    return epoll_entries_publish(conn, link->is_virtual, events, news);
+}
+
+void readiness_withdraw(struct link *link)
+{
+    wake_waiters(link->conn);
+    if (!link->is_virtual && !link->write_blocked)
+        return;
+    sleepers_wake(link->conn, ALL_EVENTS);
+    epoll_entries_publish(link->conn, false, 0, ALL_EVENTS);
+}
