@@ -2,9 +2,9 @@
 
 #include "control/util/memory.h"
 #include "control/util/message.h"
+#include "control/util/offspring.h"
 #include "control/util/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,44 +73,9 @@ bool family_start(struct family *family, const struct launch *launch)
     return true;
 }
 
-/* Adds the process to `children` if it is one. Its stat line reads "PID (NAME) STATE PARENT ...".
- */
-static void add_if_child(json_t *children, const char *pid)
-{
-    char *path = text_printf("/proc/%s/stat", pid);
-    FILE *file = fopen(path, "re");
-    free(path);
-    if (!file)
-        return;
-    char line[256] = "";
-    size_t size = fread(line, 1, sizeof line - 1, file);
-    (void)fclose(file);
-    char *name = strchr(line, '(');
-    char *name_end = strrchr(line, ')');
-    if (!name || !name_end || name_end + strlen(") S ") >= line + size ||
-        strtol(name_end + strlen(") S "), NULL, 10) != getpid())
-        return;
-    *name_end = '\0';
-    json_object_set_new(children, pid, json_string_nocheck(name + 1));
-}
-
-/* Their names, by pid. None of these pids can be reused before we reap it. */
-static json_t *list_children(void)
-{
-    json_t *children = must(json_object());
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return children;
-    for (struct dirent *entry = readdir(processes); entry; entry = readdir(processes))
-        if (strtol(entry->d_name, NULL, 10) > 0)
-            add_if_child(children, entry->d_name);
-    closedir(processes);
-    return children;
-}
-
 char *family_describe_children(void)
 {
-    json_t *children = list_children();
+    json_t *children = offspring_list();
     char *list = must(strdup(""));
     const char *pid = NULL;
     const json_t *name = NULL;
@@ -137,7 +102,7 @@ static bool has_had_it(pid_t pid, const struct signalfd_siginfo *received)
 /* With no `received`, sends the stop signal to those that have not had it. */
 static void signal_orphans(struct family *family, const struct signalfd_siginfo *received)
 {
-    json_t *children = list_children();
+    json_t *children = offspring_list();
     const char *key = NULL;
     json_t *name = NULL;
     json_object_foreach (children, key, name) {

@@ -32,6 +32,7 @@ struct round {
     struct deputy *deputy;
     struct board *board;
     struct runtime runtime;
+    struct identity identity;
     struct snapshot snapshot;
     uint32_t index;
     struct connection_copy connection;
@@ -53,12 +54,6 @@ static struct draw_record *find_records(struct scope *scope, struct connection_s
                 .draws.records[0][round->index % BLOCK_CONNECTIONS];
 }
 
-static void give(void *memory, size_t size)
-{
-    (void)size;
-    free(memory);
-}
-
 static void close_process(struct round *round)
 {
     if (round->open_pid && round->pidfd >= 0)
@@ -67,7 +62,7 @@ static void close_process(struct round *round)
 
 static int take_socket(struct round *round)
 {
-    int32_t pid = atomic_load(&round->snapshot.process->pid);
+    int32_t pid = atomic_load(&round->identity.slot->pid);
     if (pid <= 0)
         return pid ? -EPERM : -ESRCH;
     if (pid != round->open_pid) {
@@ -85,13 +80,10 @@ static void take_part_of_holder(struct round *round)
 {
     struct process_copy process;
     board_reader_process(round->board, round->connection.process_index, &process);
-    round->snapshot.process = &round->board->processes[round->connection.process_index];
-    round->runtime.pid = process.pid;
-    if (strcmp(round->runtime.name, process.name) != 0 ||
-        strcmp(round->runtime.program, process.program) != 0)
-        memset(round->snapshot.spared, 0, sizeof round->snapshot.spared);
-    memcpy(round->runtime.name, process.name, sizeof process.name);
-    memcpy(round->runtime.program, process.program, sizeof process.program);
+    round->identity.slot = &round->board->processes[round->connection.process_index];
+    round->identity.pid = process.pid;
+    memcpy(round->identity.name, process.name, sizeof process.name);
+    memcpy(round->identity.program, process.program, sizeof process.program);
 }
 
 /* A host that sleeps through the end of its dial has not told of it. */
@@ -163,7 +155,7 @@ static void report_out_of_reach(struct round *round)
     static const char reason[] =
         "the daemon may not take the socket from its process, which is asleep: the cut comes when "
         "that wakes";
-    atomic_store(&round->snapshot.process->needs_rule_thread, true);
+    atomic_store(&round->identity.slot->needs_rule_thread, true);
     scope_report(&round->plan.scope, EVENT_NOTICE, NULL, reason);
     FOR_LIVE_FIRINGS (firing, round->plan.unit)
         if (firing->step->effects & BIT(EFFECT_CUT))
@@ -226,7 +218,8 @@ static void visit(struct round *round)
     if (!is_established(round))
         return;
     round->plan = (struct plan){
-        .scope = {.snapshot = snapshot_hold(&round->snapshot),
+        .scope = {.identity = &round->identity,
+                  .snapshot = snapshot_hold(&round->snapshot),
                   .now_ns = clock_now_ns(),
                   .id = connection->id,
                   .ends = connection->ends,
@@ -247,7 +240,10 @@ static void make_round(evutil_socket_t fd, short what, void *context)
     struct round round = {
         .deputy = deputy,
         .board = deputy->memory->board,
-        .runtime = {.take = malloc, .give = give, .find_records = find_records, .is_deputy = true},
+        .runtime = {.take = malloc,
+                    .give = memory_give,
+                    .find_records = find_records,
+                    .is_deputy = true},
         .snapshot = {.references = 1, &round.runtime, deputy->memory->board, .set = set},
         .next_ns = ruleset_next_edge_ns(set, clock_now_ns()),
     };

@@ -66,7 +66,8 @@ static bool could_act(const struct feed *feed, const struct ruleset *set, const 
     return rule->enabled && rule->effects &&
            atomic_load(&feed->book->memory->board->rules[rule->counter].fired) < rule->times &&
            (!*process || !rule->match.processes.count ||
-            glob_match_any(set, rule->match.processes, process, strlen(process), GLOB_EXACT_CASE));
+            ruleset_globs_match(set, rule->match.processes, process, strlen(process),
+                                GLOB_EXACT_CASE));
 }
 
 /* A lapse's `host` is the program's whole name. */

@@ -2,6 +2,7 @@
 
 #include "control/daemon/failure.h"
 #include "control/util/clock.h"
+#include "control/util/host_port.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -114,29 +115,18 @@ static void describe(struct port *port)
                                   ntohs(is_v4 ? address.v4.sin_port : address.v6.sin6_port));
 }
 
-/* Splits off the host, without its brackets. NULL unless `address` is HOST:PORT. */
-static char *split_address(const char *address, const char **service)
-{
-    const char *colon = strrchr(address, ':');
-    uint64_t number = 0;
-    if (!colon || colon == address || !text_to_number(colon + 1, &number) || number > UINT16_MAX)
-        return NULL;
-    *service = colon + 1;
-    size_t brackets = *address == '[' && colon[-1] == ']';
-    return must(strndup(address + brackets, (size_t)(colon - address) - 2 * brackets));
-}
-
 bool port_open(struct port *port, const char *address, bool may_move, struct daemon_error *error)
 {
-    const char *service = NULL;
-    *port = (struct port){.fd = -1, .name = split_address(address, &service)};
-    if (!port->name)
+    struct host_port place;
+    enum host_port_fault fault = host_port_read(address, &place);
+    *port = (struct port){.fd = -1, .name = must(strdup(place.host))};
+    if (fault && fault != HOST_PORT_BARE_V6)
         return daemon_fail(error, DAEMON_BAD_OPTION,
                            "the dashboard takes HOST:PORT, such as %s, or off; not '%s'",
                            DAEMON_DEFAULT_DASHBOARD, address);
     struct addrinfo *found = NULL;
-    int failure =
-        getaddrinfo(port->name, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int failure = getaddrinfo(port->name, place.service,
+                              &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (failure)
         return daemon_fail(error, DAEMON_BAD_OPTION, "cannot resolve the dashboard's host '%s': %s",
                            port->name, gai_strerror(failure));

@@ -1,6 +1,7 @@
 #include "control/daemon/mappings.h"
 
 #include "control/daemon/failure.h"
+#include "core/shared/layout.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -8,105 +8,99 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ROUTES BIT(SHAPE_ROUTE)
-#define STREAMS BIT(SHAPE_STREAM)
-#define DIALS BIT(SHAPE_DIAL)
 #define PIECES 32
 #define UNKNOWN_SIZE_BYTES 32768
 
-/* What fills the %s of an entry's words. */
-enum value { NO_VALUE, DELAY, PIECE, HALF, LAST_MESSAGE, RATE };
-
-struct entry {
-    const char *kind;   /* its effect's key */
-    const char *detail; /* a second name for --faults, or NULL */
-    const char *words;
-    enum value value;
-    unsigned shapes;
-    /* No program can be expected to notice this unless its protocol has checks of its own. */
-    bool on_request_only;
+/* One probe of the table of keys. */
+struct catalog_entry {
+    const struct rules_key *key;
+    const struct probe *probe;
 };
 
-static const struct entry entries[] = {
-    {"cut", "reset", "cut=reset", NO_VALUE, ROUTES | STREAMS, false},
-    {"status", NULL, "status=503", NO_VALUE, ROUTES, false},
-    {"connect", NULL, "connect=refuse", NO_VALUE, DIALS, false},
-    {"cut", "close", "cut=close cut_after=1B", NO_VALUE, ROUTES | STREAMS, false},
-    {"cut", "hang", "cut=hang", NO_VALUE, ROUTES | STREAMS, false},
-    {"delay", NULL, "delay=%s", DELAY, ROUTES | STREAMS, false},
-    {"cut", "reset", "cut=reset stream=up", NO_VALUE, ROUTES | STREAMS, false},
-    {"set_status", NULL, "set_status=500", NO_VALUE, ROUTES, false},
-    {"cut", "close", "cut=close", NO_VALUE, ROUTES | STREAMS, false},
-    {"drip", NULL, "drip=%s/1ms", PIECE, ROUTES | STREAMS, false},
-    {"cut", "reset", "cut=reset cut_after=1B", NO_VALUE, ROUTES, false},
-    {"cut", "reset", "cut=reset cut_after=%s", HALF, STREAMS, false},
-    {"cut", "close", "cut=close cut_after=%s", LAST_MESSAGE, STREAMS, false},
-    {"cut", "close", "cut=close cut_after=1B stream=up", NO_VALUE, ROUTES | STREAMS, false},
-    {"status", NULL, "status=429", NO_VALUE, ROUTES, false},
-    {"cut", "hang", "cut=hang cut_after=1B", NO_VALUE, ROUTES | STREAMS, false},
-    {"rechunk", NULL, "rechunk=%s", PIECE, ROUTES, false},
-    {"cut", "half_close", "cut=half_close", NO_VALUE, STREAMS, false},
-    {"connect", NULL, "connect=timeout", NO_VALUE, DIALS, false},
-    {"connect_delay", NULL, "connect_delay=%s", DELAY, DIALS, false},
-    {"close_delay", NULL, "close_delay=%s", DELAY, STREAMS, false},
-    {"bandwidth", NULL, "bandwidth=%s/s", RATE, ROUTES | STREAMS, false},
-    {"truncate", NULL, "truncate=1B", NO_VALUE, ROUTES, true},
-    {"mutate_json", NULL, "mutate_json=100%%", NO_VALUE, ROUTES, true},
-    {"mutate_json", NULL, "mutate_json=50%% mutate_kinds=null,type,edge", NO_VALUE, ROUTES, true},
-    {"mangle", NULL, "mangle=malformed", NO_VALUE, ROUTES, true},
-    {"mangle", NULL, "mangle=flip_byte", NO_VALUE, ROUTES, true},
-    {"header_havoc", NULL, "header_havoc=any", NO_VALUE, ROUTES, true},
-    {"corrupt", NULL, "corrupt=10%%", NO_VALUE, ROUTES | STREAMS, true},
-};
-
-#define ENTRY_COUNT (sizeof entries / sizeof *entries)
-
-static bool is_named(const char *typed, const char *name)
+static bool comes_before(const struct probe *one, const struct probe *other)
 {
-    return name && same_name(typed, name);
+    return one->rank != other->rank ? one->rank < other->rank : (uintptr_t)one < (uintptr_t)other;
 }
 
-static uint64_t entries_named(const char *name)
+/* Moves to the entry of the next rank, or from a zeroed one to the first. False after the last. */
+static bool next_entry(struct catalog_entry *entry)
 {
-    uint64_t named = 0;
-    for (size_t i = 0; i < ENTRY_COUNT; i++)
-        if (is_named(name, "all") || is_named(name, entries[i].kind) ||
-            is_named(name, entries[i].detail) ||
-            (is_named(name, "default") && !entries[i].on_request_only))
-            named |= 1ULL << i;
-    return named;
+    const struct probe *last = entry->probe;
+    entry->probe = NULL;
+    for (const struct rules_key *key = rules_keys; key < rules_keys + rules_key_count; key++)
+        for (const struct probe *probe = key->probes; probe && probe->rank; probe++)
+            if ((!last || comes_before(last, probe)) &&
+                (!entry->probe || comes_before(probe, entry->probe)))
+                *entry = (struct catalog_entry){key, probe};
+    return entry->probe != NULL;
+}
+
+static bool has_name(struct catalog_entry entry, const char *name)
+{
+    return same_name(name, "all") || same_name(name, entry.key->name) ||
+           (entry.probe->alias && same_name(name, entry.probe->alias)) ||
+           (same_name(name, "default") && !entry.probe->is_optional);
+}
+
+/* Or NULL. */
+static const struct probe *first_named(const char *name)
+{
+    struct catalog_entry entry = {0};
+    while (next_entry(&entry) && !has_name(entry, name))
+        continue;
+    return entry.probe;
 }
 
 static char *unknown_kind(const char *name)
 {
-    char *text;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
+    struct writer text;
+    FILE *out = writer_open(&text);
     fprintf(out, "--faults: unknown kind '%s'; the kinds are default, all", name);
-    for (size_t i = 0; i < ENTRY_COUNT; i++) {
-        const char *names[] = {entries[i].kind, entries[i].detail};
-        for (size_t j = 0; j < 2 && names[j]; j++)
-            if ((size_t)__builtin_ctzll(entries_named(names[j])) == i)
-                fprintf(out, ", %s", names[j]);
+    for (struct catalog_entry entry = {0}; next_entry(&entry);) {
+        const char *names[] = {entry.key->name, entry.probe->alias};
+        for (size_t i = 0; i < 2 && names[i]; i++)
+            if (first_named(names[i]) == entry.probe)
+                fprintf(out, ", %s", names[i]);
     }
-    fclose(out);
-    return must(text);
+    return writer_close(&text);
+}
+
+/* The next name in a list, for free(), or NULL at its end. Moves past it. */
+static char *next_name(const char **list)
+{
+    *list += strspn(*list, ", ");
+    size_t size = strcspn(*list, ", ");
+    *list += size;
+    return size ? must(strndup(*list - size, size)) : NULL;
 }
 
 char *catalog_choose(struct catalog *catalog, const char *kinds)
 {
-    char *list = must(strdup(kinds ? kinds : "default"));
-    char *problem = NULL;
-    char *rest = NULL;
-    catalog->chosen = 0;
-    for (const char *name = strtok_r(list, ", ", &rest); name && !problem;
-         name = strtok_r(NULL, ", ", &rest)) {
-        catalog->chosen |= entries_named(name);
-        if (!entries_named(name))
+    const char *list = catalog->kinds = kinds ? kinds : "default";
+    char *problem = list[strspn(list, ", ")] ? NULL : unknown_kind("");
+    for (char *name; !problem && (name = next_name(&list)); free(name))
+        if (!first_named(name))
             problem = unknown_kind(name);
-    }
-    free(list);
-    return problem || catalog->chosen ? problem : unknown_kind("");
+    return problem;
+}
+
+static bool is_chosen(const struct catalog *catalog, struct catalog_entry entry)
+{
+    const char *list = catalog->kinds;
+    bool chosen = false;
+    for (char *name; (name = next_name(&list)); free(name))
+        chosen |= has_name(entry, name);
+    return chosen;
+}
+
+static bool suits(struct catalog_entry entry, const struct target *target)
+{
+    uint64_t effects = entry.key->effects;
+    if (target->shape == SHAPE_ROUTE)
+        return (effects & (HTTP_EFFECTS | BYTE_EFFECTS)) && entry.probe->only != ONLY_STREAMS;
+    if (target->shape == SHAPE_STREAM)
+        return (effects & BYTE_EFFECTS) && entry.probe->only != ONLY_ROUTES;
+    return effects & CONNECT_EFFECTS;
 }
 
 uint64_t catalog_longest_delay_ns(const struct catalog *catalog, const struct target *target)
@@ -117,21 +111,22 @@ uint64_t catalog_longest_delay_ns(const struct catalog *catalog, const struct ta
     return greatest(longest_ms, 1) * NS_PER_MS;
 }
 
-static char *value_for(const struct catalog *catalog, const struct target *target, enum value value)
+static char *value_for(const struct catalog *catalog, const struct target *target,
+                       const struct probe *probe)
 {
     uint64_t size_bytes = target->bytes[DOWN] ? target->bytes[DOWN] : UNKNOWN_SIZE_BYTES;
     uint64_t delay_ns = least(NS_PER_S, catalog_longest_delay_ns(catalog, target));
-    switch (value) {
-    case DELAY:
+    switch (probe->value) {
+    case PROBE_DELAY:
         return rules_format_duration(delay_ns);
-    case PIECE:
+    case PROBE_PIECE:
         return rules_format_size(greatest(size_bytes / PIECES, 1));
-    case HALF:
+    case PROBE_HALF:
         return rules_format_size(target->bytes[DOWN] / 2);
-    case LAST_MESSAGE:
+    case PROBE_LAST_MESSAGE:
         return rules_format_size(target->bytes[DOWN] -
                                  target->bytes[DOWN] / greatest(target->messages, 2) / 2);
-    case RATE:
+    case PROBE_RATE:
         return rules_format_size(2 * size_bytes * (NS_PER_S / delay_ns));
     default:
         return text_printf("%s", "");
@@ -141,11 +136,11 @@ static char *value_for(const struct catalog *catalog, const struct target *targe
 json_t *catalog_steps(const struct catalog *catalog, const struct target *target)
 {
     json_t *steps = must(json_array());
-    for (size_t i = 0; i < ENTRY_COUNT; i++) {
-        if (!(catalog->chosen >> i & 1) || !(entries[i].shapes & BIT(target->shape)))
+    for (struct catalog_entry entry = {0}; next_entry(&entry);) {
+        if (!suits(entry, target) || !is_chosen(catalog, entry))
             continue;
-        char *value = value_for(catalog, target, entries[i].value);
-        char *words = text_printf(entries[i].words, value);
+        char *value = value_for(catalog, target, entry.probe);
+        char *words = text_printf(entry.probe->words, value);
         struct rules_error error;
         json_t *rule = rules_from_words(NULL, words, RULES_NO_FILES, &error);
         json_array_extend(steps, scenario_steps(rule));

@@ -1,15 +1,16 @@
-/* The faults that a hunt tries, most telling first. */
+/* The faults that a hunt tries, most telling first: the probes in the table of keys. */
 #ifndef SNAG_CONTROL_HUNT_CATALOG_H
 #define SNAG_CONTROL_HUNT_CATALOG_H
 
 #include "control/hunt/targets.h"
 
 struct catalog {
-    uint64_t chosen; /* a bit for each entry */
+    const char *kinds; /* their names, with commas */
     uint64_t case_time_ns;
 };
 
-/* `kinds` is the value of --faults, or NULL. On failure, returns a message for free(). */
+/* `kinds` is the value of --faults, or NULL, and is kept. On failure, returns a message for free().
+ */
 char *catalog_choose(struct catalog *catalog, const char *kinds);
 
 /* The steps that suit the target, as an array. A new reference. */

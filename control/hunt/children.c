@@ -2,8 +2,8 @@
 
 #include "control/util/memory.h"
 #include "control/util/message.h"
+#include "control/util/offspring.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -59,29 +59,21 @@ bool children_exist(void)
     return waitid(P_ALL, 0, &status, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-static bool is_our_child(pid_t pid)
-{
-    siginfo_t status;
-    return pid > 0 && waitid(P_PID, (id_t)pid, &status, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
 /* A child's id cannot be reused before we reap it, so this never hits a stranger. */
 static bool kill_one_generation(void)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return false;
+    json_t *children = offspring_list();
     bool killed_any = false;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (!is_our_child(pid))
-            continue;
+    const char *key = NULL;
+    const json_t *name = NULL;
+    json_object_foreach (children, key, name) {
+        pid_t pid = (pid_t)strtol(key, NULL, 10);
         if (getpgid(pid) == pid)
             kill(-pid, SIGKILL);
         if (kill(pid, SIGKILL) == 0 && waitpid(pid, NULL, 0) == pid)
             killed_any = true;
     }
-    closedir(processes);
+    json_decref(children);
     return killed_any;
 }
 

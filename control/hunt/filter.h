@@ -3,16 +3,12 @@
 #define SNAG_CONTROL_HUNT_FILTER_H
 
 #include "control/rules/rules.h"
-#include "core/shared/board.h"
-
-#include <regex.h>
+#include "core/rules/snapshot.h"
 
 struct filter {
     json_t *match; /* goes into every rule, which is how keys that events do not show still hold */
-    struct ruleset *set;
+    struct snapshot *snapshot;
     bool needs_http;
-    bool has_regex;
-    regex_t path_regex;
 };
 
 /* `words` may be NULL. */

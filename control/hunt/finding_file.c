@@ -93,7 +93,7 @@ json_t *finding_file_document(const struct finding *finding, const struct reprod
     return document;
 }
 
-static const char *text_of(const json_t *document, const char *key)
+static const char *member_text(const json_t *document, const char *key)
 {
     return json_string_value(json_object_get(document, key));
 }
@@ -113,9 +113,9 @@ static json_t *split_command(const char *line)
 
 static bool read_subject(const char *path, struct finding_file *file)
 {
-    const char *command = text_of(file->scenario, "command");
-    const char *expect = text_of(file->scenario, "expect");
-    const char *case_time = text_of(file->scenario, "case_time");
+    const char *command = member_text(file->scenario, "command");
+    const char *expect = member_text(file->scenario, "expect");
+    const char *case_time = member_text(file->scenario, "case_time");
     struct rules_error error;
     if (!command || !expect)
         message("%s is not a finding: it needs `command` and `expect` above its first section",

@@ -2,6 +2,7 @@
 
 #include "control/proxy/pair.h"
 #include "control/usage/options.h"
+#include "control/util/host_port.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 
@@ -22,30 +23,19 @@ struct relay {
     int last_accept_error;
 };
 
-static bool is_port(const char *text, long lowest)
-{
-    long port = strtol(text, NULL, 10);
-    return *text && !text[strspn(text, "0123456789")] && port >= lowest && port <= UINT16_MAX;
-}
-
 /* An IPv6 address stands in brackets. */
 static int resolve(const char *option, const char *text, long lowest_port, struct addrinfo **found)
 {
-    const char *colon = strrchr(text, ':');
-    bool bracketed = colon && *text == '[' && colon[-1] == ']';
-    if (!colon || colon == text || !is_port(colon + 1, lowest_port) ||
-        (!bracketed && strchr(text, ':') != colon)) {
+    struct host_port place;
+    if (host_port_read(text, &place) || place.port < lowest_port) {
         usage_error("--%s takes HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080, not '%s'", option,
                     text);
         return EXIT_USAGE;
     }
-    char *host = must(bracketed ? strndup(text + 1, (size_t)(colon - text) - 2)
-                                : strndup(text, (size_t)(colon - text)));
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int error = getaddrinfo(host, colon + 1, &hints, found);
+    int error = getaddrinfo(place.host, place.service, &hints, found);
     if (error)
-        message("--%s: cannot resolve '%s': %s", option, host, gai_strerror(error));
-    free(host);
+        message("--%s: cannot resolve '%s': %s", option, place.host, gai_strerror(error));
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "control/rules/address.h"
 
 #include "control/rules/quantity.h"
+#include "control/util/host_port.h"
 #include "control/util/text.h"
 
 #include <arpa/inet.h>
@@ -54,12 +55,13 @@ const char *peer_read(const char *text, struct place *peer)
 
 const char *endpoint_read(const char *text, struct place *endpoint)
 {
-    const char *colon = strrchr(text, ':');
-    enum host_kind kind = colon ? read_host(text, (size_t)(colon - text), endpoint) : HOST_INVALID;
-    if (kind == HOST_INVALID || (kind == HOST_V6 && *text != '['))
+    struct host_port place;
+    host_port_read(text, &place);
+    enum host_kind kind = read_host(place.host, strlen(place.host), endpoint);
+    if (kind == HOST_INVALID || kind == (place.is_bracketed ? HOST_NAME : HOST_V6))
         return "expected HOST:PORT, such as localhost:6380 or [::1]:6380";
     uint64_t port;
-    if (quantity_read(MEASURE_COUNT, colon + 1, &port) || !port || port > UINT16_MAX)
+    if (quantity_read(MEASURE_COUNT, place.service, &port) || !port || port > UINT16_MAX)
         return "the port must be from 1 to 65535";
     endpoint->port = (uint16_t)port;
     return NULL;

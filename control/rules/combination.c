@@ -32,7 +32,7 @@ static bool unless(const struct check *check, bool wrong, enum key_id key, const
 }
 
 /* The first key present that has one of those effects, or KEYS. */
-static enum key_id key_with(const struct fields *step, uint32_t effects)
+static enum key_id key_with(const struct fields *step, uint64_t effects)
 {
     enum key_id key = 0;
     while (key < KEYS && !(has(step, key) && (rules_keys[key].effects & effects)))
@@ -40,7 +40,7 @@ static enum key_id key_with(const struct fields *step, uint32_t effects)
     return key;
 }
 
-static bool has_effect(const struct fields *step, uint32_t effects)
+static bool has_effect(const struct fields *step, uint64_t effects)
 {
     return key_with(step, effects) != KEYS;
 }
@@ -49,7 +49,7 @@ static bool is_http(const struct draft *draft)
 {
     bool http = false;
     for (enum key_id key = 0; key < KEYS; key++)
-        http |= rules_keys[key].http && has(&draft->rule, key);
+        http |= rules_keys[key].unit == UNIT_EXCHANGE && has(&draft->rule, key);
     for (size_t i = 0; i < draft->step_count; i++)
         http |= has_effect(&draft->steps[i], HTTP_EFFECTS);
     return http;
@@ -109,17 +109,12 @@ static bool rule_can_match(const struct check *check)
 static bool modifiers_have_effects(const struct check *check)
 {
     const struct fields *step = check->fields;
-    return unless(check, !has(step, KEY_BANDWIDTH), KEY_SHARED,
-                  "needs a rate to share, such as bandwidth=1MB/s") &&
-           unless(check, !has(step, KEY_CUT), KEY_CUT_AFTER, "needs a cut, such as cut=reset") &&
-           unless(check, !has(step, KEY_MUTATE_JSON), KEY_MUTATE_KINDS,
-                  "needs a chance, such as mutate_json=30%") &&
-           unless(check, !has_effect(step, BYTE_EFFECTS), KEY_AFTER,
-                  "only puts off byte effects such as delay or cut; to put off a rule, use start "
-                  "or skip") &&
-           unless(check, !has_effect(step, BYTE_EFFECTS | HTTP_EFFECTS), KEY_STREAM,
-                  "needs an effect on bytes or HTTP in its step, such as delay=1s") &&
-           unless(check, has(step, KEY_PASS), key_with(step, ~0U),
+    for (enum key_id key = 0; key < KEYS; key++) {
+        const struct rules_key *row = &rules_keys[key];
+        if (row->needs && !unless(check, !has_effect(step, row->needs), key, row->without))
+            return false;
+    }
+    return unless(check, has(step, KEY_PASS), key_with(step, ALL_EFFECTS),
                   "is an effect, and pass is a step with none; put 'then' between them");
 }
 
@@ -161,23 +156,19 @@ static bool mixes_any_with_names(const struct fields *step)
 static bool http_can_act(const struct check *check)
 {
     const struct fields *step = check->fields;
-    const uint32_t answers = BIT(EFFECT_STATUS) | BIT(EFFECT_RATE_LIMIT);
-    const uint32_t body_edits = BIT(EFFECT_BODY) | BIT(EFFECT_REPLACE) | BIT(EFFECT_MUTATE_JSON) |
-                                BIT(EFFECT_MANGLE) | BIT(EFFECT_TRUNCATE) | BIT(EFFECT_RECHUNK);
     bool waits = has(&check->draft->rule, KEY_IF_STATUS);
     bool bodiless = only_bodiless(step, KEY_STATUS) || only_bodiless(step, KEY_SET_STATUS);
     return unless(check, has(step, KEY_STATUS), KEY_SET_STATUS,
                   "changes a real response, and status answers without one; keep one of them") &&
-           unless(check, waits, key_with(step, answers),
+           unless(check, waits, key_with(step, ANSWER_EFFECTS),
                   "answers before there is a real status for if_status to see; use set_status") &&
            unless(check, waits, KEY_STREAM,
                   "must be down, since the request has gone by the time if_status holds") &&
-           unless(check, is(step, KEY_STREAM, "up"),
-                  key_with(step, answers | BIT(EFFECT_SET_STATUS)),
+           unless(check, is(step, KEY_STREAM, "up"), key_with(step, RESPONSE_EFFECTS),
                   "is about the response, so stream=up does not suit it; use a second rule for "
                   "the request") &&
            unless(check, bodiless && !has(step, KEY_STREAM) && !is(step, KEY_BODY, ""),
-                  key_with(step, body_edits),
+                  key_with(step, BODY_EFFECTS),
                   "cannot act, since a 204 or 304 has no body; use another status") &&
            unless(check, mixes_any_with_names(step), KEY_HEADER_HAVOC,
                   "takes either any or a list of names");
@@ -186,16 +177,16 @@ static bool http_can_act(const struct check *check)
 static bool step_can_act(const struct check *check, bool http)
 {
     const struct fields *step = check->fields;
-    const uint32_t paced = BIT(EFFECT_BANDWIDTH) | BIT(EFFECT_DRIP) | BIT(EFFECT_CORRUPT);
     if (!modifiers_have_effects(check))
         return false;
-    if (!has(step, KEY_PASS) && !has_effect(step, ~0U)) {
+    if (!has(step, KEY_PASS) && !has_effect(step, ALL_EFFECTS)) {
         check->draft->error->line = step->line;
         return REFUSE(check->draft->error,
                       "the step has no effect; add one such as delay=200ms, or write pass");
     }
     return connect_can_act(check, http) && http_can_act(check) &&
-           unless(check, has(step, KEY_CUT) && !has(step, KEY_CUT_AFTER), key_with(step, paced),
+           unless(check, has(step, KEY_CUT) && !has(step, KEY_CUT_AFTER),
+                  key_with(step, PACED_EFFECTS),
                   "has no bytes to act on, since the cut comes first; add cut_after");
 }
 

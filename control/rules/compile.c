@@ -19,54 +19,6 @@ struct compiled_rule {
     size_t span_count;
 };
 
-#define IN_RULE(member) offsetof(struct rule, member)
-#define IN_STEP(member) offsetof(struct step, member)
-
-/* Where each key goes. The key's type says in what form. */
-static const size_t destinations[KEYS] = {
-    [KEY_SIDE] = IN_RULE(match.side),
-    [KEY_PORT] = IN_RULE(match.ports),
-    [KEY_PEER] = IN_RULE(match.peers),
-    [KEY_UNIX] = IN_RULE(match.unix_paths),
-    [KEY_PROCESS] = IN_RULE(match.processes),
-    [KEY_CONTAINS] = IN_RULE(match.contains),
-    [KEY_METHOD] = IN_RULE(match.methods),
-    [KEY_HOST] = IN_RULE(match.hosts),
-    [KEY_PATH] = IN_RULE(match.paths),
-    [KEY_EXCLUDE_PATH] = IN_RULE(match.exclude_paths),
-    [KEY_PATH_REGEX] = IN_RULE(match.path_regex),
-    [KEY_HEADER] = IN_RULE(match.headers),
-    [KEY_IF_STATUS] = IN_RULE(match.if_statuses),
-    [KEY_PROBABILITY] = IN_RULE(probability),
-    [KEY_SKIP] = IN_RULE(skip),
-    [KEY_TIMES] = IN_RULE(times),
-    [KEY_START] = IN_RULE(start_ns),
-    [KEY_DURATION] = IN_RULE(duration_ns),
-    [KEY_EVERY] = IN_RULE(every_ns),
-    [KEY_REPEAT] = IN_RULE(repeat),
-    [KEY_FINAL] = IN_RULE(final),
-    [KEY_ENABLED] = IN_RULE(enabled),
-    [KEY_STATUS] = IN_STEP(statuses),
-    [KEY_BODY] = IN_STEP(body),
-    [KEY_SET_HEADER] = IN_STEP(set_headers),
-    [KEY_REMOVE_HEADER] = IN_STEP(remove_headers),
-    [KEY_HEADER_HAVOC] = IN_STEP(havoc_headers),
-    [KEY_REPLACE] = IN_STEP(replacements),
-    [KEY_MUTATE_JSON] = IN_STEP(mutate_json),
-    [KEY_TRUNCATE] = IN_STEP(truncate_bytes),
-    [KEY_RECHUNK] = IN_STEP(rechunk_bytes),
-    [KEY_DELAY] = IN_STEP(delay_ns),
-    [KEY_JITTER] = IN_STEP(jitter_ns),
-    [KEY_SHARED] = IN_STEP(shared),
-    [KEY_CORRUPT] = IN_STEP(corrupt),
-    [KEY_CUT_AFTER] = IN_STEP(cut_after),
-    [KEY_AFTER] = IN_STEP(after),
-    [KEY_CLOSE_DELAY] = IN_STEP(close_delay_ns),
-    [KEY_CONNECT_DELAY] = IN_STEP(connect_delay_ns),
-    [KEY_REDIRECT] = IN_STEP(redirect_addresses),
-    [KEY_COUNT] = IN_STEP(count),
-};
-
 static void *at(const struct compiled_rule *compiled, size_t offset)
 {
     return compiled->block + offset;
@@ -160,105 +112,98 @@ static bool put_addresses(struct compiled_rule *compiled, size_t place, const st
     return !problem;
 }
 
-/* The keys of a step whose form does not follow from their type. False for any other. */
-static bool put_special(struct step *step, enum key_id key, const struct items *items)
+static unsigned choice_bits(const struct items *items)
+{
+    unsigned bits = 0;
+    for (size_t i = 0; i < items->count; i++)
+        bits |= 1U << items->item[i].number;
+    return bits;
+}
+
+static bool put_value(struct compiled_rule *compiled, size_t place, const struct rules_key *key,
+                      const struct items *items, struct rules_error *error)
 {
     const struct item *item = items->item;
-    switch (key) {
-    case KEY_PASS:
-        return true;
-    case KEY_STREAM:
-        step->directions = (uint32_t)item->number + 1;
-        return true;
-    case KEY_BANDWIDTH:
-        step->bytes_per_s = (double)item->number / 8;
-        return true;
-    case KEY_DRIP:
-        step->drip_bytes = item->number;
-        step->drip_interval_ns = item->other;
-        return true;
-    case KEY_CUT:
-        step->cut = (enum cut)(CUT_RESET + item->number);
-        return true;
-    case KEY_CONNECT:
-        step->connect = (enum connect_fault)(CONNECT_REFUSE + item->number);
-        return true;
-    case KEY_MANGLE:
-        step->mangle = (enum mangle)(MANGLE_FLIP_BYTE + item->number);
-        return true;
-    case KEY_SET_STATUS:
-        step->set_status = (uint16_t)item->number;
-        return true;
-    case KEY_RATE_LIMIT:
-        step->rate_limit_requests = item->number;
-        step->rate_limit_window_ns = item->other;
-        return true;
-    case KEY_MUTATE_KINDS:
-        step->mutate_kinds = 0;
-        for (size_t i = 0; i < items->count; i++)
-            step->mutate_kinds |= BIT(item[i].number);
-        return true;
-    case KEY_HEADER_HAVOC:
-        return !strcmp(item->canonical.data, "any");
-    case KEY_REDIRECT:
-        step->redirect_port = item->place.port;
-        return false;
-    default:
-        return false;
+    void *member = at(compiled, place);
+    switch (key->member.form) {
+    case FORM_NONE:
+        break;
+    case FORM_BOOLEAN:
+        *(bool *)member = item->number;
+        break;
+    case FORM_16_BITS:
+        *(uint16_t *)member = (uint16_t)item->number;
+        break;
+    case FORM_32_BITS:
+        *(unsigned *)member =
+            key->list ? choice_bits(items) : key->first_choice + (unsigned)item->number;
+        break;
+    case FORM_64_BITS:
+        *(uint64_t *)member = item->number;
+        break;
+    case FORM_REAL: /* a rate is read in bits */
+        *(double *)member = key->type == TYPE_RATE ? (double)item->number / 8 : item->probability;
+        break;
+    case FORM_THRESHOLD:
+        *(struct threshold *)member = item->threshold;
+        break;
+    case FORM_RATIO:
+        *(struct ratio *)member = (struct ratio){item->number, item->other};
+        break;
+    case FORM_DESTINATION:
+        ((struct destination *)member)->port = item->place.port;
+        return put_addresses(compiled, place + offsetof(struct destination, addresses), key, items,
+                             error);
+    case FORM_SPAN:
+        if (key->type == TYPE_PEER)
+            return put_addresses(compiled, place, key, items, error);
+        if (!key->list && !key->repeats)
+            put_text(compiled, place, item->canonical.data, item->canonical.size);
+        else if (!key->wildcard || strcmp(item->canonical.data, key->wildcard) != 0)
+            put_list(compiled, place, key->type, items);
+        break;
     }
+    return true;
 }
 
 /* `owner` is the offset of the rule or the step. */
-static bool put_key(struct compiled_rule *compiled, size_t owner, enum key_id id,
-                    const struct items *items, struct rules_error *error)
+static bool put_key(struct compiled_rule *compiled, size_t owner, const struct rules_key *key,
+                    const json_t *value, struct rules_error *error)
 {
-    const struct rules_key *key = &rules_keys[id];
-    size_t place = owner + destinations[id];
-    const struct item *item = items->item;
-    if (key_of_step(key)) {
-        struct step *step = at(compiled, owner);
-        step->effects |= key->effects;
-        if (put_special(step, id, items))
-            return true;
-    }
-    if (key->type == TYPE_PEER || key->type == TYPE_ENDPOINT)
-        return put_addresses(compiled, place, key, items, error);
-    if (key->list || key->repeats)
-        put_list(compiled, place, key->type, items);
-    else if (key->type == TYPE_TEXT || key->type == TYPE_REGEX)
-        put_text(compiled, place, item->canonical.data, item->canonical.size);
-    else if (key->type == TYPE_BOOLEAN)
-        *(bool *)at(compiled, place) = item->number;
-    else if (key->type == TYPE_CHOICE)
-        *(unsigned *)at(compiled, place) = (unsigned)item->number;
-    else if (key->type == TYPE_PROBABILITY)
-        *(double *)at(compiled, place) = item->probability;
-    else if (key->type == TYPE_THRESHOLD)
-        *(struct threshold *)at(compiled, place) = item->threshold;
-    else
-        *(uint64_t *)at(compiled, place) = item->number;
-    return true;
+    struct items items;
+    bool put = value_items(key, value, &items, error) &&
+               put_value(compiled, owner + key->member.offset, key, &items, error);
+    items_free(&items);
+    return put;
+}
+
+static void put_default(struct compiled_rule *compiled, size_t owner, const struct rules_key *key,
+                        struct rules_error *error)
+{
+    json_t *value = must(json_string(key->fallback));
+    put_key(compiled, owner, key, value, error);
+    json_decref(value);
 }
 
 static bool put_keys(struct compiled_rule *compiled, size_t owner, const json_t *object,
                      struct rules_error *error)
 {
-    for (enum key_id id = 0; id < KEYS; id++) {
-        const struct rules_key *key = &rules_keys[id];
+    for (const struct rules_key *key = rules_keys; key < rules_keys + KEYS; key++) {
         const json_t *value = json_object_get(object, key->name);
+        bool belongs = key_of_step(key) == (owner != 0);
+        if (!value && belongs && key->fallback)
+            put_default(compiled, owner, key, error);
         if (!value || key->type == TYPE_JSON)
             continue;
         error_at_key(error, key->name);
-        if (key_of_step(key) != (owner != 0) || key->type == TYPE_FILE)
+        if (!belongs || key->type == TYPE_FILE)
             return REFUSE(error, "%s is out of place: the rule is not canonical", key->name);
-        struct items items;
-        bool put =
-            value_items(key, value, &items, error) && put_key(compiled, owner, id, &items, error);
-        items_free(&items);
-        if (!put)
+        if (!put_key(compiled, owner, key, value, error))
             return false;
-        if (key->http)
-            rules_compiled_rule(compiled)->unit = UNIT_EXCHANGE;
+        if (key->effects)
+            ((struct step *)at(compiled, owner))->effects |= key->effects;
+        struct rule *rule = rules_compiled_rule(compiled);
+        rule->unit = (enum unit_kind)greatest(rule->unit, key->unit);
         if (compiled->size > RULESET_MAX_BYTES)
             return REFUSE(error, "is larger than the limit of %uMiB", RULESET_MAX_BYTES >> 20);
     }
@@ -271,21 +216,18 @@ static bool put_steps(struct compiled_rule *compiled, const json_t *steps,
     size_t count = json_array_size(steps);
     if (!count)
         return REFUSE(error, "has no steps: the rule is not canonical");
-    size_t offset = put_span(compiled, IN_RULE(steps), count, count * sizeof(struct step));
+    size_t offset =
+        put_span(compiled, offsetof(struct rule, steps), count, count * sizeof(struct step));
     for (size_t i = 0; i < count; i++, offset += sizeof(struct step)) {
-        struct step *step = at(compiled, offset);
-        step->directions = BIT(DOWN);
-        step->count = 1;
-        step->mutate_kinds = BIT(MUTATE_CLASSIC);
         error->step = (unsigned)i + 1;
         if (!put_keys(compiled, offset, json_array_get(steps, i), error))
             return false;
 
-        step = at(compiled, offset);
+        const struct step *step = at(compiled, offset);
         struct rule *rule = rules_compiled_rule(compiled);
         rule->effects |= step->effects;
         rule->directions |= step->effects ? step->directions : 0;
-        if (step->effects & (BIT(EFFECT_STATUS) | BIT(EFFECT_RATE_LIMIT)))
+        if (step->effects & ANSWER_EFFECTS)
             rule->directions |= BIT(UP); /* the request is swallowed */
     }
     return true;
@@ -302,11 +244,8 @@ struct compiled_rule *rules_compile(const json_t *rule, struct rules_error *erro
     struct compiled_rule *compiled = allocate(1, sizeof *compiled);
     reserve(compiled, sizeof(struct rule));
     struct rule *flat = rules_compiled_rule(compiled);
-    flat->unit = json_object_get(rule, "contains") ? UNIT_MESSAGE : UNIT_CONNECTION;
-    flat->enabled = true;
-    flat->probability = 1;
     flat->times = flat->duration_ns = NEVER;
-    put_text(compiled, IN_RULE(id), id, strlen(id));
+    put_text(compiled, offsetof(struct rule, id), id, strlen(id));
     if (put_keys(compiled, 0, rule, error) &&
         put_steps(compiled, json_object_get(rule, "steps"), error))
         return compiled;

@@ -74,13 +74,15 @@ static json_t *key_json(const struct rules_key *key)
     json_t *choices = key->choices ? must(json_array()) : NULL;
     for (size_t i = 0; choices && key->choices[i]; i++)
         json_array_append_new(choices, json_string(key->choices[i]));
-    json_t *json =
-        must(json_pack("{ss ss ss ss sb sb sb sb ss ss so* ss*}", "name", key->name, "group",
-                       groups[key->group].name, "scope", key_of_step(key) ? "step" : "rule", "type",
-                       type_names[key->type], "list", key->list, "repeats", key->repeats, "http",
-                       key->http, "effect", key->effects != 0, "example", key->example, "help",
-                       key->help, "choices", choices, "default", key->fallback));
+    json_t *json = must(
+        json_pack("{ss ss ss ss sb sb sb sb ss ss so* ss*}", "name", key->name, "group",
+                  groups[key->group].name, "scope", key_of_step(key) ? "step" : "rule", "type",
+                  type_names[key->type], "list", key->list, "repeats", key->repeats, "http",
+                  key->unit == UNIT_EXCHANGE, "effect", key->effects != 0, "example", key->example,
+                  "help", key->help, "choices", choices, "default", key->fallback));
     add_bounds(json, key);
+    FOR_EFFECTS (effect, key->effects)
+        json_object_set_new(json, "hue", json_integer(effect_hue(effect)));
     return json;
 }
 

@@ -72,20 +72,63 @@ enum key_type {
     KEY_TYPES
 };
 
+/* The C type of the member that a key fills. */
+enum member_form {
+    FORM_NONE,
+    FORM_BOOLEAN,
+    FORM_16_BITS,
+    FORM_32_BITS, /* for a list of choices, a bit for each */
+    FORM_64_BITS,
+    FORM_REAL,
+    FORM_SPAN,
+    FORM_THRESHOLD,
+    FORM_RATIO,
+    FORM_DESTINATION,
+};
+
+/* A step that hunt tries. */
+struct probe {
+    unsigned rank;     /* the most telling ones have the lowest; 0 ends a list */
+    const char *words; /* a format, with %s for `value` */
+    /* What hunt works out from its target's traffic. */
+    enum {
+        PROBE_FIXED,
+        PROBE_DELAY,
+        PROBE_PIECE,
+        PROBE_HALF,
+        PROBE_LAST_MESSAGE,
+        PROBE_RATE
+    } value;
+    const char *alias; /* a second name for --faults, or NULL */
+    /* For a byte effect that does not suit both HTTP routes and other streams. */
+    enum { ONLY_ROUTES = 1, ONLY_STREAMS } only;
+    /* It is tried on request alone: a program can notice it only if its protocol has checks. */
+    bool is_optional;
+};
+
 struct rules_key {
     const char *name;
     enum key_group group; /* keys from GROUP_STEP on belong to a step */
     enum key_type type;
+    struct {
+        enum member_form form;
+        size_t offset; /* in the rule or the step */
+    } member;
     bool list;                  /* takes items with commas between them */
     bool repeats;               /* may be given again */
-    bool http;                  /* makes its rule an HTTP rule */
-    uint32_t effects;           /* BIT(enum effect), if it is one */
+    enum unit_kind unit;        /* a rule's unit is the last in that enum among those of its keys */
+    uint64_t effects;           /* BIT(enum effect), if it is one */
     uint64_t minimum;           /* in nanoseconds, bytes or units */
     uint64_t maximum;           /* for text, of its length */
     const char *const *choices; /* ends with NULL */
+    unsigned first_choice;      /* what the first one is stored as */
+    const char *wildcard;       /* the item that is stored as an empty list, or NULL */
     const char *fallback;       /* the default, as typed; or NULL */
     const char *example;
     const char *help;
+    uint64_t needs;             /* if it modifies effects, its step must have one of these */
+    const char *without;        /* what a refusal says otherwise, after the key's name */
+    const struct probe *probes; /* or NULL */
 };
 
 /* In canonical order. */
@@ -97,7 +140,8 @@ const struct rules_key *rules_key_find(const char *name);
 
 /* GET /v1/keys: {"keys": [{"name": "delay", "group": "bytes", "scope": "step", "type": "duration",
  * "list": false, "repeats": false, "http": false, "effect": true, "example": "200ms", "help": ...,
- * and where they apply "choices": [...], "default": "...", "minimum": "0s", "maximum": "8760h"}]}.
+ * and where they apply "choices": [...], "default": "...", "minimum": "0s", "maximum": "8760h",
+ * "hue": 80}]}.
  * Groups are match, when, step, bytes and http; scopes are rule and step; a type is its enum's name
  * in lower case. */
 json_t *rules_keys_json(void);

@@ -16,3 +16,9 @@ void *allocate(size_t count, size_t size)
 {
     return must(calloc(count ? count : 1, size));
 }
+
+void memory_give(void *memory, size_t size)
+{
+    (void)size;
+    free(memory);
+}

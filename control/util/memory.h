@@ -10,4 +10,7 @@ void *must(void *memory) __attribute__((returns_nonnull));
 /* `count` zeroed items, for free(). `count` may be 0. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* free(), in the form that the core's runtime takes. */
+void memory_give(void *memory, size_t size);
+
 #endif

@@ -68,13 +68,3 @@ bool glob_match(const char *pattern, const char *text, size_t size, enum glob_ca
     }
     return pattern[strspn(pattern, "*")] == '\0';
 }
-
-bool glob_match_any(const struct ruleset *set, struct span globs, const char *text, size_t size,
-                    enum glob_case letters)
-{
-    const struct span *patterns = ruleset_at(set, globs);
-    for (uint32_t i = 0; i < globs.count; i++)
-        if (glob_match(ruleset_at(set, patterns[i]), text, size, letters))
-            return true;
-    return false;
-}

@@ -4,14 +4,10 @@
 #ifndef SNAG_CORE_BASE_GLOB_H
 #define SNAG_CORE_BASE_GLOB_H
 
-#include "core/rules/rule.h"
+#include "core/base/basics.h"
 
 enum glob_case { GLOB_EXACT_CASE, GLOB_ANY_CASE };
 
 bool glob_match(const char *pattern, const char *text, size_t size, enum glob_case letters);
-
-/* Whether any glob of a rule's list matches. */
-bool glob_match_any(const struct ruleset *set, struct span globs, const char *text, size_t size,
-                    enum glob_case letters);
 
 #endif

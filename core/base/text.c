@@ -16,11 +16,6 @@ struct text text_trim(struct text text)
     return text;
 }
 
-bool text_equals(struct text one, struct text other)
-{
-    return one.size == other.size && (!one.size || memcmp(one.data, other.data, one.size) == 0);
-}
-
 bool text_begins(struct text text, struct text word)
 {
     if (text.size < word.size)

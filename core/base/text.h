@@ -2,7 +2,7 @@
 #ifndef SNAG_CORE_BASE_TEXT_H
 #define SNAG_CORE_BASE_TEXT_H
 
-#include "core/rules/snapshot.h"
+#include "core/base/runtime.h"
 
 #include <string.h>
 
@@ -12,12 +12,6 @@ struct text {
 };
 
 #define TEXT(literal) ((struct text){"" literal, sizeof(literal) - 1})
-
-/* The text that a span of a rule refers to. */
-static inline struct text text_of(const struct ruleset *set, struct span span)
-{
-    return (struct text){ruleset_at(set, span), span.count};
-}
 
 /* These two stop at the end of the text. */
 static inline struct text text_first(struct text text, uint64_t size)
@@ -47,7 +41,10 @@ static inline int ascii_lower(char character)
 /* Without the spaces, tabs and line ends around it. */
 struct text text_trim(struct text text);
 
-bool text_equals(struct text one, struct text other);
+static inline bool text_equals(struct text one, struct text other)
+{
+    return one.size == other.size && (!one.size || memcmp(one.data, other.data, one.size) == 0);
+}
 
 /* Whether they are equal, or `text` begins with or holds `word`, in any letter case. */
 bool text_is(struct text text, struct text word);
@@ -61,7 +58,7 @@ struct digits {
 /* Writes the number into `digits`, in base 10 or 16. */
 struct text text_number(struct digits *digits, uint64_t number, unsigned base);
 
-/* Empty when all but `host` is zero. A change that finds no memory leaves the content as it was
+/* Empty when all but `runtime` is zero. A change that finds no memory leaves the content as it was
  * and sets `failed`, so a run of changes needs one check. */
 struct buffer {
     const struct runtime *runtime;

@@ -1,13 +1,23 @@
-#include "core/protocols/contains.h"
+/* `contains` as a protocol: finds the rules' text in the up stream, and draws them once per
+ * message.
+ *
+ * A message begins when the client sends, at first or after a reply has begun. Its unit stands
+ * until the next one, so it acts on the reply too. */
+#include "core/protocols/protocol.h"
 
-#include <string.h>
-
-void finder_begin_message(struct finder *finder)
-{
-    unit_release(finder->message);
-    finder->message = NULL;
-    finder->matched_count = 0;
-}
+struct finder {
+    struct layer layer;
+    struct scope *scope;
+    const struct sink *sink;
+    void *context;
+    bool client_spoke_last;
+    uint32_t matched_count;
+    uint16_t matched[2 * STACK_MAX]; /* the counters of the rules that the message has matched */
+    /* The last bytes of the stream, then room for as many new ones: a match may span reads. */
+    char *seam;
+    size_t tail_capacity;
+    size_t tail_size;
+};
 
 static bool has_matched(const struct finder *finder, const struct rule *rule)
 {
@@ -57,8 +67,9 @@ static void keep_tail(struct finder *finder, const char *data, size_t size)
     finder->tail_size = kept + fresh;
 }
 
-void finder_search(struct finder *finder, struct scope *scope, const char *data, size_t size)
+static void search(struct finder *finder, const char *data, size_t size)
 {
+    struct scope *scope = finder->scope;
     const struct ruleset *set = scope->snapshot->set;
     for (uint32_t i = 0; i < scope->rule_limit; i++) {
         const struct rule *rule = &set->rules[i];
@@ -77,7 +88,7 @@ void finder_search(struct finder *finder, struct scope *scope, const char *data,
                 continue;
             }
             finder->matched[finder->matched_count++] = (uint16_t)rule->counter;
-            unit_draw(&finder->message, scope, rule, NULL);
+            unit_draw(&finder->layer.standing, scope, rule, NULL);
         }
         if (rule->final)
             break;
@@ -85,9 +96,65 @@ void finder_search(struct finder *finder, struct scope *scope, const char *data,
     keep_tail(finder, data, size);
 }
 
-void finder_clear(struct finder *finder, const struct runtime *runtime)
+static struct layer *finder_open(struct scope *scope, const struct sink *sink, void *context,
+                                 bool midstream)
 {
-    unit_release(finder->message);
-    runtime->give(finder->seam, 2 * finder->tail_capacity);
-    *finder = (struct finder){0};
+    (void)midstream;
+    struct finder *finder = scope->snapshot->runtime->take(sizeof *finder);
+    if (!finder)
+        return NULL;
+    *finder = (struct finder){.scope = scope, .sink = sink, .context = context};
+    return &finder->layer;
 }
+
+static void finder_close(struct layer *layer)
+{
+    struct finder *finder = (struct finder *)layer;
+    const struct runtime *runtime = finder->scope->snapshot->runtime;
+    unit_release(layer->standing);
+    runtime->give(finder->seam, 2 * finder->tail_capacity);
+    runtime->give(finder, sizeof *finder);
+}
+
+static void finder_skip(struct layer *layer, enum direction direction, uint64_t size)
+{
+    (void)size;
+    struct finder *finder = (struct finder *)layer;
+    if (direction == UP && !finder->client_spoke_last) {
+        unit_release(layer->standing);
+        layer->standing = NULL;
+        finder->matched_count = 0;
+    }
+    finder->client_spoke_last = direction == UP;
+}
+
+static void finder_feed(struct layer *layer, enum direction direction, const void *data,
+                        size_t size)
+{
+    struct finder *finder = (struct finder *)layer;
+    finder_skip(layer, direction, size);
+    if (direction == UP)
+        search(finder, data, size);
+    finder->sink->emit(finder->context, direction, NULL, PART_OTHER, data, size);
+}
+
+static void finder_finish(struct layer *layer, enum direction direction)
+{
+    const struct finder *finder = (struct finder *)layer;
+    finder->sink->end(finder->context, direction, NULL);
+}
+
+static uint64_t finder_opaque(const struct layer *layer, enum direction direction)
+{
+    (void)layer;
+    return direction == UP ? 0 : NEVER;
+}
+
+const struct protocol contains_protocol = {
+    .open = finder_open,
+    .close = finder_close,
+    .feed = finder_feed,
+    .finish = finder_finish,
+    .opaque = finder_opaque,
+    .skip = finder_skip,
+};

@@ -1,5 +1,5 @@
 /* The match keys that describe a connection. */
-#include "core/base/glob.h"
+#include "core/base/choice.h"
 #include "core/rules/unit.h"
 
 #include <string.h>
@@ -35,14 +35,14 @@ static bool peer_listed(const struct ruleset *set, struct span list, const struc
 
 static bool name_listed(const struct ruleset *set, struct span globs, const char *name)
 {
-    return glob_match_any(set, globs, name, strlen(name), GLOB_EXACT_CASE);
+    return ruleset_globs_match(set, globs, name, strlen(name), GLOB_EXACT_CASE);
 }
 
 /* All the keys but `peer`. */
 static bool service_matches(const struct scope *scope, const struct ruleset *set,
                             const struct match *match)
 {
-    const struct runtime *runtime = scope->snapshot->runtime;
+    const struct identity *identity = scope->identity;
     if (match->ports.count && !port_listed(set, match->ports, scope->ends.port))
         return false;
     if (match->side != SIDE_ANY && match->side != scope->ends.side)
@@ -50,8 +50,8 @@ static bool service_matches(const struct scope *scope, const struct ruleset *set
     if (scope->unix_path ? !name_listed(set, match->unix_paths, scope->unix_path)
                          : match->unix_paths.count != 0)
         return false;
-    return !match->processes.count || name_listed(set, match->processes, runtime->name) ||
-           name_listed(set, match->processes, runtime->program);
+    return !match->processes.count || name_listed(set, match->processes, identity->name) ||
+           name_listed(set, match->processes, identity->program);
 }
 
 bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match)
@@ -60,11 +60,22 @@ bool scope_matches(const struct scope *scope, const struct ruleset *set, const s
            (!match->peers.count || peer_listed(set, match->peers, &scope->ends.peer));
 }
 
+/* Stands for all that service_matches looks at, or is 0 for a Unix socket. */
+static uint64_t service_of(const struct scope *scope)
+{
+    const struct identity *identity = scope->identity;
+    uint64_t names = choice_hash(choice_hash(0, identity->name, strlen(identity->name) + 1),
+                                 identity->program, strlen(identity->program));
+    return scope->unix_path ? 0 : names << 18 | (scope->ends.side + 1U) << 16 | scope->ends.port;
+}
+
 bool scope_is_spared(const struct scope *scope)
 {
     const struct ruleset *set = scope->snapshot->set;
-    uint32_t service = scope->unix_path ? 0 : (scope->ends.side + 1U) << 16 | scope->ends.port;
-    _Atomic uint32_t *known = &scope->snapshot->spared[service % SPARED_SERVICES];
+    if (!set->rule_count)
+        return true;
+    uint64_t service = service_of(scope);
+    _Atomic uint64_t *known = &scope->snapshot->spared[service % SPARED_SERVICES];
     if (service && atomic_load_explicit(known, memory_order_relaxed) == service)
         return true;
     for (uint32_t i = 0; i < set->rule_count; i++)

@@ -68,11 +68,10 @@ static void draw_connection_rule(struct plan *plan, const struct rule *rule,
 static void expect_units(struct plan *plan, const struct rule *rule)
 {
     const struct step *steps = ruleset_at(plan->scope.snapshot->set, rule->steps);
-    plan->reads_http |= rule->unit == UNIT_EXCHANGE;
-    plan->reads_messages |= rule->unit == UNIT_MESSAGE;
+    plan->reads |= BIT(rule->unit);
     plan->may_edit |= (rule->effects & HTTP_EFFECTS) != 0;
     for (uint32_t i = 0; i < rule->steps.count; i++) {
-        bool answers = steps[i].effects & (BIT(EFFECT_STATUS) | BIT(EFFECT_RATE_LIMIT));
+        bool answers = steps[i].effects & ANSWER_EFFECTS;
         plan->may_hold_up |=
             !answers && (steps[i].effects & BYTE_EFFECTS) && (steps[i].directions & BIT(UP));
     }
@@ -92,7 +91,8 @@ static void tidy_unit(struct plan *plan)
 static void expect_nothing(struct plan *plan)
 {
     plan->awaits_opening = false;
-    plan->reads_http = plan->reads_messages = plan->may_hold_up = plan->may_edit = false;
+    plan->reads = 0;
+    plan->may_hold_up = plan->may_edit = false;
 }
 
 void plan_update(struct plan *plan, struct snapshot *snapshot, enum plan_moment moment)
@@ -122,8 +122,8 @@ void plan_update(struct plan *plan, struct snapshot *snapshot, enum plan_moment 
     }
     if (plan->obstacle)
         scope_abandon_firings(scope, plan->obstacle);
-    else if (moment != PLAN_DIALLING)
-        plan->reads_http |= snapshot->set->trace && !scope->unix_path;
+    else if (moment != PLAN_DIALLING && snapshot->set->trace && !scope->unix_path)
+        plan->reads |= BIT(UNIT_EXCHANGE);
 
     tidy_unit(plan);
     plan->seen_ns = scope->now_ns;
@@ -159,7 +159,7 @@ void plan_obstruct(struct plan *plan, const char *reason)
 
 bool plan_is_busy(const struct plan *plan)
 {
-    return plan->unit || plan->awaits_opening || plan->reads_http || plan->reads_messages ||
+    return plan->unit || plan->awaits_opening || plan->reads ||
            (plan->is_unrecorded && !plan->obstacle);
 }
 

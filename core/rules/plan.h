@@ -14,10 +14,9 @@ struct plan {
     uint64_t seen_ns;      /* when the rules were last looked at */
     uint64_t next_edge_ns; /* when a window opens or closes, and they need another look */
     bool awaits_opening;   /* a rule will want the connection once it is established */
-    bool reads_http;       /* an HTTP rule could match */
-    bool reads_messages;   /* a `contains` rule could match */
-    bool may_hold_up;      /* one of those could hold up bytes, as soon as it has seen them */
-    bool may_edit;         /* one of those could change or invent bytes */
+    uint8_t reads;         /* BIT(enum unit_kind) of the other units that a rule could match */
+    bool may_hold_up;      /* such a rule could hold up bytes, as soon as it has seen them */
+    bool may_edit;         /* such a rule could change or invent bytes */
     bool is_unrecorded;    /* a draw is not in the ledger, so no deputy can stand in */
 };
 
@@ -31,6 +30,11 @@ void plan_update(struct plan *plan, struct snapshot *snapshot, enum plan_moment 
 
 /* From now on no fault acts, and each that is chosen is reported as skipped for `reason`. */
 void plan_obstruct(struct plan *plan, const char *reason);
+
+static inline bool plan_reads(const struct plan *plan, enum unit_kind kind)
+{
+    return plan->reads & BIT(kind);
+}
 
 /* Whether the connection's bytes must go through a flow. */
 bool plan_is_busy(const struct plan *plan);

@@ -9,12 +9,12 @@ struct event scope_event(const struct scope *scope, enum event_type type)
 {
     struct event event = {
         .type = type,
-        .pid = scope->snapshot->runtime->pid,
+        .pid = scope->identity->pid,
         .time_ns = scope->now_ns,
         .connection = scope->id,
         .ends = scope->ends,
     };
-    COPY_TEXT(event.process, scope->snapshot->runtime->name);
+    COPY_TEXT(event.process, scope->identity->name);
     return event;
 }
 
@@ -82,11 +82,11 @@ void firing_applied(struct unit *unit, struct firing *firing)
     if (!is_first_to_tell(firing, EVENT_FAULT))
         return;
 
-    struct process_slot *process = unit->scope->snapshot->process;
+    struct process_slot *process = unit->scope->identity->slot;
     atomic_fetch_add(&firing->snapshot->board->rules[firing->rule->counter].applied, 1);
     atomic_fetch_add(&process->faults, 1);
-    for (uint32_t effects = firing->step->effects; effects; effects &= effects - 1)
-        atomic_fetch_add(&process->effects[__builtin_ctz(effects)], 1);
+    FOR_EFFECTS (effect, firing->step->effects)
+        atomic_fetch_add(&process->effects[effect], 1);
     post_firing(unit, firing, EVENT_FAULT, NULL);
 }
 

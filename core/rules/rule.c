@@ -49,30 +49,12 @@ int rule_step_index(const struct ruleset *set, const struct rule *rule, uint64_t
     return rule->repeat == REPEAT_NONE ? -1 : (int)rule->steps.count - 1;
 }
 
-const char *effect_name(enum effect effect)
+bool ruleset_globs_match(const struct ruleset *set, struct span globs, const char *text,
+                         size_t size, enum glob_case letters)
 {
-    static const char *const names[EFFECTS] = {
-        [EFFECT_DELAY] = "delay",
-        [EFFECT_BANDWIDTH] = "bandwidth",
-        [EFFECT_DRIP] = "drip",
-        [EFFECT_CORRUPT] = "corrupt",
-        [EFFECT_CUT] = "cut",
-        [EFFECT_CLOSE_DELAY] = "close_delay",
-        [EFFECT_CONNECT] = "connect",
-        [EFFECT_CONNECT_DELAY] = "connect_delay",
-        [EFFECT_REDIRECT] = "redirect",
-        [EFFECT_STATUS] = "status",
-        [EFFECT_SET_STATUS] = "set_status",
-        [EFFECT_BODY] = "body",
-        [EFFECT_SET_HEADER] = "set_header",
-        [EFFECT_REMOVE_HEADER] = "remove_header",
-        [EFFECT_HEADER_HAVOC] = "header_havoc",
-        [EFFECT_REPLACE] = "replace",
-        [EFFECT_MUTATE_JSON] = "mutate_json",
-        [EFFECT_MANGLE] = "mangle",
-        [EFFECT_TRUNCATE] = "truncate",
-        [EFFECT_RECHUNK] = "rechunk",
-        [EFFECT_RATE_LIMIT] = "rate_limit",
-    };
-    return names[effect];
+    const struct span *patterns = ruleset_at(set, globs);
+    for (uint32_t i = 0; i < globs.count; i++)
+        if (glob_match(ruleset_at(set, patterns[i]), text, size, letters))
+            return true;
+    return false;
 }

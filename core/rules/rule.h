@@ -6,13 +6,9 @@
 #ifndef SNAG_CORE_RULES_RULE_H
 #define SNAG_CORE_RULES_RULE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#define NS_PER_MS 1000000ULL
-#define NS_PER_S 1000000000ULL
-#define NEVER UINT64_MAX /* a time that does not come, or a count with no end */
+#include "core/base/glob.h"
+#include "core/base/text.h"
+#include "core/rules/effect.h"
 
 #define RULES_MAX 4096
 #define RULESET_MAX_BYTES (64U << 20)
@@ -36,39 +32,9 @@ enum mangle {
 };
 enum mutate_kind { MUTATE_CLASSIC, MUTATE_NULL, MUTATE_TYPE, MUTATE_EDGE, MUTATE_EXTRA };
 
-/* What a rule draws for: a connection, a message found by `contains`, or an HTTP exchange. */
-enum unit_kind { UNIT_CONNECTION, UNIT_MESSAGE, UNIT_EXCHANGE };
-
-/* The kinds of fault, as counted and as named in events. Each is named after its rule key. */
-enum effect {
-    EFFECT_DELAY, /* `delay` or `jitter` */
-    EFFECT_BANDWIDTH,
-    EFFECT_DRIP,
-    EFFECT_CORRUPT,
-    EFFECT_CUT,
-    EFFECT_CLOSE_DELAY,
-    EFFECT_CONNECT,
-    EFFECT_CONNECT_DELAY,
-    EFFECT_REDIRECT,
-    EFFECT_STATUS,
-    EFFECT_SET_STATUS,
-    EFFECT_BODY,
-    EFFECT_SET_HEADER,
-    EFFECT_REMOVE_HEADER,
-    EFFECT_HEADER_HAVOC,
-    EFFECT_REPLACE,
-    EFFECT_MUTATE_JSON,
-    EFFECT_MANGLE,
-    EFFECT_TRUNCATE,
-    EFFECT_RECHUNK,
-    EFFECT_RATE_LIMIT,
-    EFFECTS
-};
-
-#define BIT(index) (1U << (index))
-#define BYTE_EFFECTS (BIT(EFFECT_CONNECT) - 1)
-#define CONNECT_EFFECTS (BIT(EFFECT_CONNECT) | BIT(EFFECT_CONNECT_DELAY) | BIT(EFFECT_REDIRECT))
-#define HTTP_EFFECTS (BIT(EFFECTS) - BIT(EFFECT_STATUS))
+/* What a rule draws for: a connection, a message found by `contains`, or an HTTP exchange. Each
+ * kind after the first is found by one protocol, and bytes pass the protocols in this order. */
+enum unit_kind { UNIT_CONNECTION, UNIT_MESSAGE, UNIT_EXCHANGE, UNIT_KINDS };
 
 /* `count` items at `offset` bytes from the start of the rule set, aligned for their type. Text is
  * a span of bytes with a NUL after them. An absent key is all zero; empty text has an offset. */
@@ -102,42 +68,25 @@ struct threshold {
     uint64_t value;
 };
 
+/* So many bytes or requests in so much time. */
+struct ratio {
+    uint64_t amount;
+    uint64_t time_ns;
+};
+
+struct destination {
+    struct span addresses; /* struct address: all that the host name resolved to */
+    uint16_t port;
+};
+
+#define EFFECT_MEMBERS(arg, NAME, name, class, traits, hue, members) members
+
 struct step {
-    uint32_t effects;    /* BIT(enum effect) for each one present; 0 is `pass` */
-    uint32_t directions; /* BIT(enum direction): `stream` */
-    uint64_t count;      /* at least 1; under repeat=random, the step's weight */
-
-    uint64_t delay_ns;
-    uint64_t jitter_ns;
-    double bytes_per_s;
-    bool shared;
-    uint64_t drip_bytes;
-    uint64_t drip_interval_ns;
-    double corrupt;
-    enum cut cut;
-    struct threshold cut_after;
-    struct threshold after;
-    uint64_t close_delay_ns;
-
-    enum connect_fault connect;
-    uint64_t connect_delay_ns;
-    struct span redirect_addresses; /* struct address: all that the host name resolved to */
-    uint16_t redirect_port;
-
-    struct span statuses; /* uint16_t */
-    uint16_t set_status;
-    struct span body;           /* text */
-    struct span set_headers;    /* struct pair */
-    struct span remove_headers; /* struct span: names */
-    struct span havoc_headers;  /* struct span: names; none means `any` */
-    struct span replacements;   /* struct pair */
-    double mutate_json;
-    uint32_t mutate_kinds; /* BIT(enum mutate_kind), at least one */
-    enum mangle mangle;
-    uint64_t truncate_bytes;
-    uint64_t rechunk_bytes;
-    uint64_t rate_limit_requests;
-    uint64_t rate_limit_window_ns;
+    uint64_t effects;       /* BIT(enum effect) for each one present; 0 is `pass` */
+    uint32_t directions;    /* BIT(enum direction): `stream` */
+    uint64_t count;         /* at least 1; under repeat=random, the step's weight */
+    struct threshold after; /* when its byte effects begin */
+    EFFECT_TABLE(EFFECT_MEMBERS, )
 };
 
 /* Globs know `*`, `?`, `[...]` and a backslash that quotes the next character: see glob_match. */
@@ -165,7 +114,7 @@ struct rule {
 
     struct span id;      /* text */
     struct span steps;   /* struct step, at least one */
-    uint32_t effects;    /* the union over its steps */
+    uint64_t effects;    /* the union over its steps */
     uint32_t directions; /* the union over its steps that have effects */
     double probability;
     uint64_t skip;
@@ -205,14 +154,10 @@ static inline const void *ruleset_at(const struct ruleset *set, struct span span
     return (const char *)set + span.offset;
 }
 
-static inline uint64_t least(uint64_t one, uint64_t other)
+/* The text that a span of a rule refers to. */
+static inline struct text text_of(const struct ruleset *set, struct span span)
 {
-    return one < other ? one : other;
-}
-
-static inline uint64_t greatest(uint64_t one, uint64_t other)
-{
-    return one > other ? one : other;
+    return (struct text){ruleset_at(set, span), span.count};
 }
 
 struct window {
@@ -234,6 +179,8 @@ bool rule_in_force(const struct ruleset *set, const struct rule *rule, uint64_t 
 int rule_step_index(const struct ruleset *set, const struct rule *rule, uint64_t firing,
                     uint64_t draw);
 
-const char *effect_name(enum effect effect);
+/* Whether any glob of a rule's list matches. */
+bool ruleset_globs_match(const struct ruleset *set, struct span globs, const char *text,
+                         size_t size, enum glob_case letters);
 
 #endif

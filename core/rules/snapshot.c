@@ -18,7 +18,7 @@ static void free_regex(const struct runtime *runtime, regex_t *regex)
 }
 
 struct snapshot *snapshot_open(const struct runtime *runtime, struct board *board,
-                               struct process_slot *process, struct ruleset *set)
+                               struct ruleset *set)
 {
     size_t size = sizeof(struct snapshot) + regexes_bytes(set);
     struct snapshot *snapshot = runtime->take(size);
@@ -27,7 +27,7 @@ struct snapshot *snapshot_open(const struct runtime *runtime, struct board *boar
         return NULL;
     }
     memset(snapshot, 0, size);
-    *snapshot = (struct snapshot){1, runtime, board, process, set, (void *)(snapshot + 1), {0}};
+    *snapshot = (struct snapshot){1, runtime, board, set, (void *)(snapshot + 1), {0}};
     return snapshot;
 }
 

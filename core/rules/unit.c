@@ -90,7 +90,7 @@ struct firing *unit_add(struct unit **unit, struct scope *scope, const struct ru
     };
     *place = firing;
     scope->unit_changes++;
-    scope->is_rewritten |= (step->effects & (HTTP_EFFECTS | BIT(EFFECT_CORRUPT))) != 0;
+    scope->is_rewritten |= (step->effects & REWRITING_EFFECTS) != 0;
     return firing;
 }
 

@@ -6,8 +6,17 @@
 
 #include "core/rules/snapshot.h"
 
-/* One connection, as rules see it. */
+/* The process at the owner's end of a connection. */
+struct identity {
+    int32_t pid;
+    char name[32];             /* the kernel's name for it */
+    char program[64];          /* the last part of argv[0]; `process` matches either */
+    struct process_slot *slot; /* where its counts go */
+};
+
+/* One connection, as rules see it. Its owner supplies the identity, the id and the ends. */
 struct scope {
+    const struct identity *identity;
     struct snapshot *snapshot; /* the generation in force */
     uint32_t rule_limit;       /* a `final` rule hides those from this index on */
     uint32_t unit_changes;     /* grows whenever a firing begins or ends */
@@ -20,7 +29,7 @@ struct scope {
     struct unit *units;    /* all that are alive */
 };
 
-/* A firing's progress along one stream. Only the schedule touches it. */
+/* A firing's progress along one stream. Only the schedule and the byte effects touch it. */
 struct pace {
     uint64_t passed_bytes; /* of those that its sizes count */
     uint64_t paid_bytes;   /* `bandwidth` lets these go at `paid_ns` */

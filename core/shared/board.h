@@ -19,9 +19,6 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-/* Changes with any struct in this file or in rule.h. */
-#define LAYOUT_VERSION 2
-
 #define BOARD_PROCESSES 4096
 #define BOARD_CONNECTIONS 131072
 #define BOARD_RULES (4 * RULES_MAX)
@@ -149,9 +146,9 @@ struct connection_slot {
     _Atomic uint64_t pushback;  /* a union pushback */
     _Atomic uint64_t low_water; /* see shim/conn/options.c */
     _Atomic int32_t fd;         /* where its latest holder had it */
-    _Atomic uint32_t writes;    /* tells a holder's HTTP layer that another has written */
+    _Atomic uint32_t writes;    /* tells a holder's protocol layer that another has written */
     _Atomic uint8_t is_hoarded; /* a holder has input that it could not put back */
-    _Atomic uint8_t is_edited;  /* a holder's HTTP layer keeps output until more comes */
+    _Atomic uint8_t is_edited;  /* a holder's protocol layer keeps output until more comes */
     _Atomic uint8_t is_established;
     _Atomic uint8_t is_shared;
     _Atomic uint8_t is_obstructed; /* no fault can act on it */
@@ -236,9 +233,9 @@ struct event {
     uint64_t connection;    /* its id, or 0 */
     uint64_t rule_instance; /* or 0 */
     uint64_t ordinal;       /* of the match, from 0 */
+    uint64_t effects;       /* BIT(enum effect) */
     uint32_t rule_counter;
     uint32_t step;     /* from 0 */
-    uint32_t effects;  /* BIT(enum effect) */
     uint32_t messages; /* how often the client began to send: at first, and after each reply */
     uint64_t bytes[DIRECTIONS];
     struct endpoints ends;

@@ -1,35 +1,68 @@
 #include "core/stream/flow.h"
 
-#include "core/stream/pace.h"
-
-/* A stream that only a rate holds back gains nothing from a long queue. */
-#define SHORT_QUEUE_BYTES (64ULL << 10)
-#define RATE_QUEUE_NS (100 * NS_PER_MS)
-
 static const struct runtime *runtime_of(const struct flow *flow)
 {
     return flow->plan->scope.snapshot->runtime;
 }
 
-static struct stamp stamp_now(const struct flow *flow, struct unit *exchange, enum part part)
+/* Bytes in the owner's memory, on their way through the layers. */
+struct inspection {
+    enum direction direction;
+    const struct iovec *parts;
+    size_t passed_bytes;
+    const char *next; /* the byte that must come out next for them to stay in place */
+};
+
+static void append(struct flow *flow, enum direction direction, const struct stamp *stamp,
+                   const void *data, size_t size)
 {
-    return (struct stamp){flow->plan->scope.now_ns, exchange, flow->finder.message, part};
+    struct stream *stream = &flow->streams[direction];
+    if (stream->state == STREAM_OPEN && !flow->out_of_memory)
+        flow->out_of_memory = !queue_append(&stream->queue, runtime_of(flow), *stamp, data, size);
 }
 
-static void enqueue(void *context, enum direction direction, struct unit *exchange, enum part part,
+void flow_keep(struct flow *flow, enum direction direction, const struct iovec *parts,
+               size_t offset, size_t size)
+{
+    struct stamp stamp = {.offered_ns = flow->plan->scope.now_ns};
+    for (size_t start = 0; start < size; start += parts++->iov_len) {
+        size_t from = greatest(start, offset);
+        size_t end = least(start + parts->iov_len, size);
+        if (from < end)
+            append(flow, direction, &stamp, (char *)parts->iov_base + (from - start), end - from);
+    }
+}
+
+/* A rule has touched the stream, so what had passed in place must be queued first. */
+static void end_inspection(struct flow *flow, enum direction direction)
+{
+    const struct inspection *inspection = flow->inspection;
+    if (!inspection || inspection->direction != direction)
+        return;
+    flow->inspection = NULL;
+    flow_keep(flow, direction, inspection->parts, 0, inspection->passed_bytes);
+}
+
+static void enqueue(void *context, enum direction direction, const struct stamp *stamp,
                     const void *data, size_t size)
 {
     struct flow *flow = context;
-    struct stream *stream = &flow->streams[direction];
-    if (stream->state == STREAM_OPEN && !flow->out_of_memory)
-        flow->out_of_memory = !queue_append(&stream->queue, runtime_of(flow),
-                                            stamp_now(flow, exchange, part), data, size);
+    struct inspection *inspection = flow->inspection;
+    if (inspection && inspection->direction == direction && inspection->next == data &&
+        !stamp_has_units(stamp)) {
+        inspection->next += size;
+        inspection->passed_bytes += size;
+        return;
+    }
+    end_inspection(flow, direction);
+    append(flow, direction, stamp, data, size);
 }
 
-static void enqueue_end(void *context, enum direction direction, struct unit *exchange)
+static void enqueue_end(void *context, enum direction direction, const struct stamp *stamp)
 {
     struct flow *flow = context;
     struct stream *stream = &flow->streams[direction];
+    end_inspection(flow, direction);
     if (stream->state != STREAM_OPEN)
         return;
     if (flow->senders[direction] == SENDER_OPEN) {
@@ -37,107 +70,38 @@ static void enqueue_end(void *context, enum direction direction, struct unit *ex
         flow->is_cut_off[direction] = true;
     }
     stream->state = STREAM_ENDING;
-    stream->end = stamp_now(flow, unit_hold(exchange), PART_OTHER);
-    unit_hold(stream->end.message);
-}
-
-static void forget_end(struct stream *stream)
-{
-    unit_release(stream->end.exchange);
-    unit_release(stream->end.message);
-    stream->end = (struct stamp){0};
-}
-
-static void close_http(struct flow *flow)
-{
-    if (flow->http)
-        http_close(flow->http);
-    flow->http = NULL;
-}
-
-static void close_http_if_done(struct flow *flow)
-{
-    if (!flow->http)
-        return;
-    flow->not_http = http_abandoned(flow->http);
-    if ((flow->not_http || !flow->plan->reads_http) && http_removable(flow->http))
-        close_http(flow);
+    stream->end = *stamp;
+    stamp_hold(stamp);
 }
 
 void flow_follow_plan(struct flow *flow)
 {
-    static const struct http_sink sink = {enqueue, enqueue_end};
-    struct plan *plan = flow->plan;
-    flow->seen_unit_changes = plan->scope.unit_changes - 1;
-    if (!flow->http && plan->reads_http && !flow->not_http && !flow->cut) {
-        flow->http = http_open(&plan->scope, &sink, flow, flow->midstream);
-        flow->http_opened++;
-        if (!flow->http)
-            plan_obstruct(plan, "out of memory");
-    } else if (flow->http) {
-        http_rules_changed(flow->http);
-        if (plan->obstacle)
-            http_flush(flow->http);
-    }
-    if (!plan->reads_messages)
-        finder_clear(&flow->finder, runtime_of(flow));
+    flow->seen_unit_changes = flow->plan->scope.unit_changes - 1;
+    stack_follow_plan(&flow->stack, flow->midstream, !flow->cut);
 }
 
 void flow_open(struct flow *flow, struct plan *plan, bool midstream)
 {
-    *flow = (struct flow){.plan = plan, .midstream = midstream};
+    static const struct stack_outlet outlet = {enqueue, enqueue_end};
+    *flow = (struct flow){
+        .plan = plan, .stack = {plan, &outlet, .context = flow}, .midstream = midstream};
     flow_follow_plan(flow);
 }
 
 void flow_close(struct flow *flow)
 {
-    close_http(flow);
-    finder_clear(&flow->finder, runtime_of(flow));
+    stack_close(&flow->stack, false);
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++) {
-        queue_truncate(&flow->streams[direction].queue, runtime_of(flow), 0);
-        forget_end(&flow->streams[direction]);
+        flow_discard(flow, direction);
+        stamp_release(&flow->streams[direction].end);
     }
-}
-
-/* The queue must hold what is in flight under the delays, at the slowest rate. */
-static void size_up(struct flow *flow, enum direction direction)
-{
-    struct scope *scope = &flow->plan->scope;
-    uint64_t delay_ns = 0;
-    double bytes_per_s = 1e15;
-    bool paced = false;
-    flow->shaped[direction] = false;
-    flow->piece_bytes[direction] = 0;
-    for (struct unit *unit = scope->units; unit; unit = unit->next)
-        FOR_LIVE_FIRINGS (firing, unit) {
-            const struct step *step = firing->step;
-            if (!schedule_heeds(firing, direction))
-                continue;
-            flow->shaped[direction] = true;
-            flow->piece_bytes[direction] = greatest(flow->piece_bytes[direction], step->drip_bytes);
-            delay_ns += step->delay_ns + step->jitter_ns;
-            double rate = step->effects & BIT(EFFECT_BANDWIDTH) ? step->bytes_per_s : 1e15;
-            if ((step->effects & BIT(EFFECT_DRIP)) && step->drip_interval_ns) {
-                double drip = (double)step->drip_bytes * 1e9 / (double)step->drip_interval_ns;
-                rate = drip < rate ? drip : rate;
-            }
-            paced |= rate < bytes_per_s;
-            bytes_per_s = rate < bytes_per_s ? rate : bytes_per_s;
-        }
-
-    uint64_t limit = scope->snapshot->set->queue_limit_bytes;
-    double needed =
-        delay_ns || paced ? 2 * bytes_per_s * (double)(delay_ns + RATE_QUEUE_NS) / 1e9 : 0;
-    if (needed < (double)limit)
-        limit = least(limit, greatest((uint64_t)needed, SHORT_QUEUE_BYTES));
-    flow->limit_bytes[direction] = limit;
 }
 
 void flow_size_up(struct flow *flow)
 {
     flow->seen_unit_changes = flow->plan->scope.unit_changes;
-    size_up(flow, DOWN);
-    size_up(flow, UP);
+    flow->shapes[DOWN] = schedule_shape(&flow->plan->scope, DOWN);
+    flow->shapes[UP] = schedule_shape(&flow->plan->scope, UP);
 }
 
 uint64_t flow_room(struct flow *flow, enum direction direction)
@@ -145,31 +109,31 @@ uint64_t flow_room(struct flow *flow, enum direction direction)
     const struct queue *queue = &flow->streams[direction].queue;
     if (!flow_is_shaped(flow, direction))
         return queue->bytes ? 0 : SHORT_QUEUE_BYTES;
-    uint64_t limit = greatest(flow->limit_bytes[direction], 1);
+    uint64_t limit = greatest(flow->shapes[direction].limit_bytes, 1);
     return limit - least(limit, queue_weight(queue));
 }
 
 bool flow_is_roomy(struct flow *flow, enum direction direction)
 {
     uint64_t room = flow_room(flow, direction);
-    return room && (!flow->shaped[direction] || room >= flow->limit_bytes[direction] / 4);
+    return room &&
+           (!flow->shapes[direction].is_shaped || room >= flow->shapes[direction].limit_bytes / 4);
+}
+
+static bool is_clear(struct flow *flow, enum direction direction)
+{
+    const struct stream *stream = &flow->streams[direction];
+    return !stream->queue.bytes && stream->state == STREAM_OPEN && !flow_is_shaped(flow, direction);
 }
 
 uint64_t flow_opaque(struct flow *flow, enum direction direction)
 {
-    const struct stream *stream = &flow->streams[direction];
-    if (stream->queue.bytes || stream->state != STREAM_OPEN || flow_is_shaped(flow, direction) ||
-        (direction == UP && flow->plan->reads_messages))
-        return 0;
-    return flow->http ? http_opaque(flow->http, direction) : NEVER;
+    return is_clear(flow, direction) ? stack_opaque(&flow->stack, direction) : 0;
 }
 
 static void note_bytes(struct flow *flow, enum direction direction)
 {
-    if (direction == UP && !flow->client_spoke_last) {
-        flow->messages++;
-        finder_begin_message(&flow->finder);
-    }
+    flow->messages += direction == UP && !flow->client_spoke_last;
     flow->client_spoke_last = direction == UP;
     flow->midstream = true;
 }
@@ -179,8 +143,7 @@ void flow_skip(struct flow *flow, enum direction direction, uint64_t size)
     if (!size)
         return;
     note_bytes(flow, direction);
-    if (flow->http)
-        http_skip(flow->http, direction, size);
+    stack_skip(&flow->stack, direction, size);
 }
 
 void flow_offer(struct flow *flow, enum direction direction, const void *data, size_t size)
@@ -189,22 +152,54 @@ void flow_offer(struct flow *flow, enum direction direction, const void *data, s
         return;
     note_bytes(flow, direction);
     flow->last_offer_ns = flow->plan->scope.now_ns;
-    if (direction == UP && flow->plan->reads_messages)
-        finder_search(&flow->finder, &flow->plan->scope, data, size);
-    if (flow->http)
-        http_feed(flow->http, direction, data, size);
-    else
-        enqueue(flow, direction, NULL, PART_OTHER, data, size);
+    stack_feed(&flow->stack, direction, data, size);
+}
+
+bool flow_inspect(struct flow *flow, enum direction direction, const struct iovec *parts,
+                  size_t size)
+{
+    struct inspection inspection = {direction, parts, 0, NULL};
+    flow->inspection = is_clear(flow, direction) ? &inspection : NULL;
+    for (size_t offered = 0; offered < size; parts++) {
+        size_t piece = least(parts->iov_len, size - offered);
+        inspection.next = parts->iov_base;
+        flow_offer(flow, direction, parts->iov_base, piece);
+        offered += piece;
+        if (inspection.passed_bytes != offered)
+            end_inspection(flow, direction);
+    }
+    bool has_passed = flow->inspection;
+    flow->inspection = NULL;
+    return has_passed;
 }
 
 void flow_offer_end(struct flow *flow, enum direction direction)
 {
     bool open = flow->senders[direction] == SENDER_OPEN;
     flow->senders[direction] = SENDER_DONE;
-    if (open && flow->http)
-        http_finish(flow->http, direction);
-    else
-        enqueue_end(flow, direction, NULL);
+    if (open) {
+        stack_finish(&flow->stack, direction);
+    } else {
+        struct stamp stamp = stack_stamp(&flow->stack);
+        enqueue_end(flow, direction, &stamp);
+    }
+}
+
+void flow_consume(struct flow *flow, enum direction direction, uint64_t size)
+{
+    queue_release_up_to(&flow->streams[direction].queue, size);
+    queue_consume(&flow->streams[direction].queue, runtime_of(flow), size);
+}
+
+void flow_discard(struct flow *flow, enum direction direction)
+{
+    queue_truncate(&flow->streams[direction].queue, runtime_of(flow), 0);
+}
+
+uint64_t flow_held_bytes(const struct flow *flow, enum direction direction)
+{
+    struct held held = flow_held(flow, direction);
+    return flow->streams[direction].queue.bytes + held.as_sent.size + held.edited_bytes;
 }
 
 bool flow_is_hung(const struct flow *flow, enum direction direction)
@@ -221,7 +216,7 @@ void flow_pass_elsewhere(struct flow *flow, enum direction direction, uint64_t s
 {
     flow->midstream = true;
     FOR_LIVE_FIRINGS (firing, flow->plan->unit)
-        pace_pass_elsewhere(firing, direction, size, flow->plan->scope.now_ns);
+        schedule_pass_elsewhere(firing, direction, size, flow->plan->scope.now_ns);
 }
 
 static void skip_byte_effects(struct flow *flow, enum direction direction, const char *reason)
@@ -245,16 +240,16 @@ void flow_lose_track(struct flow *flow, bool flushes, const char *reason)
     struct scope *scope = &flow->plan->scope;
     for (struct unit *unit = scope->units; unit; unit = unit->next)
         FOR_LIVE_FIRINGS (firing, unit)
-            if (unit->kind == UNIT_EXCHANGE) {
+            if (unit->kind != UNIT_CONNECTION && protocols[unit->kind - 1]->frames) {
                 firing_skipped(unit, firing, reason);
                 firing->ended = true;
                 scope->unit_changes++;
             }
-    if (flow->http && flushes) {
-        http_rules_changed(flow->http);
-        http_flush(flow->http);
+    if (flushes) {
+        stack_rules_changed(&flow->stack);
+        stack_flush(&flow->stack);
     }
-    close_http(flow);
+    stack_close(&flow->stack, true);
     flow->midstream = true;
     flow_follow_plan(flow);
 }
@@ -264,7 +259,7 @@ void flow_take_back(struct flow *flow, enum direction direction, uint64_t size)
     struct stream *stream = &flow->streams[direction];
     queue_truncate(&stream->queue, runtime_of(flow), size);
     if (flow->senders[direction] == SENDER_DONE && !flow->is_cut_off[direction]) {
-        forget_end(stream);
+        stamp_release(&stream->end);
         stream->state = STREAM_OPEN;
         flow->senders[direction] = SENDER_OPEN;
     }
@@ -277,7 +272,7 @@ void flow_hurry(struct flow *flow, enum direction direction, const char *reason)
         skip_byte_effects(flow, direction, reason);
     queue_release_up_to(&stream->queue, stream->queue.bytes);
     if (stream->state == STREAM_ENDING) {
-        forget_end(stream);
+        stamp_release(&stream->end);
         stream->state = STREAM_ENDED;
     }
 }
@@ -286,7 +281,7 @@ static void cut_stream(struct flow *flow, enum direction direction)
 {
     struct stream *stream = &flow->streams[direction];
     queue_truncate(&stream->queue, runtime_of(flow), stream->queue.ready_bytes);
-    forget_end(stream);
+    stamp_release(&stream->end);
     stream->state = STREAM_ENDED;
     flow->is_cut_off[direction] = true;
     if (flow->senders[direction] == SENDER_OPEN)
@@ -299,7 +294,7 @@ void flow_cut(struct flow *flow, enum cut cut, enum direction direction)
     if (cut == CUT_HALF_CLOSE)
         return;
     cut_stream(flow, direction == UP ? DOWN : UP);
-    close_http(flow);
+    stack_close(&flow->stack, true);
     flow->cut = cut;
 }
 
@@ -310,7 +305,7 @@ static uint64_t advance_shaped(struct flow *flow, enum direction direction)
     if (result.cut)
         flow_cut(flow, result.cut, direction);
     else if (stream->state == STREAM_ENDED)
-        forget_end(stream);
+        stamp_release(&stream->end);
     return result.cut ? flow->plan->scope.now_ns : result.next_ns;
 }
 
@@ -330,9 +325,9 @@ uint64_t flow_advance(struct flow *flow)
 {
     struct scope *scope = &flow->plan->scope;
     uint64_t next_ns = NEVER;
-    if (flow->http && http_unsure(flow->http)) {
+    if (flow_held(flow, UP).is_unsure) {
         if (scope->now_ns >= flow->last_offer_ns + UNSURE_NS)
-            http_flush(flow->http);
+            stack_flush(&flow->stack);
         else
             next_ns = flow->last_offer_ns + UNSURE_NS;
     }
@@ -347,22 +342,20 @@ uint64_t flow_advance(struct flow *flow)
                      "out of memory for held bytes: the connection was reset");
         flow_cut(flow, CUT_RESET, DOWN);
     }
-    close_http_if_done(flow);
+    stack_prune(&flow->stack);
     return flow->cut ? NEVER : next_ns;
 }
 
 void flow_let_go(struct flow *flow, const char *reason)
 {
     scope_abandon_firings(&flow->plan->scope, reason);
-    if (flow->http) {
-        http_rules_changed(flow->http);
-        http_flush(flow->http);
-    }
+    stack_rules_changed(&flow->stack);
+    stack_flush(&flow->stack);
 }
 
 bool flow_is_spent(struct flow *flow)
 {
-    if (flow->http || flow->cut || plan_is_busy(flow->plan))
+    if (!stack_is_empty(&flow->stack) || flow->cut || plan_is_busy(flow->plan))
         return false;
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++)
         if (flow->streams[direction].queue.bytes ||
@@ -370,4 +363,10 @@ bool flow_is_spent(struct flow *flow)
             flow->senders[direction] == SENDER_IGNORED)
             return false;
     return true;
+}
+
+bool flow_is_at_rest(struct flow *flow)
+{
+    return is_clear(flow, DOWN) && is_clear(flow, UP) && !flow->out_of_memory &&
+           flow->plan->reads && stack_is_at_rest(&flow->stack);
 }

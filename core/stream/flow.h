@@ -1,15 +1,15 @@
 /* Both streams of a connection that rules act on.
  *
- * A sender's bytes are offered, pass the `contains` search and the HTTP layer, and wait in the
+ * A sender's bytes are offered, pass the protocols' layers, and wait in the
  * stream's queue until flow_advance makes them ready for the receiver. The flow does not know which
  * end its owner is. The owner serialises the calls, and sets the scope's now_ns before each. */
 #ifndef SNAG_CORE_STREAM_FLOW_H
 #define SNAG_CORE_STREAM_FLOW_H
 
-#include "core/protocols/contains.h"
 #include "core/stream/schedule.h"
+#include "core/stream/stack.h"
 
-/* How long the start of a request line is held before it is taken for some other protocol. */
+/* How long a layer may hold bytes of which it is unsure. */
 #define UNSURE_NS NS_PER_S
 
 enum sender_state {
@@ -18,10 +18,12 @@ enum sender_state {
     SENDER_IGNORED, /* the stream was ended for it, and what it offers is discarded */
 };
 
+/* Its owner uses the functions below, and none of the members. It must not move while it is open.
+ */
 struct flow {
     struct plan *plan;
-    struct http *http;
-    struct finder finder;
+    struct stack stack;
+    struct inspection *inspection; /* during flow_inspect */
     struct stream streams[DIRECTIONS];
     enum sender_state senders[DIRECTIONS];
     bool is_cut_off[DIRECTIONS]; /* a fault has ended the stream */
@@ -30,18 +32,14 @@ struct flow {
     bool paused[DIRECTIONS]; /* by the owner: the stream waits for another process */
 
     bool midstream; /* bytes have passed */
-    bool not_http;  /* the HTTP layer gave up, and is not to be tried again */
     bool out_of_memory;
     bool client_spoke_last;
-    uint32_t messages;
-    uint32_t http_opened; /* how often: tells one layer from the next */
+    uint32_t messages; /* how often the client has begun to send */
     uint64_t last_offer_ns;
 
     /* Derived from the firings, when the scope's unit_changes moves. */
     uint32_t seen_unit_changes;
-    bool shaped[DIRECTIONS];
-    uint64_t limit_bytes[DIRECTIONS];
-    uint64_t piece_bytes[DIRECTIONS]; /* the largest that a drip lets go at once */
+    struct shape shapes[DIRECTIONS];
 };
 
 void flow_open(struct flow *flow, struct plan *plan, bool midstream);
@@ -63,7 +61,7 @@ static inline bool flow_is_shaped(struct flow *flow, enum direction direction)
 {
     if (__builtin_expect(flow->seen_unit_changes != flow->plan->scope.unit_changes, 0))
         flow_size_up(flow);
-    return flow->shaped[direction];
+    return flow->shapes[direction].is_shaped;
 }
 
 /* How many more bytes the queue should be offered. A sender that was held back should resume only
@@ -75,23 +73,73 @@ bool flow_is_roomy(struct flow *flow, enum direction direction);
 void flow_offer(struct flow *flow, enum direction direction, const void *data, size_t size);
 void flow_offer_end(struct flow *flow, enum direction direction);
 
-/* What has been offered and is not in the queue yet: the start of a head, as it came, and whether
- * there may be anything else. */
-static inline struct text flow_held_head(const struct flow *flow, enum direction direction)
-{
-    return flow->http ? http_held_head(flow->http, direction) : (struct text){NULL, 0};
-}
+/* Offers the first `size` bytes of `parts`, which stay where they are if no rule touches them. It
+ * returns true then, and the owner moves them itself, ahead of whatever is offered later. If it
+ * cannot move them all, flow_keep queues those from `offset` on. */
+bool flow_inspect(struct flow *flow, enum direction direction, const struct iovec *parts,
+                  size_t size);
+void flow_keep(struct flow *flow, enum direction direction, const struct iovec *parts,
+               size_t offset, size_t size);
 
-static inline bool flow_is_at_work(const struct flow *flow, enum direction direction)
+/* The receiver has got that many of the queue's first bytes, ready or not. */
+void flow_consume(struct flow *flow, enum direction direction, uint64_t size);
+
+/* Drops all that is queued, since the receiver will never get it. */
+void flow_discard(struct flow *flow, enum direction direction);
+
+/* What has been offered and is not in the queue yet. */
+static inline struct held flow_held(const struct flow *flow, enum direction direction)
 {
-    return flow->http && http_is_at_work(flow->http, direction);
+    return stack_holds(&flow->stack, direction);
 }
 
 /* All that has been offered and that the receiver has yet to get, as far as that is known. */
-static inline uint64_t flow_held_bytes(const struct flow *flow, enum direction direction)
+uint64_t flow_held_bytes(const struct flow *flow, enum direction direction);
+
+/* Whether a layer must see every byte, to keep its place in the streams. */
+static inline bool flow_is_framed(const struct flow *flow)
 {
-    return flow->streams[direction].queue.bytes + flow_held_head(flow, direction).size +
-           (flow->http ? http_held_for_edits(flow->http, direction) : 0);
+    return stack_frames(&flow->stack);
+}
+
+static inline const struct stream *flow_stream(const struct flow *flow, enum direction direction)
+{
+    return &flow->streams[direction];
+}
+
+static inline enum sender_state flow_sender(const struct flow *flow, enum direction direction)
+{
+    return flow->senders[direction];
+}
+
+static inline bool flow_is_cut_off(const struct flow *flow, enum direction direction)
+{
+    return flow->is_cut_off[direction];
+}
+
+static inline enum cut flow_whole_cut(const struct flow *flow)
+{
+    return flow->cut;
+}
+
+static inline uint64_t flow_piece_bytes(const struct flow *flow, enum direction direction)
+{
+    return flow->shapes[direction].piece_bytes;
+}
+
+static inline uint32_t flow_messages(const struct flow *flow)
+{
+    return flow->messages;
+}
+
+static inline bool flow_is_paused(const struct flow *flow, enum direction direction)
+{
+    return flow->paused[direction];
+}
+
+static inline void flow_pause(struct flow *flow, enum direction direction, bool pauses)
+{
+    flow->paused[direction] = pauses;
 }
 
 /* Whether the stream's next byte waits for ever, unless a rule goes. */
@@ -106,7 +154,7 @@ void flow_pass_unfaulted(struct flow *flow, enum direction direction, uint64_t s
                          const char *reason);
 
 /* Gives up on the messages in hand, whose faults are reported as skipped, and starts again at the
- * next request. Whatever is held outside the queues is dropped, unless it `flushes`. */
+ * next message. Whatever is held outside the queues is dropped, unless it `flushes`. */
 void flow_lose_track(struct flow *flow, bool flushes, const char *reason);
 
 /* Forgets all but the first `size` bytes of the queue, and the sender's FIN after them. */
@@ -128,5 +176,9 @@ void flow_let_go(struct flow *flow, const char *reason);
 
 /* Whether the flow holds nothing and changes nothing, so that its owner can do without it. */
 bool flow_is_spent(struct flow *flow);
+
+/* Whether it holds nothing, times nothing, and has work that goes on: flow_advance would do nothing
+ * until more is offered, or the plan changes. */
+bool flow_is_at_rest(struct flow *flow);
 
 #endif

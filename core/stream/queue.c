@@ -5,17 +5,24 @@
 #define SEGMENT_MIN_BYTES 128
 #define SEGMENT_MAX_BYTES 65536
 
-static void drop_units(struct segment *segment)
+void stamp_hold(const struct stamp *stamp)
 {
-    unit_release(segment->stamp.exchange);
-    unit_release(segment->stamp.message);
-    segment->stamp.exchange = segment->stamp.message = NULL;
+    for (int i = 0; i < PROTOCOLS; i++)
+        unit_hold(stamp->units[i]);
+}
+
+void stamp_release(struct stamp *stamp)
+{
+    for (int i = 0; i < PROTOCOLS; i++) {
+        unit_release(stamp->units[i]);
+        stamp->units[i] = NULL;
+    }
 }
 
 static void free_segment(struct queue *queue, const struct runtime *runtime,
                          struct segment *segment)
 {
-    drop_units(segment);
+    stamp_release(&segment->stamp);
     queue->segments--;
     runtime->give(segment, sizeof *segment + segment->capacity);
 }
@@ -25,7 +32,7 @@ static bool can_extend(const struct queue *queue, const struct stamp *stamp)
     const struct segment *back = queue->back;
     return queue->waiting && back->size < back->capacity &&
            back->stamp.offered_ns == stamp->offered_ns && back->stamp.part == stamp->part &&
-           back->stamp.exchange == stamp->exchange && back->stamp.message == stamp->message;
+           memcmp(back->stamp.units, stamp->units, sizeof stamp->units) == 0;
 }
 
 static bool add_segment(struct queue *queue, const struct runtime *runtime, struct stamp stamp,
@@ -41,8 +48,7 @@ static bool add_segment(struct queue *queue, const struct runtime *runtime, stru
     *segment = (struct segment){.stamp = stamp, .capacity = (uint32_t)(total - sizeof *segment)};
     if (size > segment->capacity && stamp.part == PART_HEAD_END)
         segment->stamp.part = PART_HEAD;
-    unit_hold(stamp.exchange);
-    unit_hold(stamp.message);
+    stamp_hold(&stamp);
     *(queue->back ? &queue->back->next : &queue->front) = segment;
     queue->back = segment;
     if (!queue->waiting)
@@ -74,7 +80,7 @@ void queue_release(struct queue *queue, uint32_t size)
     segment->released += size;
     queue->ready_bytes += size;
     if (segment->released == segment->size) {
-        drop_units(segment);
+        stamp_release(&segment->stamp);
         queue->waiting = segment->next;
     }
 }
@@ -128,7 +134,7 @@ void queue_truncate(struct queue *queue, const struct runtime *runtime, uint64_t
         segment->size = segment->consumed + kept;
         segment->released = (uint32_t)least(segment->released, segment->size);
         if (segment->released == segment->size)
-            drop_units(segment);
+            stamp_release(&segment->stamp);
         else if (!queue->waiting)
             queue->waiting = segment;
     }

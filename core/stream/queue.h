@@ -5,17 +5,29 @@
 #ifndef SNAG_CORE_STREAM_QUEUE_H
 #define SNAG_CORE_STREAM_QUEUE_H
 
-#include "core/protocols/http1/http.h"
+#include "core/protocols/protocol.h"
 
 #include <sys/uio.h>
 
 /* What the schedule needs to know of a run of bytes. */
 struct stamp {
     uint64_t offered_ns;
-    struct unit *exchange; /* either may be NULL; held until the segment is released */
-    struct unit *message;
+    struct unit *units[PROTOCOLS]; /* any may be NULL; held until the segment is released */
     enum part part;
 };
+
+static inline bool stamp_has_units(const struct stamp *stamp)
+{
+    for (int i = 0; i < PROTOCOLS; i++)
+        if (stamp->units[i])
+            return true;
+    return false;
+}
+
+void stamp_hold(const struct stamp *stamp);
+
+/* Gives up its units, and forgets them. */
+void stamp_release(struct stamp *stamp);
 
 struct segment {
     struct segment *next;

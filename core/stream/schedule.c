@@ -1,6 +1,13 @@
 #include "core/stream/schedule.h"
 
-#include "core/stream/pace.h"
+#include "core/effects/bytes/shaper.h"
+
+#define UNLIMITED_BYTES_PER_S 1e15
+
+/* A stream that only a rate holds back gains nothing from a long queue. */
+#define RATE_QUEUE_NS (100 * NS_PER_MS)
+
+static const struct shaper *const shapers[EFFECTS] = {HANDLERS(shaper)};
 
 /* A firing, as it bears on the first waiting segment or the FIN. */
 struct actor {
@@ -8,7 +15,7 @@ struct actor {
     struct firing *firing;
     const struct step *step;
     struct pace *pace;
-    uint32_t effects; /* its byte effects on this stream; none until `after` has passed */
+    uint64_t effects; /* its byte effects on this stream; none until `after` has passed */
     bool counts;      /* its sizes and rates take these bytes into account */
 };
 
@@ -16,10 +23,10 @@ struct cast {
     enum direction direction;
     uint64_t now_ns;
     int count;
-    struct actor actors[3 * STACK_MAX];
+    struct actor actors[UNIT_KINDS * STACK_MAX];
 };
 
-static uint32_t byte_effects(const struct firing *firing, enum direction direction)
+static uint64_t byte_effects(const struct firing *firing, enum direction direction)
 {
     return firing->step->directions & BIT(direction) ? firing->step->effects & BYTE_EFFECTS : 0;
 }
@@ -29,10 +36,10 @@ bool schedule_heeds(const struct firing *firing, enum direction direction)
     return firing->emulates_connect || byte_effects(firing, direction);
 }
 
-/* In an exchange, sizes count the body, so even 0B lies after the head. */
+/* In a unit with a head, sizes count the body, so even 0B lies after the head. */
 static bool size_reached(const struct unit *unit, const struct pace *pace, uint64_t size)
 {
-    return pace->passed_bytes >= size && (unit->kind != UNIT_EXCHANGE || pace->head_passed);
+    return pace->passed_bytes >= size && (pace->head_passed || !unit_has_head(unit));
 }
 
 static bool has_begun(const struct actor *actor, uint64_t now_ns)
@@ -45,31 +52,25 @@ static bool has_begun(const struct actor *actor, uint64_t now_ns)
 
 static void gather(struct cast *cast, struct plan *plan, const struct stamp *stamp)
 {
-    struct unit *units[] = {plan->unit, stamp->message, stamp->exchange};
     cast->count = 0;
-    for (size_t i = 0; i < sizeof units / sizeof(struct unit *); i++)
-        FOR_LIVE_FIRINGS (firing, units[i]) {
+    for (int i = 0; i < UNIT_KINDS; i++) {
+        struct unit *unit = i ? stamp->units[i - 1] : plan->unit;
+        FOR_LIVE_FIRINGS (firing, unit) {
             if (!schedule_heeds(firing, cast->direction))
                 continue;
             struct actor *actor = &cast->actors[cast->count++];
-            *actor = (struct actor){units[i],
-                                    firing,
-                                    firing->step,
-                                    &firing->pace[cast->direction],
-                                    0,
-                                    units[i]->kind != UNIT_EXCHANGE || stamp->part == PART_BODY};
+            *actor = (struct actor){unit, firing, firing->step, &firing->pace[cast->direction],
+                                    .counts = stamp->part == PART_BODY || !unit_has_head(unit)};
             if (has_begun(actor, cast->now_ns))
                 actor->effects = byte_effects(firing, cast->direction);
         }
+    }
 }
 
-static bool acts(struct actor *actor, enum effect effect)
-{
-    if (!(actor->effects & BIT(effect)))
-        return false;
-    firing_applied(actor->unit, actor->firing);
-    return true;
-}
+/* Walks those of the effects whose handler has that member. */
+#define FOR_SHAPERS(effect, set, member)                                                           \
+    FOR_EFFECTS (effect, set)                                                                      \
+        if (shapers[effect] && shapers[effect]->member)
 
 /* When what was offered at that time may arrive, by delays alone. NEVER under a hang. */
 static uint64_t arrival_ns(struct cast *cast, uint64_t offered_ns)
@@ -82,8 +83,10 @@ static uint64_t arrival_ns(struct cast *cast, uint64_t offered_ns)
             return NEVER;
         bool spared =
             step->after.kind == THRESHOLD_NS && offered_ns < firing->since_ns + step->after.value;
-        if (!spared && acts(actor, EFFECT_DELAY))
-            delay_ns += pace_delay_ns(firing, cast->direction, offered_ns);
+        FOR_SHAPERS (effect, spared ? 0 : actor->effects, delay_ns) {
+            firing_applied(actor->unit, firing);
+            delay_ns += shapers[effect]->delay_ns(firing, cast->direction, offered_ns);
+        }
     }
     for (struct actor *actor = cast->actors; actor < cast->actors + cast->count; actor++)
         if (actor->firing->emulates_connect)
@@ -123,14 +126,22 @@ static struct allowance allow(struct cast *cast, struct actor *actor, struct all
     if (step->cut_after.kind == THRESHOLD_BYTES && passed < step->cut_after.value)
         wanted.size = least(wanted.size, step->cut_after.value - passed);
 
-    struct allowance rate = wanted;
-    struct allowance drip = wanted;
-    if (acts(actor, EFFECT_BANDWIDTH))
-        rate = pace_bandwidth(actor->firing, cast->direction, wanted, cast->now_ns);
-    if (acts(actor, EFFECT_DRIP))
-        drip = pace_drip(actor->firing, cast->direction, wanted, cast->now_ns);
-    return (struct allowance){greatest(rate.at_ns, drip.at_ns),
-                              least(wanted.size, least(rate.size, drip.size))};
+    struct allowance allowed = wanted;
+    FOR_SHAPERS (effect, actor->effects, allow) {
+        firing_applied(actor->unit, actor->firing);
+        struct allowance own =
+            shapers[effect]->allow(actor->firing, cast->direction, wanted, cast->now_ns);
+        allowed =
+            (struct allowance){greatest(allowed.at_ns, own.at_ns), least(allowed.size, own.size)};
+    }
+    return allowed;
+}
+
+static void pace_pass(struct pace *pace, uint64_t size)
+{
+    pace->passed_bytes += size;
+    pace->paid_bytes -= least(pace->paid_bytes, size);
+    pace->piece_bytes -= least(pace->piece_bytes, size);
 }
 
 /* Accounts for the bytes that go. Returns the first actor whose cut follows them, or NULL. */
@@ -142,10 +153,10 @@ static struct actor *pass(struct cast *cast, struct segment *segment, uint32_t s
     for (struct actor *actor = cast->actors; actor < cast->actors + cast->count; actor++) {
         actor->pace->head_passed |= head_ends || segment->stamp.part == PART_BODY;
         if (actor->counts) {
-            if ((actor->effects & BIT(EFFECT_CORRUPT)) &&
-                pace_corrupt(actor->firing, cast->direction, segment->data + segment->released,
-                             size))
-                firing_applied(actor->unit, actor->firing);
+            FOR_SHAPERS (effect, actor->effects, change)
+                if (shapers[effect]->change(actor->firing, cast->direction,
+                                            segment->data + segment->released, size))
+                    firing_applied(actor->unit, actor->firing);
             pace_pass(actor->pace, size);
         }
         struct threshold cut_after = actor->step->cut_after;
@@ -199,8 +210,10 @@ static uint64_t advance_end(struct stream *stream, struct plan *plan, struct cas
         if (actor->step->cut == CUT_HANG && actor->unit->kind == UNIT_CONNECTION &&
             cuts_next_byte(actor))
             return start_cut(actor->unit, actor->firing, cast->direction).next_ns;
-        if (acts(actor, EFFECT_CLOSE_DELAY))
-            due_ns += actor->step->close_delay_ns;
+        FOR_SHAPERS (effect, actor->effects, fin_delay_ns) {
+            firing_applied(actor->unit, actor->firing);
+            due_ns += shapers[effect]->fin_delay_ns(actor->step);
+        }
     }
     if (cast->count && due_ns > cast->now_ns)
         return due_ns;
@@ -283,4 +296,39 @@ struct schedule_result schedule_advance(struct stream *stream, struct plan *plan
     }
     result.next_ns = least(result.next_ns, timed.due_ns);
     return result;
+}
+
+void schedule_pass_elsewhere(struct firing *firing, enum direction direction, uint64_t size,
+                             uint64_t now_ns)
+{
+    struct pace *pace = &firing->pace[direction];
+    pace->passed_bytes += size;
+    pace->paid_bytes = pace->piece_bytes = 0;
+    pace->paid_ns = now_ns;
+    pace->next_piece_ns = now_ns + firing->step->drip.time_ns;
+}
+
+/* The queue must hold what is in flight under the delays, at the slowest rate. */
+struct shape schedule_shape(const struct scope *scope, enum direction direction)
+{
+    struct demand demand = {.bytes_per_s = UNLIMITED_BYTES_PER_S};
+    bool is_shaped = false;
+    for (struct unit *unit = scope->units; unit; unit = unit->next)
+        FOR_LIVE_FIRINGS (firing, unit) {
+            if (!schedule_heeds(firing, direction))
+                continue;
+            is_shaped = true;
+            FOR_SHAPERS (effect, firing->step->effects, demand)
+                shapers[effect]->demand(firing->step, &demand);
+        }
+    if (!is_shaped)
+        return (struct shape){0};
+
+    uint64_t limit = scope->snapshot->set->queue_limit_bytes;
+    double needed = demand.delay_ns || demand.bytes_per_s < UNLIMITED_BYTES_PER_S
+                        ? 2 * demand.bytes_per_s * (double)(demand.delay_ns + RATE_QUEUE_NS) / 1e9
+                        : 0;
+    if (needed < (double)limit)
+        limit = least(limit, greatest((uint64_t)needed, SHORT_QUEUE_BYTES));
+    return (struct shape){true, limit, demand.piece_bytes};
 }

@@ -14,6 +14,8 @@
     "the peer read nothing for 5 s: the reset overtook the bytes before it"
 #define NOTICE_UNIX_RESET "a Unix socket has no reset: the peer sees end of file and EPIPE"
 
+#define SHORT_QUEUE_BYTES (64ULL << 10)
+
 enum stream_state {
     STREAM_OPEN,
     STREAM_ENDING, /* the FIN waits behind the bytes */
@@ -37,5 +39,18 @@ struct schedule_result schedule_advance(struct stream *stream, struct plan *plan
 
 /* Whether the firing has a say in the stream's schedule. */
 bool schedule_heeds(const struct firing *firing, enum direction direction);
+
+/* Records bytes that another process has moved, the last of them perhaps just now. */
+void schedule_pass_elsewhere(struct firing *firing, enum direction direction, uint64_t size,
+                             uint64_t now_ns);
+
+/* What the live firings ask of a stream's queue. All zero if none has a say in it. */
+struct shape {
+    bool is_shaped;
+    uint64_t limit_bytes;
+    uint64_t piece_bytes; /* the most that goes at once */
+};
+
+struct shape schedule_shape(const struct scope *scope, enum direction direction);
 
 #endif

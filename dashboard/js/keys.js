@@ -5,7 +5,13 @@ const FIELDLESS = ["body_file", "metadata", "pass"];
 
 let table = new Map();
 
+const hues = new CSSStyleSheet();
+document.adoptedStyleSheets = [hues];
+
+const hueRule = (key) => `[data-kind=${CSS.escape(key.name)}] { --hue: ${Number(key.hue)}; }`;
+
 export function setKeys(keys) {
+  hues.replaceSync(keys.filter((key) => key.effect).map(hueRule).join("\n"));
   table = new Map(
     keys.filter((key) => !FIELDLESS.includes(key.name)).map((key) => [key.name, key]),
   );

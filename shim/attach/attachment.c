@@ -31,7 +31,7 @@ static struct {
     const char *_Atomic failure; /* of the first attempt, until it is told or mended */
     bool has_left;
 
-    bool pid_is_foreign;  /* host.pid means nothing to the daemon */
+    bool pid_is_foreign;  /* identity.pid means nothing to the daemon */
     bool proc_is_daemons; /* /proc shows the daemon's PID namespace */
     enum reach reach;
     uid_t uid; /* at the time of `reach` */
@@ -55,7 +55,7 @@ bool attachment_has_live_daemon(uint64_t now)
  * rule thread, so the daemon clears the slot of a process that had one. */
 static uint16_t find_process_slot(struct board *board, bool after_exec)
 {
-    int32_t pid = tie.pid_is_foreign ? -attachment.runtime.pid : attachment.runtime.pid;
+    int32_t pid = tie.pid_is_foreign ? -attachment.identity.pid : attachment.identity.pid;
     uint32_t used = (uint32_t)least(atomic_load(&board->processes_used), BOARD_PROCESSES);
     for (uint32_t i = 0; after_exec && pid > 0 && i < used; i++)
         if (atomic_load(&board->processes[i].pid) == pid &&
@@ -77,6 +77,8 @@ static uint16_t find_process_slot(struct board *board, bool after_exec)
 static void join(bool after_exec)
 {
     attachment.member = find_process_slot(attachment.board, after_exec);
+    attachment.identity.slot =
+        attachment.member ? &attachment.board->processes[attachment.member - 1] : NULL;
     tie.has_left = false;
     atomic_store(&tie.reach_now, UNASKED);
     atomic_store(&tie.version, 0);
@@ -85,9 +87,9 @@ static void join(bool after_exec)
                          "more than 4096 processes are attached: this one is left alone");
         return;
     }
-    struct process_slot *process = attachment_process();
-    memcpy(process->name, attachment.runtime.name, sizeof process->name);
-    memcpy(process->program, attachment.runtime.program, sizeof process->program);
+    struct process_slot *process = attachment.identity.slot;
+    memcpy(process->name, attachment.identity.name, sizeof process->name);
+    memcpy(process->program, attachment.identity.program, sizeof process->program);
     atomic_store(&process->needs_rule_thread, false);
     atomic_fetch_add(&process->attachments, 1);
 }
@@ -109,7 +111,7 @@ static const char *adopt(const struct handshake *handshake)
     const struct attach_facts *facts = &handshake->facts;
     if (facts->now_ns < handshake->asked_ns || facts->now_ns > handshake->answered_ns)
         clock_shift_ns += facts->now_ns - handshake->answered_ns;
-    attachment.runtime.pid = facts->pid ?: attachment.own_pid;
+    attachment.identity.pid = facts->pid ?: attachment.own_pid;
     tie.pid_is_foreign = !facts->pid;
     tie.proc_is_daemons =
         facts->pid == attachment.own_pid || (facts->pid && facts->pid == pid_in_proc());
@@ -166,9 +168,9 @@ void attachment_start(void)
 {
     attachment.runtime.take = pool_take;
     attachment.runtime.give = pool_give;
-    attachment.runtime.pid = attachment.own_pid = getpid();
-    REAL(prctl)(PR_GET_NAME, attachment.runtime.name);
-    COPY_TEXT(attachment.runtime.program, program_invocation_short_name);
+    attachment.identity.pid = attachment.own_pid = getpid();
+    REAL(prctl)(PR_GET_NAME, attachment.identity.name);
+    COPY_TEXT(attachment.identity.program, program_invocation_short_name);
     attachment.servers_only = is_set_to(ENV_SIDE, "server");
     attachment.allows_io_uring = is_set_to(ENV_IO_URING, "1");
 
@@ -180,13 +182,13 @@ void attachment_start(void)
 
 void attachment_forked(void)
 {
-    bool is_nested = tie.pid_is_foreign || attachment.runtime.pid != attachment.own_pid ||
+    bool is_nested = tie.pid_is_foreign || attachment.identity.pid != attachment.own_pid ||
                      (sandbox_allows(NEED_PROCESS) && !getppid());
-    attachment.runtime.pid = attachment.own_pid = getpid();
+    attachment.identity.pid = attachment.own_pid = getpid();
     int32_t outer_pid = is_nested && tie.proc_is_daemons ? pid_in_proc() : 0;
     tie.pid_is_foreign = is_nested && (!outer_pid || outer_pid == attachment.own_pid);
     if (is_nested && !tie.pid_is_foreign)
-        attachment.runtime.pid = outer_pid;
+        attachment.identity.pid = outer_pid;
     attachment.forks++;
     attachment.runtime.is_ending = attachment.leaving = false;
     if (attachment.board)
@@ -197,7 +199,7 @@ void attachment_leave(void)
 {
     lock_take(&tie.lock);
     if (attachment.member && !tie.has_left) {
-        struct process_slot *process = attachment_process();
+        struct process_slot *process = attachment.identity.slot;
         atomic_fetch_add(&process->lost_bytes, atomic_exchange(&process->held_bytes, 0));
         atomic_store(&process->rule_thread, 0);
         atomic_store(&process->pid, 0);
@@ -284,9 +286,7 @@ static void update_rules(const struct published_rules *published_rules, bool ali
     struct ruleset *set = copy_set(published_rules, alive && attachment.member);
     generation = set ? set->generation : generation;
     struct snapshot *snapshot =
-        set ? snapshot_open(&attachment.runtime, attachment.board,
-                            attachment.member ? attachment_process() : NULL, set)
-            : NULL;
+        set ? snapshot_open(&attachment.runtime, attachment.board, set) : NULL;
     if (snapshot) {
         snapshot_release(tie.snapshot);
         tie.snapshot = snapshot;
@@ -336,7 +336,7 @@ bool attachment_is_within_reach(void)
         atomic_store(&tie.reach_now, reaches ? WITHIN_REACH : OUT_OF_REACH);
     }
     return atomic_load(&tie.reach_now) == WITHIN_REACH &&
-           !atomic_load(&attachment_process()->needs_rule_thread);
+           !atomic_load(&attachment.identity.slot->needs_rule_thread);
 }
 
 void attachment_privileges_changed(void)
@@ -348,8 +348,8 @@ void attachment_show_rule_thread(struct epitaph *epitaph, int32_t tid)
 {
     lock_take(&tie.lock);
     if (attachment.member && !tie.has_left) {
-        epitaph_aim(epitaph, &attachment_process()->rule_thread);
-        atomic_store(&attachment_process()->rule_thread, (uint32_t)tid);
+        epitaph_aim(epitaph, &attachment.identity.slot->rule_thread);
+        atomic_store(&attachment.identity.slot->rule_thread, (uint32_t)tid);
     }
     lock_drop(&tie.lock);
 }
@@ -362,13 +362,13 @@ void attachment_explain(void)
     char line[320];
     int size =
         snprintf(line, sizeof line, "snag: no faults in process %d: cannot attach to %s: %s\n",
-                 attachment.runtime.pid, attachment.socket_path, failure);
+                 attachment.identity.pid, attachment.socket_path, failure);
     REAL(write)(STDERR_FILENO, line, least((size_t)size, sizeof line - 1));
 }
 
 static struct event event_of(enum event_type type, const char *process, const char *reason)
 {
-    struct event event = {.type = type, .pid = attachment.runtime.pid, .time_ns = now_ns()};
+    struct event event = {.type = type, .pid = attachment.identity.pid, .time_ns = now_ns()};
     COPY_TEXT(event.process, process);
     COPY_TEXT(event.reason, reason);
     return event;
@@ -376,7 +376,7 @@ static struct event event_of(enum event_type type, const char *process, const ch
 
 void attachment_notice(const char *reason)
 {
-    struct event event = event_of(EVENT_NOTICE, attachment.runtime.name, reason);
+    struct event event = event_of(EVENT_NOTICE, attachment.identity.name, reason);
     if (attachment.board)
         board_post(attachment.board, &event);
 }
@@ -384,17 +384,18 @@ void attachment_notice(const char *reason)
 void attachment_untracked(const char *reason)
 {
     if (attachment.member)
-        atomic_fetch_add(&attachment_process()->untracked, 1);
+        atomic_fetch_add(&attachment.identity.slot->untracked, 1);
     attachment_notice(reason);
 }
 
 void attachment_lapse(int32_t pid, const char *program, uint64_t instance, const char *reason)
 {
-    struct event event = event_of(EVENT_LAPSE, program ? program : attachment.runtime.name, reason);
-    COPY_TEXT(event.host, program ? program : attachment.runtime.program);
+    struct event event =
+        event_of(EVENT_LAPSE, program ? program : attachment.identity.name, reason);
+    COPY_TEXT(event.host, program ? program : attachment.identity.program);
     event.rule_instance = instance;
     if (pid != attachment.own_pid)
-        event.pid = attachment.runtime.pid == attachment.own_pid ? pid : 0;
+        event.pid = attachment.identity.pid == attachment.own_pid ? pid : 0;
     if (attachment.board)
         board_post(attachment.board, &event);
 }

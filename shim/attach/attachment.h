@@ -5,7 +5,7 @@
 #ifndef SNAG_SHIM_ATTACH_ATTACHMENT_H
 #define SNAG_SHIM_ATTACH_ATTACHMENT_H
 
-#include "core/rules/snapshot.h"
+#include "core/rules/unit.h"
 
 #include <sys/un.h>
 
@@ -15,7 +15,8 @@
 struct attachment {
     /* The published rules's, or a constant while detached. */
     const union edition *_Atomic edition;
-    struct runtime runtime; /* its pid is the one that the daemon knows */
+    struct runtime runtime;
+    struct identity identity; /* its pid is the one that the daemon knows */
     _Atomic bool started;
     bool servers_only;
     bool allows_io_uring;
@@ -38,12 +39,6 @@ extern __attribute__((visibility("hidden"))) struct attachment attachment;
 static inline uint64_t attachment_edition(void)
 {
     return atomic_load(&atomic_load_explicit(&attachment.edition, memory_order_acquire)->both);
-}
-
-/* Needs `attachment.member`. */
-static inline struct process_slot *attachment_process(void)
-{
-    return &attachment.board->processes[attachment.member - 1];
 }
 
 /* Reads the settings and attaches. Once, before main. */

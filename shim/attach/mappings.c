@@ -1,5 +1,6 @@
 #include "shim/attach/mappings.h"
 
+#include "core/shared/layout.h"
 #include "shim/runtime/guard.h"
 
 #include <string.h>

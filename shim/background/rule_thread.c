@@ -68,7 +68,8 @@ static bool follow_rules(uint64_t now)
         snapshot_release(rule_thread.snapshot);
         rule_thread.snapshot = newer;
     }
-    bool is_nudged = attachment.member && atomic_exchange(&attachment_process()->is_nudged, false);
+    bool is_nudged =
+        attachment.member && atomic_exchange(&attachment.identity.slot->is_nudged, false);
     if (!atomic_exchange(&rule_thread.stands_in, false) && !is_nudged && !newer &&
         now < rule_thread.edge_ns)
         return false;

@@ -107,7 +107,7 @@ void descriptors_add_accepted(int fd, int listener, const struct socket_address 
     conn->is_unusual = !is_known;
     if (tracks) {
         conn_open(conn, PLAN_OPENING);
-        dial_emulate(conn);
+        opening_emulate(&conn->plan);
     } else {
         conn_destroy(conn);
     }

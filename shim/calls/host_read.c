@@ -65,13 +65,13 @@ static ssize_t absorb(struct reading *reading, ssize_t got)
         input_count(conn->link, got);
     else if (!is_set(reading, MSG_PEEK))
         conn_count_received(conn, got);
-    if (link && got <= 0 && got != -EINTR && link->flow.cut)
+    if (link && got <= 0 && got != -EINTR && flow_whole_cut(&link->flow))
         return LOOK_AGAIN;
     if (link && !link->broken && kernel_ends_connection(got)) {
         link_break(link, (int)-got);
         return LOOK_AGAIN;
     }
-    if (link && got == 0 && link->flow.senders[link->in] != SENDER_DONE) {
+    if (link && got == 0 && flow_sender(&link->flow, link->in) != SENDER_DONE) {
         flow_offer_end(&link->flow, link->in);
         return LOOK_AGAIN;
     }
@@ -142,7 +142,7 @@ static void correct_count_left(struct msghdr *message, const struct stream *inpu
 /* Borrowed bytes are read from the kernel, so each goes to one reader, whoever else is reading. */
 static ssize_t serve(struct reading *reading, struct link *link)
 {
-    struct queue *queue = &link_input(link)->queue;
+    const struct queue *queue = &link_input(link)->queue;
     ssize_t size = (ssize_t)least(queue->ready_bytes, reading->cursor.left_bytes);
     uint64_t private_bytes = input_private_bytes(link);
     bool peeks = is_set(reading, MSG_PEEK);
@@ -223,7 +223,7 @@ static ssize_t read_linked(struct reading *reading, struct link *link, bool may_
     input_claim(link);
     /* The rest of a held head is borrowed too, since the host may not want all of it. */
     if (is_set(reading, MSG_PEEK) || discards(reading) ||
-        flow_held_head(&link->flow, link->in).size)
+        flow_held(&link->flow, link->in).as_sent.size)
         link->wanted_bytes = least(reading->cursor.left_bytes, DEFAULT_QUEUE_LIMIT_BYTES);
     if (link->wanted_bytes || link->borrowed_bytes || link_is_gated(link))
         input_advance(link);
@@ -237,7 +237,7 @@ static ssize_t read_linked(struct reading *reading, struct link *link, bool may_
         return LOOK_AGAIN;
 
     /* The kernel keeps an error behind the bytes that came before it, and a read gets no EPIPE. */
-    if (link->error && link->error != EPIPE && (link->flow.cut || !backlog_size(link)))
+    if (link->error && link->error != EPIPE && (flow_whole_cut(&link->flow) || !backlog_size(link)))
         return -link_take_error(link);
     if (input->state == STREAM_ENDED)
         return 0;

@@ -11,8 +11,8 @@
 #include <limits.h>
 #include <linux/sockios.h>
 
-/* Once the HTTP layer has seen a head, it may let the rest of a large write go uncopied. */
-#define HTTP_SLICE_BYTES 16384
+/* Once a protocol's layer has seen a head, it may let the rest of a large write go uncopied. */
+#define FRAMED_SLICE_BYTES 16384
 /* A long write unlocks the conn this often, since the pump may be waiting for it. */
 #define BREATH_BYTES (256 << 10)
 
@@ -53,11 +53,11 @@ static struct passage find_passage(struct writing *writing, size_t size, bool wh
         return (struct passage){DIRECT, dial_refusal(link, -EPIPE) ?: (ssize_t)size};
     if (link->error)
         return (struct passage){.size = -link_take_error(link)};
-    if (link->flow.cut || link->host_shut_down || atomic_load(&slot->is_shut))
+    if (flow_whole_cut(&link->flow) || link->host_shut_down || atomic_load(&slot->is_shut))
         return (struct passage){.size = -EPIPE};
     if (link->broken)
         return (struct passage){DIRECT, (ssize_t)size};
-    if (link->flow.senders[link->out] != SENDER_OPEN) {
+    if (flow_sender(&link->flow, link->out) != SENDER_OPEN) {
         bool peer_left = !link->host_closed && (link_kernel_ready(link) & POLLHUP);
         return (struct passage){DISCARDED, peer_left ? -EPIPE : (ssize_t)size};
     }
@@ -77,7 +77,7 @@ static struct passage find_passage(struct writing *writing, size_t size, bool wh
         link->write_blocked = true;
         return (struct passage){.size = -EAGAIN};
     }
-    uint64_t slice = link->flow.http ? HTTP_SLICE_BYTES : POOL_BLOCK_BYTES;
+    uint64_t slice = flow_is_framed(&link->flow) ? FRAMED_SLICE_BYTES : POOL_BLOCK_BYTES;
     return (struct passage){QUEUED, (ssize_t)least(least(room, slice), size)};
 }
 
@@ -340,7 +340,7 @@ int host_write_shut_down(struct conn *conn, int fd, int how)
     int result = 0;
     if (!link || conn->state != CONN_OPEN || link->broken) {
         result = (int)from_libc(REAL(shutdown)(fd, how));
-    } else if (link->flow.cut == CUT_RESET) {
+    } else if (flow_whole_cut(&link->flow) == CUT_RESET) {
         result = -ENOTCONN;
     } else {
         if (how != SHUT_WR)
@@ -349,7 +349,7 @@ int host_write_shut_down(struct conn *conn, int fd, int how)
             link->host_shut_down = true;
             if (slot_is_real(conn) && !atomic_exchange(&conn_slot(conn)->is_shut, true))
                 atomic_store(&conn_slot(conn)->owes_fin, !link->fin_sent);
-            if (link->flow.senders[link->out] == SENDER_OPEN)
+            if (flow_sender(&link->flow, link->out) == SENDER_OPEN)
                 flow_offer_end(&link->flow, link->out);
         }
     }

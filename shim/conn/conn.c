@@ -83,7 +83,7 @@ static void mark_idle(struct conn *conn)
 
 static void update_plan(struct conn *conn, struct snapshot *snapshot, enum plan_moment moment)
 {
-    slot_claim(conn, snapshot);
+    slot_claim(conn);
     plan_update(&conn->plan, snapshot, moment);
     follow_plan(conn);
     slot_show_obstacle(conn);
@@ -104,7 +104,7 @@ static void follow_cuts(struct conn *conn)
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++)
         if (cuts & CUTS_HALF_CLOSE << direction)
             flow_cut(flow, CUT_HALF_CLOSE, direction);
-    if ((cuts & (CUTS_REQUESTED | CUTS_RESET | CUTS_CLOSE)) && flow->cut != CUT_RESET)
+    if ((cuts & (CUTS_REQUESTED | CUTS_RESET | CUTS_CLOSE)) && flow_whole_cut(flow) != CUT_RESET)
         flow_cut(flow, cuts & (CUTS_REQUESTED | CUTS_RESET) ? CUT_RESET : CUT_CLOSE, DOWN);
     link_advance(conn->link);
 }
@@ -127,6 +127,7 @@ void conn_open(struct conn *conn, enum plan_moment moment)
     conn->out = scope->ends.side == SIDE_SERVER ? DOWN : UP;
     conn->in = scope->ends.side == SIDE_SERVER ? UP : DOWN;
     conn->plan.seen_ns = scope->now_ns = now_ns();
+    scope->identity = &attachment.identity;
     if (!conn->cookie)
         conn->cookie = kernel_cookie(conn->fd);
     attachment_explain();

@@ -219,9 +219,9 @@ bool ends_redirect(struct socket_address *target, const struct ruleset *set,
 {
     int family = target->any.sa_family;
     struct address original = address_of(target);
-    const struct address *addresses = ruleset_at(set, step->redirect_addresses);
+    const struct address *addresses = ruleset_at(set, step->redirect.addresses);
     const struct address *chosen = NULL;
-    for (uint32_t i = step->redirect_addresses.count; i-- > 0;)
+    for (uint32_t i = step->redirect.addresses.count; i-- > 0;)
         if (is_v4(&addresses[i]) == is_v4(&original) || (!chosen && family == AF_INET6))
             chosen = &addresses[i];
     if (!chosen || family == AF_UNIX)
@@ -229,10 +229,10 @@ bool ends_redirect(struct socket_address *target, const struct ruleset *set,
 
     if (family == AF_INET) {
         memcpy(&target->v4.sin_addr, chosen->bytes + sizeof v4_prefix, 4);
-        target->v4.sin_port = htons(step->redirect_port);
+        target->v4.sin_port = htons(step->redirect.port);
     } else {
         memcpy(&target->v6.sin6_addr, chosen->bytes, sizeof chosen->bytes);
-        target->v6.sin6_port = htons(step->redirect_port);
+        target->v6.sin6_port = htons(step->redirect.port);
     }
     return true;
 }

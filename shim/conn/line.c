@@ -47,7 +47,7 @@ static void count_held(struct link *link, uint64_t held_bytes)
 {
     if (held_bytes == link->counted_bytes || !slot_is_real(link->conn))
         return;
-    atomic_fetch_add(&attachment_process()->held_bytes, held_bytes - link->counted_bytes);
+    atomic_fetch_add(&attachment.identity.slot->held_bytes, held_bytes - link->counted_bytes);
     link->counted_bytes = held_bytes;
 }
 
@@ -69,7 +69,8 @@ bool line_has_others(const struct link *link)
 
 static bool layer_holds(struct link *link)
 {
-    return flow_held_head(&link->flow, link->out).size || flow_is_at_work(&link->flow, link->out);
+    return flow_held(&link->flow, link->out).as_sent.size ||
+           flow_held(&link->flow, link->out).is_at_work;
 }
 
 void line_follow_writers(struct link *link, bool writes)
@@ -77,7 +78,7 @@ void line_follow_writers(struct link *link, bool writes)
     if (!link->conn->plan.scope.is_shared || !slot_is_real(link->conn))
         return;
     uint32_t seen = atomic_fetch_add(&conn_slot(link->conn)->writes, writes);
-    if (seen != link->writes && link->flow.http)
+    if (seen != link->writes && flow_is_framed(&link->flow))
         flow_lose_track(&link->flow, true, other_writer);
     link->writes = seen + writes;
 }
@@ -112,7 +113,7 @@ void line_take_turn(struct link *link)
     bool is_first = !line || (link->in_line && roster_at(line, 0) == attachment.member);
     if (link->in_line && roster_last(line) != attachment.member && line && layer_holds(link))
         flow_lose_track(&link->flow, true, other_writer);
-    link->flow.paused[link->out] = !is_first && link_output(link)->queue.bytes;
+    flow_pause(&link->flow, link->out, !is_first && link_output(link)->queue.bytes);
     if (link->in_line && atomic_load(&slot->is_hurried)) {
         static const char reason[] = "the held bytes had to go at once, ahead of another process's";
         if (layer_holds(link))
@@ -141,7 +142,7 @@ uint64_t line_account(struct link *link)
 
     bool has_fin =
         link_output(link)->state == STREAM_ENDED && link->host_shut_down && !link->fin_sent;
-    bool waits = link->flow.paused[link->out] ||
+    bool waits = flow_is_paused(&link->flow, link->out) ||
                  ((has_fin || (link->write_blocked && !link->in_line)) && line_has_others(link));
     if (!waits) {
         link->queued_ns = 0;
@@ -181,11 +182,11 @@ void line_await(int fd, uint64_t patience_ns)
 
 void line_forked(struct link *link)
 {
-    struct queue *queue = &link_output(link)->queue;
+    const struct queue *queue = &link_output(link)->queue;
     link->in_line = false;
     link->counted_bytes = 0;
     link->sent_position += queue->ready_bytes;
-    queue_truncate(queue, &attachment.runtime, 0);
+    flow_discard(&link->flow, link->out);
     if (layer_holds(link))
         flow_lose_track(&link->flow, false, other_writer);
 }

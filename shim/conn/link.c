@@ -97,7 +97,7 @@ uint64_t link_room(struct link *link, enum direction direction)
     if (direction == link->out && !line_has_room(link))
         return 0;
     /* An empty queue always has room, so that no connection waits for another. */
-    if (link->flow.streams[direction].queue.bytes &&
+    if (flow_stream(&link->flow, direction)->queue.bytes &&
         pool_bytes_in_use() > link->conn->plan.scope.snapshot->set->queue_total_bytes)
         return 0;
     return flow_room(&link->flow, direction);
@@ -105,18 +105,18 @@ uint64_t link_room(struct link *link, enum direction direction)
 
 void link_break(struct link *link, int error)
 {
-    if (error && !link->flow.cut)
+    if (error && !flow_whole_cut(&link->flow))
         link->error = error;
     link->broken = link->kernel_ready_stale = true;
     link->edges |= READ_EVENTS | WRITE_EVENTS | POLLERR | POLLHUP;
     flow_let_go(&link->flow, NULL);
-    queue_truncate(&link_output(link)->queue, &attachment.runtime, 0);
+    flow_discard(&link->flow, link->out);
 }
 
 void link_abandon(struct link *link, const char *reason)
 {
     if (attachment.member)
-        atomic_fetch_add(&attachment_process()->lost_bytes,
+        atomic_fetch_add(&attachment.identity.slot->lost_bytes,
                          flow_held_bytes(&link->flow, link->out));
     link_complain(link, reason);
     link_break(link, 0);
@@ -165,7 +165,7 @@ uint64_t link_advance(struct link *link)
     link->was_shaped = flow_is_shaped(&link->flow, link->out);
     line_take_turn(link);
     uint64_t next_ns = flow_advance(&link->flow);
-    if (link->borrowed_bytes && link->flow.is_cut_off[link->in])
+    if (link->borrowed_bytes && flow_is_cut_off(&link->flow, link->in))
         input_reconcile(link);
     if (input->queue.ready_bytes > ready_bytes)
         link->edges |= READ_EVENTS;

@@ -138,14 +138,14 @@ int link_take_error(struct link *link);
 
 unsigned link_kernel_ready(struct link *link);
 
-static inline struct stream *link_input(struct link *link)
+static inline const struct stream *link_input(const struct link *link)
 {
-    return &link->flow.streams[link->in];
+    return flow_stream(&link->flow, link->in);
 }
 
-static inline struct stream *link_output(struct link *link)
+static inline const struct stream *link_output(const struct link *link)
 {
-    return &link->flow.streams[link->out];
+    return flow_stream(&link->flow, link->out);
 }
 
 static inline uint64_t link_now_ns(const struct link *link)

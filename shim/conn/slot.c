@@ -150,10 +150,10 @@ static void note_sharing(struct conn *conn)
         atomic_store(&slot->is_shared, true);
 }
 
-void slot_claim(struct conn *conn, const struct snapshot *snapshot)
+void slot_claim(struct conn *conn)
 {
     struct scope *scope = &conn->plan.scope;
-    if (snapshot->process && !atomic_load(&attachment.leaving) && !is_held(conn)) {
+    if (attachment.member && !atomic_load(&attachment.leaving) && !is_held(conn)) {
         uint64_t known_id = slot_is_real(conn) ? scope->id : 0;
         bool joins = conn_may_be_shared(conn) &&
                      (join(conn, conn->slot_index) || join(conn, index_of(conn->cookie)));
@@ -181,7 +181,7 @@ void slot_claim(struct conn *conn, const struct snapshot *snapshot)
 void slot_keep(struct conn *conn)
 {
     if (slot_is_real(conn))
-        slot_claim(conn, conn->plan.scope.snapshot);
+        slot_claim(conn);
 }
 
 void slot_release(struct conn *conn, bool worth_keeping)
@@ -220,7 +220,7 @@ void slot_count_opening(struct conn *conn)
     if (!slot_is_real(conn) || atomic_exchange(&slot->is_established, true))
         return;
     slot->ends = scope->ends;
-    atomic_fetch_add(&scope->snapshot->process->connections, 1);
+    atomic_fetch_add(&scope->identity->slot->connections, 1);
     if (scope->snapshot->set->trace)
         scope_report(scope, EVENT_OPENED, NULL, NULL);
 }
@@ -238,7 +238,7 @@ void slot_count_closing(struct conn *conn)
     struct event event = scope_event(scope, EVENT_CLOSED);
     event.bytes[DOWN] = slot_bytes(conn_slot(conn), DOWN);
     event.bytes[UP] = slot_bytes(conn_slot(conn), UP);
-    event.messages = conn->link ? conn->link->flow.messages : 0;
+    event.messages = conn->link ? flow_messages(&conn->link->flow) : 0;
     board_post(attachment.board, &event);
 }
 

@@ -20,7 +20,7 @@ static inline bool slot_is_busy(const struct connection_slot *slot)
 struct connection_slot *slot_find(uint64_t cookie);
 
 /* Makes this process a holder of the socket's slot, which is new unless another has made one. */
-void slot_claim(struct conn *conn, const struct snapshot *snapshot);
+void slot_claim(struct conn *conn);
 
 /* Claims it again if more processes have joined it than it can list. */
 void slot_keep(struct conn *conn);

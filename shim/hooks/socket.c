@@ -112,7 +112,7 @@ SNAG_HOOK int getsockopt(int fd, int level, int name, void *value, socklen_t *si
         return REAL(getsockopt)(fd, level, name, value, size);
     ssize_t result = from_libc(REAL(getsockopt)(fd, level, name, value, size));
     struct link *link = conn->link;
-    if (!result && link && level == SOL_SOCKET && (link->error || link->flow.cut))
+    if (!result && link && level == SOL_SOCKET && (link->error || flow_whole_cut(&link->flow)))
         memcpy(value, &(int){link_take_error(link)}, least(*size, sizeof(int)));
     conn_leave(conn);
     return (int)to_libc(result);

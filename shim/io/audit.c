@@ -66,7 +66,7 @@ void audit_begin(struct link *link)
 static unsigned find_unseen(struct link *link, unsigned directions)
 {
     struct tcp_info info;
-    if (!directions || link->broken || link->flow.cut || link->conn->plan.obstacle ||
+    if (!directions || link->broken || flow_whole_cut(&link->flow) || link->conn->plan.obstacle ||
         link->conn->state != CONN_OPEN || !ask(link, &info))
         return 0;
     uint64_t totals[DIRECTIONS];
@@ -100,7 +100,7 @@ void audit_close(struct link *link)
     const struct plan *plan = &conn->plan;
     unsigned directions = 0;
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++)
-        if (flow_is_shaped(&link->flow, direction) || link->flow.http || plan->reads_messages)
+        if (flow_is_shaped(&link->flow, direction) || flow_is_framed(&link->flow) || plan->reads)
             directions |= BIT(direction);
     if (find_unseen(link, directions))
         conn_obstruct(link->conn,

@@ -126,7 +126,7 @@ static void copy_from_flow(struct link *link, char *to, uint64_t size)
         to = mempcpy(to, segment->data + segment->consumed, piece);
         size -= piece;
     }
-    struct text head = flow_held_head(&link->flow, link->in);
+    struct text head = flow_held(&link->flow, link->in).as_sent;
     if (head.size)
         memcpy(to, head.data, least(size, head.size));
 }

@@ -4,42 +4,6 @@
 #include "shim/calls/descriptors.h"
 #include "shim/runtime/pool.h"
 
-/* When Linux gives up on a SYN, by default. */
-#define SYN_TIMEOUT_NS (127 * NS_PER_S)
-
-struct dial_verdict {
-    bool intervenes;
-    uint64_t due_ns;
-    int error;
-    struct firing *redirect;
-};
-
-static struct dial_verdict judge(struct conn *conn)
-{
-    static const int errors[] = {[CONNECT_REFUSE] = ECONNREFUSED,
-                                 [CONNECT_UNREACHABLE] = EHOSTUNREACH,
-                                 [CONNECT_TIMEOUT] = ETIMEDOUT};
-    struct dial_verdict verdict = {0};
-    FOR_LIVE_FIRINGS (firing, conn->plan.unit) {
-        const struct step *step = firing->step;
-        if (!(step->effects & CONNECT_EFFECTS))
-            continue;
-        if (!verdict.intervenes)
-            verdict.due_ns = firing->since_ns;
-        verdict.intervenes = true;
-        verdict.due_ns += step->connect_delay_ns;
-        if (!verdict.error && step->connect == CONNECT_TIMEOUT)
-            verdict.due_ns += SYN_TIMEOUT_NS;
-        if (step->connect_delay_ns || (!verdict.error && step->connect))
-            firing_applied(conn->plan.unit, firing);
-        if (!verdict.error)
-            verdict.error = errors[step->connect];
-        if (!verdict.redirect && (step->effects & BIT(EFFECT_REDIRECT)))
-            verdict.redirect = firing;
-    }
-    return verdict;
-}
-
 static void fail(struct link *link, int error)
 {
     link->dial = DIAL_FAILED;
@@ -50,7 +14,7 @@ static struct socket_address release_target(struct link *link)
 {
     struct conn *conn = link->conn;
     struct socket_address target = *link->target;
-    struct firing *firing = judge(conn).redirect;
+    struct firing *firing = opening_judge(&conn->plan).redirect;
     if (firing && ends_redirect(&target, firing->snapshot->set, firing->step))
         firing_applied(conn->plan.unit, firing);
     else if (firing)
@@ -81,7 +45,7 @@ uint64_t dial_advance(struct link *link)
     struct conn *conn = link->conn;
     if (link->dial != DIAL_HELD && link->dial != DIAL_DUE)
         return NEVER;
-    struct dial_verdict verdict = judge(conn);
+    struct dial_verdict verdict = opening_judge(&conn->plan);
     if (verdict.due_ns > link_now_ns(link))
         return verdict.due_ns;
     if (verdict.error) {
@@ -104,28 +68,10 @@ void dial_forget(struct link *link)
     link->target = NULL;
 }
 
-void dial_emulate(struct conn *conn)
-{
-    FOR_LIVE_FIRINGS (firing, conn->plan.unit) {
-        uint32_t effects = firing->step->effects;
-        if (effects & BIT(EFFECT_REDIRECT))
-            firing_skipped(conn->plan.unit, firing, "redirect acts only on a TCP dial");
-        if (effects & (BIT(EFFECT_CONNECT) | BIT(EFFECT_CONNECT_DELAY))) {
-            firing->emulates_connect = true;
-            firing_applied(conn->plan.unit, firing);
-            conn->plan.scope.unit_changes++;
-        }
-    }
-}
-
 static void establish(struct conn *conn)
 {
     ends_learn_client_port(conn);
-    FOR_LIVE_FIRINGS (firing, conn->plan.unit)
-        if (!firing->emulates_connect && !(firing->step->effects & ~CONNECT_EFFECTS)) {
-            firing->ended = true;
-            conn->plan.scope.unit_changes++;
-        }
+    opening_finish(&conn->plan);
     conn_open(conn, PLAN_OPENING);
 }
 
@@ -148,12 +94,12 @@ static void hold(struct call *call, const struct socket_address *target)
 {
     struct conn *conn = call->conn;
     struct link *link = conn->link;
-    struct dial_verdict verdict = judge(conn);
+    struct dial_verdict verdict = opening_judge(&conn->plan);
     if (!link || !verdict.intervenes)
         return;
     /* A Unix socket has no dial in progress that a caller could wait for. */
     if (conn->family == AF_UNIX && verdict.due_ns > link_now_ns(link) && !call_blocks(call)) {
-        dial_emulate(conn);
+        opening_emulate(&conn->plan);
     } else if ((link->target = pool_take(sizeof *target))) {
         *link->target = *target;
         link->dial = DIAL_HELD;

@@ -5,6 +5,7 @@
 #ifndef SNAG_SHIM_IO_DIAL_H
 #define SNAG_SHIM_IO_DIAL_H
 
+#include "core/stream/opening.h"
 #include "shim/conn/ends.h"
 #include "shim/conn/link.h"
 
@@ -29,9 +30,6 @@ uint64_t dial_advance(struct link *link);
 /* What a read or write gets on a dialling link: -EAGAIN, the dial's error, or if that was told
  * already, `afterwards`. 0 if the kernel is to answer. */
 int dial_refusal(struct link *link, int afterwards);
-
-/* Acts out connect effects on a connection that is established already. */
-void dial_emulate(struct conn *conn);
 
 void dial_forget(struct link *link);
 

@@ -16,7 +16,7 @@
 
 static uint64_t holdings(struct link *link)
 {
-    return link_input(link)->queue.bytes + flow_held_head(&link->flow, link->in).size;
+    return link_input(link)->queue.bytes + flow_held(&link->flow, link->in).as_sent.size;
 }
 
 static uint64_t taken_bytes(struct link *link)
@@ -62,7 +62,7 @@ static void take_all_but(struct link *link, uint64_t left_bytes)
 void input_disown(struct link *link)
 {
     uint64_t taken = taken_bytes(link);
-    if (link->flow.http)
+    if (flow_is_framed(&link->flow))
         flow_lose_track(&link->flow, true, "the connection's input is read in two ways at once");
     flow_take_back(&link->flow, link->in, link->borrowed_bytes ? taken : UINT64_MAX);
     link->borrowed_bytes = 0;
@@ -71,16 +71,15 @@ void input_disown(struct link *link)
 /* Another process, or a call past the hooks, has read that many bytes. */
 static void pass_over(struct link *link, uint64_t size)
 {
-    struct queue *queue = &link_input(link)->queue;
+    const struct queue *queue = &link_input(link)->queue;
     if (size > queue->ready_bytes)
         flow_pass_elsewhere(&link->flow, link->in, size - queue->ready_bytes);
     /* A copy that was made during that read may be out of step, which only timing can bear. */
-    if (size > queue->bytes || holdings(link) != link->borrowed_bytes || link->flow.http ||
-        link->conn->plan.scope.is_rewritten) {
+    if (size > queue->bytes || holdings(link) != link->borrowed_bytes ||
+        flow_is_framed(&link->flow) || link->conn->plan.scope.is_rewritten) {
         input_disown(link);
     } else {
-        queue_release_up_to(queue, size);
-        queue_consume(queue, &attachment.runtime, size);
+        flow_consume(&link->flow, link->in, size);
         link->borrowed_bytes -= size;
     }
     link->kept_bytes = holdings(link);
@@ -98,7 +97,7 @@ static void follow_readers(struct link *link)
         link->uncounted_bytes -= noticed;
         pass_over(link, (uint64_t)moved - noticed);
         /* If the copy was made between that read and its count, it ends too soon now. */
-        if (link->flow.senders[link->in] == SENDER_DONE &&
+        if (flow_sender(&link->flow, link->in) == SENDER_DONE &&
             backlog_size(link) > link->borrowed_bytes)
             flow_take_back(&link->flow, link->in, UINT64_MAX);
     } else if (moved < 0) { /* another has put bytes back */
@@ -133,9 +132,9 @@ static bool leaves_cut_to_reader(struct link *link)
 void input_reconcile(struct link *link)
 {
     follow_readers(link);
-    if (link->borrowed_bytes && (holdings(link) != link->kept_bytes || link->flow.cut))
+    if (link->borrowed_bytes && (holdings(link) != link->kept_bytes || flow_whole_cut(&link->flow)))
         take_all_but(link, 0);
-    link->flow.paused[link->in] = leaves_cut_to_reader(link);
+    flow_pause(&link->flow, link->in, leaves_cut_to_reader(link));
 }
 
 void input_claim(struct link *link)
@@ -155,7 +154,7 @@ uint64_t input_private_bytes(struct link *link)
 void input_consume(struct link *link, uint64_t size, bool from_kernel)
 {
     uint64_t repaid = size - least(size, taken_bytes(link));
-    queue_consume(&link_input(link)->queue, &attachment.runtime, size);
+    flow_consume(&link->flow, link->in, size);
     if (from_kernel)
         conn_count_received(link->conn, (ssize_t)size);
     else if (repaid)
@@ -175,7 +174,8 @@ void input_count(struct link *link, ssize_t size)
 
 void input_put_back(struct link *link)
 {
-    if (link->conn->state != CONN_OPEN || !conn_may_be_shared(link->conn) || link->flow.cut)
+    if (link->conn->state != CONN_OPEN || !conn_may_be_shared(link->conn) ||
+        flow_whole_cut(&link->flow))
         return;
     bool is_copy = !link->borrowed_bytes || holdings(link) == link->kept_bytes;
     uint64_t taken = taken_bytes(link);
@@ -185,7 +185,7 @@ void input_put_back(struct link *link)
         link->kept_bytes = link->borrowed_bytes += taken;
         taken = 0;
     }
-    bool hoards = (taken && is_copy) || flow_is_at_work(&link->flow, link->in);
+    bool hoards = (taken && is_copy) || flow_held(&link->flow, link->in).is_at_work;
     if (hoards != link->hoards && slot_is_real(link->conn))
         atomic_store(&conn_slot(link->conn)->is_hoarded, hoards);
     link->hoards = hoards;
@@ -218,7 +218,7 @@ static void offer(struct link *link, const char *data, uint64_t size, uint64_t f
     arrivals_find(&link->arrivals, at, (struct arrival){0});
     link->borrowed_bytes += size;
     link->kept_bytes = holdings(link);
-    if (link->kept_bytes != expected || flow_is_at_work(&link->flow, link->in))
+    if (link->kept_bytes != expected || flow_held(&link->flow, link->in).is_at_work)
         drop_all_but(link, 0);
 }
 
@@ -256,7 +256,7 @@ static bool reader_is_in_kernel(struct link *link)
 /* Rules are drawn on what the flow sees, so that waits until it is clear who will read. */
 static bool may_offer(const struct link *link)
 {
-    return is_awaited(link) || !(link->flow.http || conn_may_be_shared(link->conn));
+    return is_awaited(link) || !(flow_is_framed(&link->flow) || conn_may_be_shared(link->conn));
 }
 
 static uint64_t needed_bytes(const struct link *link)
@@ -267,7 +267,7 @@ static uint64_t needed_bytes(const struct link *link)
 static bool is_hungry(struct link *link)
 {
     const struct queue *queue = &link_input(link)->queue;
-    uint64_t piece_bytes = link->flow.piece_bytes[link->in];
+    uint64_t piece_bytes = flow_piece_bytes(&link->flow, link->in);
     return link->borrowed_bytes < EAGER_BYTES || !queue->bytes ||
            queue->bytes < needed_bytes(link) ||
            (queue->bytes - queue->ready_bytes < greatest(WINDOW_BYTES, piece_bytes) &&
@@ -285,7 +285,7 @@ static uint64_t room(struct link *link)
 static bool looks_ahead(struct link *link)
 {
     uint64_t queued = link_input(link)->queue.bytes;
-    return link->flow.senders[link->in] == SENDER_OPEN && link->conn->descriptors &&
+    return flow_sender(&link->flow, link->in) == SENDER_OPEN && link->conn->descriptors &&
            (link_is_gated(link) || (link->borrowed_bytes && !queued) ||
             (queued < link->wanted_bytes &&
              flow_opaque(&link->flow, link->in) < link->wanted_bytes));
@@ -350,8 +350,8 @@ static uint64_t take_in(struct link *link, uint64_t size, bool has_ended)
             least(end - least(end, link->position + link->borrowed_bytes), room(link));
         if (!wanted || !(takes || wants_all || is_hungry(link)) || done >= SETTLE_BUDGET_BYTES)
             break;
-        uint64_t most =
-            greatest(greatest(TOP_UP_BYTES, link->flow.piece_bytes[link->in]), needed_bytes(link));
+        uint64_t most = greatest(greatest(TOP_UP_BYTES, flow_piece_bytes(&link->flow, link->in)),
+                                 needed_bytes(link));
         got = borrow(link, least(wanted, takes ? POOL_BLOCK_BYTES : most), fresh_ns);
     }
     if (!looks_ahead(link))
@@ -393,16 +393,16 @@ static uint64_t look(struct link *link)
 
 static bool is_unwanted(struct link *link)
 {
-    if ((link->flow.cut == CUT_RESET || link->aborts) &&
-        (link->conn->family != AF_UNIX || !link->flow.cut))
+    if ((flow_whole_cut(&link->flow) == CUT_RESET || link->aborts) &&
+        (link->conn->family != AF_UNIX || !flow_whole_cut(&link->flow)))
         return false;
-    return link->flow.senders[link->in] == SENDER_IGNORED ||
+    return flow_sender(&link->flow, link->in) == SENDER_IGNORED ||
            (!link->conn->descriptors && !conn_may_be_shared(link->conn));
 }
 
 static uint64_t discard(struct link *link)
 {
-    if (link->flow.senders[link->in] == SENDER_DONE || !(link_kernel_ready(link) & POLLIN))
+    if (flow_sender(&link->flow, link->in) == SENDER_DONE || !(link_kernel_ready(link) & POLLIN))
         return NEVER;
     take_all_but(link, 0);
     bool has_ended;
@@ -434,7 +434,8 @@ uint64_t input_advance(struct link *link)
 
 bool input_has_unread(struct link *link)
 {
-    if (link->flow.is_cut_off[link->in] || link->broken || flow_is_hung(&link->flow, link->in))
+    if (flow_is_cut_off(&link->flow, link->in) || link->broken ||
+        flow_is_hung(&link->flow, link->in))
         return false;
     return link_input(link)->queue.bytes || backlog_size(link);
 }
@@ -451,10 +452,10 @@ void input_close(struct link *link)
 
 void input_abandon(struct link *link)
 {
-    uint64_t lost_bytes = link->flow.cut ? 0 : input_private_bytes(link);
+    uint64_t lost_bytes = flow_whole_cut(&link->flow) ? 0 : input_private_bytes(link);
     if (!lost_bytes || !attachment.member)
         return;
-    atomic_fetch_add(&attachment_process()->lost_bytes, lost_bytes);
+    atomic_fetch_add(&attachment.identity.slot->lost_bytes, lost_bytes);
     link_complain(link, "input that the shim had taken from the kernel is lost to the program");
 }
 

@@ -2,7 +2,7 @@
  *
  * Bytes that the host has not asked for are only *borrowed*: the flow gets a copy, and they stay in
  * the backlog until the host reads them. So whichever process reads next, in whatever way, finds
- * them there. They are *taken* only if a cut or the HTTP layer changes them, or if the kernel's
+ * them there. They are *taken* only if a cut or a protocol's layer changes them, or if the kernel's
  * buffer would hold back a host that reads in bulk or waits for more. Taken bytes come before
  * borrowed ones, and are put back as soon as the socket may be shared. */
 #ifndef SNAG_SHIM_IO_INPUT_H

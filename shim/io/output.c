@@ -37,9 +37,9 @@ static void push(int fd)
 static bool send_ready(struct link *link)
 {
     struct conn *conn = link->conn;
-    struct queue *queue = &link_output(link)->queue;
+    const struct queue *queue = &link_output(link)->queue;
     uint64_t total = 0;
-    if (!link->flow.cut && link_error_is_anothers(link))
+    if (!flow_whole_cut(&link->flow) && link_error_is_anothers(link))
         link_break(link, 0);
     while (queue->ready_bytes && total < SETTLE_BUDGET_BYTES) {
         struct iovec parts[GATHER_PARTS];
@@ -51,7 +51,7 @@ static bool send_ready(struct link *link)
         if (sent <= 0)
             break;
         line_count_sent(link, sent);
-        queue_consume(queue, &attachment.runtime, (uint64_t)sent);
+        flow_consume(&link->flow, link->out, (uint64_t)sent);
         total += (uint64_t)sent;
         link->sent_ns = link_now_ns(link);
     }
@@ -125,7 +125,7 @@ static uint64_t advance_reset(struct link *link)
         }
         if (!arrived)
             scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL, NOTICE_RESET_OVERTOOK);
-        queue_truncate(&link_output(link)->queue, &attachment.runtime, 0);
+        flow_discard(&link->flow, link->out);
         link->reset = RESET_PAUSING;
         link->patience_ns = (link->reset_waited ? now : link->sent_ns) + RESET_GAP_NS;
     }
@@ -147,7 +147,7 @@ static void tell_host_of_cut(struct link *link)
     struct conn *conn = link->conn;
     link->cut_told = true;
     link->edges |= READ_EVENTS | WRITE_EVENTS | POLLRDHUP | POLLHUP | POLLERR;
-    if (link->flow.cut == CUT_RESET) {
+    if (flow_whole_cut(&link->flow) == CUT_RESET) {
         link->error = ECONNRESET;
     } else if (atomic_load(&conn->reading) || !(link->noticed || conn->epoll_entries)) {
         /* Only this wakes a thread that sleeps in the kernel. It is not done for all, since input
@@ -158,8 +158,9 @@ static void tell_host_of_cut(struct link *link)
 
 static bool awaits_farewell(struct link *link)
 {
-    return link->flow.senders[link->in] == SENDER_IGNORED && link->flow.cut != CUT_RESET &&
-           !link->broken && !conn_may_be_shared(link->conn);
+    return flow_sender(&link->flow, link->in) == SENDER_IGNORED &&
+           flow_whole_cut(&link->flow) != CUT_RESET && !link->broken &&
+           !conn_may_be_shared(link->conn);
 }
 
 /* Starts the clock that ends a closed socket's wait for its peer. */
@@ -190,29 +191,31 @@ static uint64_t advance_lingering(struct link *link)
 static bool resets_at_last(struct link *link)
 {
     const struct conn *conn = link->conn;
-    return link->aborts && !conn->descriptors && !link->host_shut_down && !link->flow.cut &&
-           !link->broken && conn->family != AF_UNIX && !conn_may_be_shared(conn) &&
-           sandbox_allows(NEED_CONNECT);
+    return link->aborts && !conn->descriptors && !link->host_shut_down &&
+           !flow_whole_cut(&link->flow) && !link->broken && conn->family != AF_UNIX &&
+           !conn_may_be_shared(conn) && sandbox_allows(NEED_CONNECT);
 }
 
 uint64_t output_advance(struct link *link)
 {
-    struct stream *output = link_output(link);
-    if (link->flow.cut && !link->cut_told)
+    const struct stream *output = link_output(link);
+    if (flow_whole_cut(&link->flow) && !link->cut_told)
         tell_host_of_cut(link);
-    if (output->queue.ready_bytes && !link->flow.paused[link->out] && send_ready(link))
+    if (output->queue.ready_bytes && !flow_is_paused(&link->flow, link->out) && send_ready(link))
         return link_now_ns(link);
     bool is_through = output->state == STREAM_ENDED && !output->queue.bytes;
     if (is_through && resets_at_last(link))
         flow_cut(&link->flow, CUT_RESET, link->out);
-    if (link->flow.cut == CUT_RESET)
+    if (flow_whole_cut(&link->flow) == CUT_RESET)
         return advance_reset(link);
-    if (is_through && link->flow.is_cut_off[link->out])
-        share_cut(link->conn, link->flow.cut ? CUTS_CLOSE : CUTS_HALF_CLOSE << link->out);
+    if (is_through && flow_is_cut_off(&link->flow, link->out))
+        share_cut(link->conn,
+                  flow_whole_cut(&link->flow) ? CUTS_CLOSE : CUTS_HALF_CLOSE << link->out);
 
     /* A plain close leaves the FIN to the last descriptor, which another process may hold. */
-    bool shuts_down = link->host_shut_down || link->flow.cut || (link->hangs_up && !link->aborts) ||
-                      link->flow.senders[link->out] == SENDER_IGNORED ||
+    bool shuts_down = link->host_shut_down || flow_whole_cut(&link->flow) ||
+                      (link->hangs_up && !link->aborts) ||
+                      flow_sender(&link->flow, link->out) == SENDER_IGNORED ||
                       (link->host_closed && awaits_farewell(link));
     if (is_through && shuts_down && !link->fin_sent &&
         !(link->host_shut_down && line_has_others(link))) {
@@ -235,7 +238,7 @@ void output_close(struct link *link)
     /* A server that has forked for the connection closes its own copy, and that is no FIN. */
     bool handed_on = conn_may_be_shared(link->conn) && !slot_has_traffic(link->conn) &&
                      !flow_held_bytes(&link->flow, link->out);
-    if (link->flow.senders[link->out] == SENDER_OPEN && !handed_on)
+    if (flow_sender(&link->flow, link->out) == SENDER_OPEN && !handed_on)
         flow_offer_end(&link->flow, link->out);
     link_advance(link);
 }
@@ -245,7 +248,7 @@ bool output_is_owed(struct link *link)
     const struct stream *output = link_output(link);
     if (link->conn->state != CONN_OPEN || link->broken)
         return false;
-    if (link->flow.cut == CUT_RESET)
+    if (flow_whole_cut(&link->flow) == CUT_RESET)
         return link->reset != RESET_SENT;
     return output->queue.bytes || output->state == STREAM_ENDING ||
            (link->host_shut_down && !link->fin_sent && output->state == STREAM_ENDED);

@@ -70,7 +70,7 @@ static void drain_conn(struct conn *conn, void *context)
         conn->link->kernel_ready_stale = true;
     if (drain->process != GOES_ON)
         close_for_end(conn, drain);
-    else if (conn->link && conn->link->in_line && conn->link->flow.http)
+    else if (conn->link && conn->link->in_line && flow_is_framed(&conn->link->flow))
         flow_lose_track(&conn->link->flow, true,
                         "the process hands the connection on in mid-message");
     if (conn->link)
@@ -181,7 +181,7 @@ static void reclaim(struct conn *conn, void *unused)
     (void)unused;
     conn->used = true;
     if (conn->plan.scope.snapshot)
-        slot_claim(conn, conn->plan.scope.snapshot);
+        slot_claim(conn);
 }
 
 void ending_after_exec(void)
@@ -290,7 +290,7 @@ static int status_of_main(void)
 {
     char path[64];
     char line[1024];
-    (void)snprintf(path, sizeof path, "/proc/self/task/%d/stat", attachment.runtime.pid);
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/stat", attachment.identity.pid);
     kernel_read_text(path, line, sizeof line);
     const char *field = strrchr(line, ' ');
     return field ? (int)strtol(field, NULL, 10) : 0;

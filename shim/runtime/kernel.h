@@ -2,7 +2,6 @@
 #ifndef SNAG_SHIM_RUNTIME_KERNEL_H
 #define SNAG_SHIM_RUNTIME_KERNEL_H
 
-#include "core/rules/rule.h"
 #include "shim/runtime/real.h"
 
 #include <errno.h>

@@ -4,6 +4,8 @@
 #ifndef SNAG_SHIM_RUNTIME_REAL_H
 #define SNAG_SHIM_RUNTIME_REAL_H
 
+#include "core/base/basics.h"
+
 #include <aio.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -28,7 +30,6 @@
 #include <unistd.h>
 
 #define SNAG_HOOK __attribute__((visibility("default")))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* Keeps a hook's slow path, and its stack frame, out of the idle one. */
 #define OUT_OF_LINE __attribute__((noinline))

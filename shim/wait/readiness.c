@@ -10,7 +10,7 @@
 
 static bool takes_writes(const struct link *link)
 {
-    return link->flow.senders[link->out] == SENDER_OPEN && !link->broken;
+    return flow_sender(&link->flow, link->out) == SENDER_OPEN && !link->broken;
 }
 
 static void follow_room(struct link *link)
@@ -30,8 +30,8 @@ bool readiness_owns_input(struct link *link)
 {
     const struct stream *input = link_input(link);
     return link_is_gated(link) || link->borrowed_bytes || input->queue.waiting ||
-           input->state == STREAM_ENDING || link->flow.senders[link->in] == SENDER_IGNORED ||
-           link->flow.cut;
+           input->state == STREAM_ENDING || flow_sender(&link->flow, link->in) == SENDER_IGNORED ||
+           flow_whole_cut(&link->flow);
 }
 
 static bool is_virtual(struct link *link)
@@ -50,7 +50,7 @@ static unsigned events_now(struct link *link)
     if (link->dial == DIAL_HELD || link->dial == DIAL_DUE)
         return 0;
     /* The bytes before a reset come first, as they would over a network. */
-    if (link->dial == DIAL_FAILED || link->flow.cut == CUT_RESET)
+    if (link->dial == DIAL_FAILED || flow_whole_cut(&link->flow) == CUT_RESET)
         return readable ? readable : (ALL_EVENTS & ~POLLERR) | failed;
 
     unsigned kernel = link_kernel_ready(link);

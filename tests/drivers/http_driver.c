@@ -28,7 +28,7 @@ static void feed(struct http_rig *rig, enum direction direction, const char *hex
 {
     size_t size = strlen(hex) / 2;
     if (!size) {
-        http_finish(rig->http, direction);
+        http1_protocol.finish(rig->http, direction);
         return;
     }
     unsigned char *bytes = malloc(size);

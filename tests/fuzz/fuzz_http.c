@@ -49,7 +49,7 @@ static void feed_pending(struct run *run)
 static void finish(struct run *run, enum direction direction)
 {
     if (!run->finished[direction])
-        http_finish(run->rig.http, direction);
+        http1_protocol.finish(run->rig.http, direction);
     run->finished[direction] = true;
 }
 
@@ -65,7 +65,7 @@ static void play(struct run *run, uint8_t byte, bool bytewise)
     if (byte == TURN)
         run->direction = run->direction == UP ? DOWN : UP;
     else if (byte == FLUSH)
-        http_flush(run->rig.http);
+        http1_protocol.flush(run->rig.http);
     else if (byte == SWITCH)
         rig_switch(&run->rig, !run->rig.scope.snapshot->set->enabled);
     else if (byte == FINISH)

@@ -82,7 +82,7 @@ static void a_search_with_no_memory_is_reported(void **state)
     (void)state;
     struct wire *wire = sim_connect_under("contains=abc delay=1s");
     fake_takes_remaining = 0;
-    finder_search(&wire->flow.finder, &wire->plan.scope, "abc", 3);
+    flow_offer(&wire->flow, UP, "abc", 3);
     assert_int_equal(sim_counters(0)->skipped, 1);
 }
 

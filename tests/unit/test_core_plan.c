@@ -42,7 +42,7 @@ static void a_final_rule_hides_later_ones_while_it_is_there(void **state)
     assert_false(plan_is_busy(&wire->plan));
     sim_publish("final=yes port=81 pass\ndelay=1s\nstatus=500");
     assert_int_equal(live_count(&wire->plan), 1);
-    assert_true(wire->plan.reads_http);
+    assert_true(plan_reads(&wire->plan, UNIT_EXCHANGE));
 }
 
 static void a_final_rule_hides_others_even_when_it_does_not_fire(void **state)
@@ -95,12 +95,12 @@ static void a_dial_draws_connect_rules_first_and_the_rest_once_open(void **state
     plan_update(&plan, snapshot, PLAN_DIALLING);
     assert_int_equal(sim_counters(0)->matched, 0);
     assert_int_equal(sim_counters(1)->matched, 1);
-    assert_true(plan.awaits_opening && !plan.reads_http);
+    assert_true(plan.awaits_opening && !plan_reads(&plan, UNIT_EXCHANGE));
 
     plan_update(&plan, snapshot, PLAN_OPENING);
     assert_int_equal(sim_counters(0)->matched, 1);
     assert_int_equal(sim_counters(1)->matched, 1);
-    assert_true(!plan.awaits_opening && plan.reads_http);
+    assert_true(!plan.awaits_opening && plan_reads(&plan, UNIT_EXCHANGE));
     assert_ptr_equal(plan.unit->firings->rule, &snapshot->set->rules[0]);
     plan_clear(&plan);
 }
@@ -134,8 +134,9 @@ static void the_plan_says_what_later_units_may_need(void **state)
     const struct plan *plan = &sim_connect()->plan;
     for (size_t i = 0; i < COUNT(cases); i++) {
         sim_publish(cases[i].words);
-        int needs = plan->reads_http * HTTP | plan->reads_messages * MESSAGES |
-                    plan->may_hold_up * HOLDS_UP | plan->may_edit * EDITS;
+        int needs = plan_reads(plan, UNIT_EXCHANGE) * HTTP |
+                    plan_reads(plan, UNIT_MESSAGE) * MESSAGES | plan->may_hold_up * HOLDS_UP |
+                    plan->may_edit * EDITS;
         if (needs != cases[i].needs)
             fail_msg("%s: %d", cases[i].words, needs);
     }

@@ -59,8 +59,8 @@ static void units_are_held_while_their_bytes_wait(void **state)
     (void)state;
     struct unit *unit = sim_connect_under("delay=1s")->plan.unit;
     struct queue queue = {0};
-    assert_true(queue_append(&queue, &fake_runtime, (struct stamp){.exchange = unit}, "ab", 2));
-    assert_true(queue_append(&queue, &fake_runtime, (struct stamp){.message = unit}, "cd", 2));
+    assert_true(queue_append(&queue, &fake_runtime, (struct stamp){.units[1] = unit}, "ab", 2));
+    assert_true(queue_append(&queue, &fake_runtime, (struct stamp){.units[0] = unit}, "cd", 2));
     assert_int_equal(unit->references, 3);
     queue_release(&queue, 1);
     assert_int_equal(unit->references, 3);

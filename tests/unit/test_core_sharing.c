@@ -103,11 +103,11 @@ static struct draw_record *find_records(struct scope *scope, struct connection_s
 }
 
 /* The effects that one more process draws for the connection with that id, in the same slot. */
-static uint32_t effects_drawn(struct snapshot *snapshot, uint64_t id, uint64_t *since_ns)
+static uint64_t effects_drawn(struct snapshot *snapshot, uint64_t id, uint64_t *since_ns)
 {
     struct runtime runtime = {fake_runtime.take, fake_runtime.give, .find_records = find_records};
     struct plan plan = {.scope = fake_scope(snapshot, SIDE_SERVER)};
-    uint32_t effects = 0;
+    uint64_t effects = 0;
     plan.scope.id = id;
     snapshot->runtime = &runtime;
     ledger_draw(&plan, &snapshot->set->rules[0], *since_ns);

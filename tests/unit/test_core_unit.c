@@ -119,15 +119,15 @@ static void a_firing_is_counted_and_reported_once(void **state)
     }
     assert_int_equal(sim_counters(0)->applied, 1);
     assert_int_equal(sim_counters(0)->skipped, 1);
-    assert_int_equal(snapshot->process->faults, 1);
-    assert_int_equal(snapshot->process->effects[EFFECT_CUT], 1);
+    assert_int_equal(fake_identity.slot->faults, 1);
+    assert_int_equal(fake_identity.slot->effects[EFFECT_CUT], 1);
     assert_int_equal(snapshot->board->events_tail, 2);
     struct event fault = sim_last_event(1);
     assert_int_equal(fault.type, EVENT_FAULT);
     assert_int_equal(fault.ordinal, 2);
     assert_int_equal(fault.step, 1);
     assert_int_equal(fault.effects, BIT(EFFECT_DELAY) | BIT(EFFECT_CUT));
-    assert_int_equal(fault.pid, fake_runtime.pid);
+    assert_int_equal(fault.pid, fake_identity.pid);
     assert_string_equal(sim_last_event(0).reason, "a reason");
 }
 

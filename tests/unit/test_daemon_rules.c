@@ -1,6 +1,7 @@
 /* What hosts see in the published rules as the rules and the state change. */
 #include "control/util/clock.h"
 #include "core/base/choice.h"
+#include "core/shared/layout.h"
 #include "tests/unit/support/daemon_rig.h"
 
 #include <errno.h>

@@ -35,7 +35,7 @@ static void every_framing_keeps_the_next_exchange_in_step(void **state)
         expect_pass(DOWN, exchanges[i / 2][1]);
         expect_in_step();
         assert_int_equal(fake_board()->processes[0].requests, 2);
-        assert_true(http_removable(rig.http));
+        assert_true(http1_protocol.is_removable(rig.http));
     }
 }
 
@@ -67,7 +67,7 @@ static void untouched_traffic_takes_no_memory_and_leaves_in_one_piece(void **sta
     expect(UP, GET);
     expect(DOWN, HELLO);
     assert_int_equal(rig.out[UP].emissions + rig.out[DOWN].emissions, 2);
-    assert_false(http_abandoned(rig.http));
+    assert_false(http1_protocol.has_given_up(rig.http));
 }
 
 static void bodies_are_opaque_unless_a_fault_needs_them(void **state)
@@ -85,8 +85,8 @@ static void bodies_are_opaque_unless_a_fault_needs_them(void **state)
         in_client(cases[i].rule);
         feed(UP, GET);
         feed(DOWN, OK LENGTH(900));
-        assert_int_equal(http_opaque(rig.http, DOWN), cases[i].opaque);
-        assert_int_equal(http_opaque(rig.http, UP), 0);
+        assert_int_equal(http1_protocol.opaque(rig.http, DOWN), cases[i].opaque);
+        assert_int_equal(http1_protocol.opaque(rig.http, UP), 0);
     }
 }
 
@@ -118,9 +118,9 @@ static void a_tunnel_passes_unread_and_keeps_its_byte_effects(void **state)
         expect_count(0, matched, 1);
         expect_count(0, skipped, 0);
         assert_int_equal(events_saying(EVENT_NOTICE, "another protocol"), 1);
-        assert_false(http_removable(rig.http));
+        assert_false(http1_protocol.is_removable(rig.http));
         rig_switch(&rig, false);
-        assert_true(http_removable(rig.http));
+        assert_true(http1_protocol.is_removable(rig.http));
     }
 }
 
@@ -143,7 +143,7 @@ static void other_protocols_pass_and_are_reported_once(void **state)
         expect_pass(UP, GET);
         expect_count(0, skipped, 1);
         expect_skip(cases[i][1]);
-        assert_true(http_abandoned(rig.http) && http_removable(rig.http));
+        assert_true(http1_protocol.has_given_up(rig.http) && http1_protocol.is_removable(rig.http));
     }
 }
 
@@ -161,10 +161,10 @@ static void a_doubtful_request_line_is_let_go_by_a_flush(void **state)
     (void)state;
     in_client("status=503");
     expect_edit(UP, "GET /", "");
-    assert_true(http_unsure(rig.http));
-    http_flush(rig.http);
+    assert_true(rig_is_unsure(&rig));
+    http1_protocol.flush(rig.http);
     expect(UP, "GET /");
-    assert_false(http_unsure(rig.http));
+    assert_false(rig_is_unsure(&rig));
     expect_pass(UP, " HTTP/1.1\r\n\r\n");
     expect_skip("already been passed on");
     expect_pass(DOWN, HELLO);
@@ -220,7 +220,7 @@ static void a_message_that_breaks_off_is_passed_on_broken(void **state)
         in_client("replace=/hello/x/");
         feed(UP, GET);
         feed(DOWN, responses[i]);
-        http_finish(rig.http, DOWN);
+        http1_protocol.finish(rig.http, DOWN);
         expect(DOWN, responses[i]);
         assert_true(rig.out[DOWN].ended);
     }

@@ -114,14 +114,14 @@ static void byte_effects(void **state)
     assert_true(step->effects == BYTE_EFFECTS && step->directions == (BIT(DOWN) | BIT(UP)));
     assert_true(step->delay_ns == NS_PER_MS && step->jitter_ns == 2 * NS_PER_MS);
     assert_true(step->bytes_per_s == 1e6 && step->shared && step->corrupt == 0.5);
-    assert_true(step->drip_bytes == 10 && step->drip_interval_ns == 3 * NS_PER_MS);
+    assert_true(step->drip.amount == 10 && step->drip.time_ns == 3 * NS_PER_MS);
     assert_true(step->cut == CUT_HANG && step->count == 7);
     assert_true(step->cut_after.kind == THRESHOLD_BYTES && step->cut_after.value == 1000);
     assert_true(step->after.kind == THRESHOLD_NS && step->after.value == 4 * NS_PER_MS);
     assert_int_equal(step->close_delay_ns, 5 * NS_PER_MS);
     assert_true(step[1].connect == CONNECT_TIMEOUT && step[1].connect_delay_ns == 6 * NS_PER_MS);
-    assert_address(&AT(struct address, step[2].redirect_addresses, 0), "::ffff:127.0.0.2");
-    assert_int_equal(step[2].redirect_port, 81);
+    assert_address(&AT(struct address, step[2].redirect.addresses, 0), "::ffff:127.0.0.2");
+    assert_int_equal(step[2].redirect.port, 81);
     assert_int_equal(rule->effects, BYTE_EFFECTS | CONNECT_EFFECTS);
 }
 
@@ -144,7 +144,7 @@ static void http_effects(void **state)
     assert_true(step->mutate_json == 0.5 && step->mangle == MANGLE_HALF);
     assert_int_equal(step->mutate_kinds, BIT(MUTATE_NULL) | BIT(MUTATE_EXTRA));
     assert_true(step->truncate_bytes == 9 && step->rechunk_bytes == 8);
-    assert_true(step->rate_limit_requests == 7 && step->rate_limit_window_ns == NS_PER_S);
+    assert_true(step->rate_limit.amount == 7 && step->rate_limit.time_ns == NS_PER_S);
     assert_true(step[1].set_status == 418 && !step[1].havoc_headers.count && !step[1].body.offset);
 }
 

@@ -19,4 +19,5 @@ static void write_body(struct stage *stage, struct text text)
     send_body(stage);
 }
 
-const struct stage_kind body_stage = {EFFECT_BODY, predict, write_body, send_body};
+const struct body_editor body_effect = {
+    .predict = predict, .write = write_body, .finish = send_body};

@@ -65,7 +65,7 @@ static struct text wrong_value(const struct field *field)
     return text_equals(value, TEXT("snag-wrong-value")) ? TEXT("0") : TEXT("snag-wrong-value");
 }
 
-bool header_havoc(struct buffer *head, const struct firing *firing)
+static bool header_havoc(struct buffer *head, const struct firing *firing)
 {
     uint64_t key = choice_mix(firing->key, CHOICE_HAVOC);
     struct field field;
@@ -80,3 +80,5 @@ bool header_havoc(struct buffer *head, const struct firing *firing)
         return true;
     return buffer_splice(head, offset, field.value.size, wrong_value(&field));
 }
+
+const struct head_editor header_havoc_effect = {header_havoc};

@@ -2,7 +2,7 @@
 #ifndef SNAG_CORE_EFFECTS_HTTP_JSON_H
 #define SNAG_CORE_EFFECTS_HTTP_JSON_H
 
-#include "core/base/text.h"
+#include "core/rules/rule.h"
 
 #define JSON_MAX_DEPTH 1024
 

@@ -75,4 +75,5 @@ static void finish(struct stage *stage)
     write_mangled(stage, body);
 }
 
-const struct stage_kind mangle_stage = {EFFECT_MANGLE, predict, write_mangled, finish};
+const struct body_editor mangle_effect = {
+    .predict = predict, .write = write_mangled, .finish = finish};

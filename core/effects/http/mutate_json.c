@@ -74,4 +74,5 @@ static void finish(struct stage *stage)
         stage->failure = REASON_NOT_JSON;
 }
 
-const struct stage_kind mutate_json_stage = {EFFECT_MUTATE_JSON, predict, write_documents, finish};
+const struct body_editor mutate_json_effect = {
+    .predict = predict, .write = write_documents, .finish = finish};

@@ -35,7 +35,8 @@ static struct rate_window *find_window(struct board *board, uint64_t key, uint64
     return NULL;
 }
 
-uint64_t rate_limit_wait_ns(struct unit *unit, struct firing *firing)
+/* Counts a request in its peer's window. Returns how long the peer must wait, or 0. */
+static uint64_t wait_ns(struct unit *unit, struct firing *firing)
 {
     const struct scope *scope = unit->scope;
     const struct step *step = firing->step;
@@ -52,13 +53,22 @@ uint64_t rate_limit_wait_ns(struct unit *unit, struct firing *firing)
     for (;;) {
         uint64_t current = state;
         if (end_ns(state) <= scope->now_ns) {
-            uint64_t end_ms = (scope->now_ns + step->rate_limit_window_ns - 1) / NS_PER_MS + 1;
+            uint64_t end_ms = (scope->now_ns + step->rate_limit.time_ns - 1) / NS_PER_MS + 1;
             current = end_ms << COUNT_BITS;
         }
         uint64_t count = current & COUNT_MAX;
-        if (count >= step->rate_limit_requests)
-            return least(end_ns(current) - scope->now_ns, step->rate_limit_window_ns);
+        if (count >= step->rate_limit.amount)
+            return least(end_ns(current) - scope->now_ns, step->rate_limit.time_ns);
         if (atomic_compare_exchange_weak(&window->state, &state, current + (count < COUNT_MAX)))
             return 0;
     }
 }
+
+static bool refuse_excess(struct unit *unit, struct answer *answer)
+{
+    answer->status = answer->status ?: 429;
+    answer->retry_after_s = (wait_ns(unit, answer->firing) + NS_PER_S - 1) / NS_PER_S;
+    return answer->retry_after_s != 0;
+}
+
+const struct answerer rate_limit_effect = {refuse_excess};

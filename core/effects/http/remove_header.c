@@ -2,7 +2,7 @@
 #include "core/effects/http/effects.h"
 #include "core/protocols/http1/head.h"
 
-bool remove_header(struct buffer *head, const struct firing *firing)
+static bool remove_header(struct buffer *head, const struct firing *firing)
 {
     const struct ruleset *set = firing->snapshot->set;
     const struct span *names = ruleset_at(set, firing->step->remove_headers);
@@ -11,3 +11,5 @@ bool remove_header(struct buffer *head, const struct firing *firing)
         removed |= head_remove(head, text_of(set, names[i]));
     return removed;
 }
+
+const struct head_editor remove_header_effect = {remove_header};

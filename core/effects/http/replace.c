@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+static uint32_t count_pairs(const struct step *step)
+{
+    return step->replacements.count;
+}
+
 static const struct pair *pair_of(const struct stage *stage)
 {
     const struct firing *firing = stage->firing;
@@ -61,4 +66,5 @@ static void write_replaced(struct stage *stage, struct text text)
         stage_hold(stage, replace_all(stage, text));
 }
 
-const struct stage_kind replace_stage = {EFFECT_REPLACE, predict, write_replaced, NULL};
+const struct body_editor replace_effect = {
+    .predict = predict, .write = write_replaced, .count = count_pairs};

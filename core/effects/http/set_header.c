@@ -2,7 +2,7 @@
 #include "core/effects/http/effects.h"
 #include "core/protocols/http1/head.h"
 
-bool set_header(struct buffer *head, const struct firing *firing)
+static bool set_header(struct buffer *head, const struct firing *firing)
 {
     const struct ruleset *set = firing->snapshot->set;
     const struct pair *fields = ruleset_at(set, firing->step->set_headers);
@@ -12,3 +12,5 @@ bool set_header(struct buffer *head, const struct firing *firing)
         head_add(head, text_of(set, fields[i].first), text_of(set, fields[i].second));
     return true;
 }
+
+const struct head_editor set_header_effect = {set_header};

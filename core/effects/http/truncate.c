@@ -18,4 +18,4 @@ static void write_start(struct stage *stage, struct text text)
     }
 }
 
-const struct stage_kind truncate_stage = {EFFECT_TRUNCATE, predict, write_start, NULL};
+const struct body_editor truncate_effect = {.predict = predict, .write = write_start};

@@ -160,24 +160,24 @@ void draw_clear(struct draw *draw, struct scope *scope)
     *draw = (struct draw){0};
 }
 
-uint32_t effects_on(const struct firing *firing, enum direction direction)
+uint64_t effects_on(const struct firing *firing, enum direction direction)
 {
     const struct step *step = firing->step;
-    uint32_t effects = step->directions & BIT(direction) ? step->effects : 0;
+    uint64_t effects = step->directions & BIT(direction) ? step->effects : 0;
     if (step->effects & ANSWER_EFFECTS)
         effects &= ~(ANSWER_EFFECTS | BIT(EFFECT_BODY)); /* that body is the answer's */
-    return direction == UP ? effects & ~BIT(EFFECT_SET_STATUS) : effects;
+    return direction == UP ? effects & ~RESPONSE_EFFECTS : effects;
 }
 
-uint32_t unit_effects_on(const struct unit *unit, enum direction direction)
+uint64_t unit_effects_on(const struct unit *unit, enum direction direction)
 {
-    uint32_t effects = 0;
+    uint64_t effects = 0;
     FOR_LIVE_FIRINGS (firing, unit)
         effects |= effects_on(firing, direction);
     return effects;
 }
 
-void unit_skipped(struct unit *unit, enum direction direction, uint32_t effects, const char *reason)
+void unit_skipped(struct unit *unit, enum direction direction, uint64_t effects, const char *reason)
 {
     FOR_LIVE_FIRINGS (firing, unit)
         if (effects_on(firing, direction) & effects)

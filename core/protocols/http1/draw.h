@@ -5,15 +5,6 @@
 
 #include "core/protocols/http1/request.h"
 
-#define ANSWER_EFFECTS (BIT(EFFECT_STATUS) | BIT(EFFECT_RATE_LIMIT))
-#define HEADER_EFFECTS                                                                             \
-    (BIT(EFFECT_SET_HEADER) | BIT(EFFECT_REMOVE_HEADER) | BIT(EFFECT_HEADER_HAVOC))
-/* Those that work on the content that is there, which must not be compressed. */
-#define CONTENT_EFFECTS                                                                            \
-    (BIT(EFFECT_REPLACE) | BIT(EFFECT_MUTATE_JSON) | BIT(EFFECT_MANGLE) | BIT(EFFECT_TRUNCATE))
-#define BODY_EFFECTS (CONTENT_EFFECTS | BIT(EFFECT_BODY) | BIT(EFFECT_RECHUNK))
-#define EDIT_EFFECTS (HEADER_EFFECTS | BODY_EFFECTS | BIT(EFFECT_SET_STATUS))
-
 /* The HTTP rules that a connection admits. */
 struct candidates {
     uint32_t first; /* they lie in this range of scope->rules */
@@ -49,13 +40,13 @@ void draw_at_response(struct draw *draw, struct scope *scope, uint16_t status);
 void draw_clear(struct draw *draw, struct scope *scope);
 
 /* The effects that a firing has on the message that travels in that direction. */
-uint32_t effects_on(const struct firing *firing, enum direction direction);
+uint64_t effects_on(const struct firing *firing, enum direction direction);
 
 /* Their union over the live firings of a unit, which may be NULL. */
-uint32_t unit_effects_on(const struct unit *unit, enum direction direction);
+uint64_t unit_effects_on(const struct unit *unit, enum direction direction);
 
 /* Reports the live firings that have one of `effects` in that direction as skipped. */
-void unit_skipped(struct unit *unit, enum direction direction, uint32_t effects,
+void unit_skipped(struct unit *unit, enum direction direction, uint64_t effects,
                   const char *reason);
 
 #endif

@@ -6,19 +6,19 @@
 
 #include <string.h>
 
-uint16_t edited_status(const struct delivery *delivery)
+uint16_t edited_status(const struct shipment *shipment)
 {
-    uint16_t status = delivery->message.status;
-    FOR_LIVE_FIRINGS (firing, delivery->unit)
-        if (effects_on(firing, delivery->direction) & BIT(EFFECT_SET_STATUS))
+    uint16_t status = shipment->message.status;
+    FOR_LIVE_FIRINGS (firing, shipment->unit)
+        if (effects_on(firing, shipment->direction) & BIT(EFFECT_SET_STATUS))
             status = firing->step->set_status;
     return status;
 }
 
-void head_reframe(struct buffer *head, const struct delivery *delivery, enum framing framing,
+void head_reframe(struct buffer *head, const struct shipment *shipment, enum framing framing,
                   uint64_t size)
 {
-    const struct message *message = &delivery->message;
+    const struct message *message = &shipment->message;
     if (head->failed || (framing == message->framing && size == message->size))
         return;
     head_remove(head, TEXT("Content-Length"));
@@ -40,24 +40,21 @@ void head_reframe(struct buffer *head, const struct delivery *delivery, enum fra
         head_set(head, TEXT("Connection"), TEXT("close"));
 }
 
-void head_edit(struct buffer *head, const struct delivery *delivery)
+static void apply(struct buffer *head, struct unit *unit, struct firing *firing, uint64_t effects)
 {
-    static const struct {
-        enum effect effect;
-        bool (*apply)(struct buffer *head, const struct firing *firing);
-    } edits[] = {
-        {EFFECT_SET_STATUS, set_status},
-        {EFFECT_REMOVE_HEADER, remove_header},
-        {EFFECT_SET_HEADER, set_header},
-        {EFFECT_HEADER_HAVOC, header_havoc},
-    };
-    if (delivery->asks_for_plain)
+    static const struct head_editor *const editors[EFFECTS] = {HANDLERS(head_editor)};
+    FOR_EFFECTS (effect, effects & HEAD_EFFECTS)
+        if (!head->failed && editors[effect]->edit(head, firing) && !head->failed)
+            firing_applied(unit, firing);
+}
+
+void head_edit(struct buffer *head, const struct shipment *shipment)
+{
+    if (shipment->asks_for_plain)
         head_set(head, TEXT("Accept-Encoding"), TEXT("identity"));
-    FOR_LIVE_FIRINGS (firing, delivery->unit) {
-        uint32_t effects = effects_on(firing, delivery->direction);
-        for (size_t i = 0; i < sizeof edits / sizeof *edits; i++)
-            if ((effects & BIT(edits[i].effect)) && !head->failed && edits[i].apply(head, firing) &&
-                !head->failed)
-                firing_applied(delivery->unit, firing);
+    FOR_LIVE_FIRINGS (firing, shipment->unit) {
+        uint64_t effects = effects_on(firing, shipment->direction);
+        apply(head, shipment->unit, firing, effects & FIRST_EFFECTS);
+        apply(head, shipment->unit, firing, effects & ~FIRST_EFFECTS);
     }
 }

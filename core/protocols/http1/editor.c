@@ -17,7 +17,7 @@ enum editor_state {
 };
 
 struct editor {
-    struct delivery delivery;
+    struct shipment shipment;
     enum editor_state state;
     enum framing framing; /* of the output */
     struct pipeline pipeline;
@@ -34,38 +34,38 @@ enum part part_of(enum piece_kind kind)
     return kind == PIECE_BODY ? PART_BODY : PART_FRAMING;
 }
 
-static void emit(const struct delivery *delivery, enum part part, struct text text)
+static void emit(const struct shipment *shipment, enum part part, struct text text)
 {
-    outlet_emit(delivery->outlet, delivery->direction, delivery->unit, part, text);
+    outlet_emit(shipment->outlet, shipment->direction, shipment->unit, part, text);
 }
 
-static void skip(const struct delivery *delivery, uint32_t effects, const char *reason)
+static void skip(const struct shipment *shipment, uint64_t effects, const char *reason)
 {
-    unit_skipped(delivery->unit, delivery->direction, effects, reason);
+    unit_skipped(shipment->unit, shipment->direction, effects, reason);
 }
 
 /* Emits the edited head. For want of memory, emits it as it was and returns false. */
-static bool send_head(const struct delivery *delivery, struct text original, enum framing framing,
+static bool send_head(const struct shipment *shipment, struct text original, enum framing framing,
                       uint64_t size, bool drops_coding)
 {
-    struct buffer head = {.runtime = delivery->runtime};
+    struct buffer head = {.runtime = shipment->runtime};
     buffer_add(&head, original);
-    head_reframe(&head, delivery, framing, size);
+    head_reframe(&head, shipment, framing, size);
     if (drops_coding)
         head_remove(&head, TEXT("Content-Encoding"));
-    head_edit(&head, delivery);
+    head_edit(&head, shipment);
 
     bool edited = !head.failed;
     if (!edited)
-        skip(delivery, EDIT_EFFECTS, REASON_NO_MEMORY);
-    emit(delivery, PART_HEAD_END, edited ? buffer_text(&head) : original);
+        skip(shipment, EDIT_EFFECTS, REASON_NO_MEMORY);
+    emit(shipment, PART_HEAD_END, edited ? buffer_text(&head) : original);
     buffer_clear(&head);
     return edited;
 }
 
-static void send_head_as_framed(const struct delivery *delivery, struct text head)
+static void send_head_as_framed(const struct shipment *shipment, struct text head)
 {
-    send_head(delivery, head, delivery->message.framing, delivery->message.size, false);
+    send_head(shipment, head, shipment->message.framing, shipment->message.size, false);
 }
 
 static bool is_encoded(struct text head)
@@ -102,36 +102,36 @@ static void deliver(void *context, struct text text)
     } else if (editor->framing == FRAMING_CHUNKED) {
         chunker_write(&editor->chunker, text);
     } else {
-        emit(&editor->delivery, PART_BODY, text);
+        emit(&editor->shipment, PART_BODY, text);
     }
 }
 
 static void build_pipeline(struct editor *editor, struct text head)
 {
-    const struct delivery *delivery = &editor->delivery;
+    const struct shipment *shipment = &editor->shipment;
     struct text type = head_value(head, TEXT("Content-Type"));
     editor->pipeline = (struct pipeline){
-        .unit = delivery->unit,
+        .unit = shipment->unit,
         .deliver = deliver,
         .context = editor,
-        .size = delivery->message.size,
+        .size = shipment->message.size,
         .labelled_json = text_mentions(type, TEXT("json")),
         .encoded = is_encoded(head),
-        .endless = delivery->message.size == NEVER && is_endless(type),
-        .can_stream = delivery->takes_chunks && delivery->direction == DOWN,
+        .endless = shipment->message.size == NEVER && is_endless(type),
+        .can_stream = shipment->takes_chunks && shipment->direction == DOWN,
     };
-    pipeline_build(&editor->pipeline, delivery->direction);
+    pipeline_build(&editor->pipeline, shipment->direction);
 }
 
 /* The firing whose `rechunk` is to be used: the last, since edits apply in turn. */
-static struct firing *find_rechunk(const struct delivery *delivery)
+static struct firing *find_rechunk(const struct shipment *shipment)
 {
     struct firing *found = NULL;
-    FOR_LIVE_FIRINGS (firing, delivery->unit)
-        if (effects_on(firing, delivery->direction) & BIT(EFFECT_RECHUNK))
+    FOR_LIVE_FIRINGS (firing, shipment->unit)
+        if (effects_on(firing, shipment->direction) & BIT(EFFECT_RECHUNK))
             found = firing;
-    if (found && !delivery->takes_chunks) {
-        skip(delivery, BIT(EFFECT_RECHUNK), "HTTP/1.0 has no chunks");
+    if (found && !shipment->takes_chunks) {
+        skip(shipment, BIT(EFFECT_RECHUNK), "HTTP/1.0 has no chunks");
         return NULL;
     }
     return found;
@@ -140,13 +140,13 @@ static struct firing *find_rechunk(const struct delivery *delivery)
 /* Ends a message whose edited body is complete, unless real trailers are to do that. */
 static void close_output(struct editor *editor, bool real_trailers_follow)
 {
-    const struct delivery *delivery = &editor->delivery;
+    const struct shipment *shipment = &editor->shipment;
     if (editor->framing == FRAMING_CHUNKED) {
         chunker_finish(&editor->chunker);
         if (!real_trailers_follow)
-            emit(delivery, PART_FRAMING, TEXT("\r\n"));
+            emit(shipment, PART_FRAMING, TEXT("\r\n"));
     } else if (editor->framing == FRAMING_CLOSE) {
-        outlet_end(delivery->outlet, delivery->direction, delivery->unit);
+        outlet_end(shipment->outlet, shipment->direction, shipment->unit);
     }
     editor->in_trailer = real_trailers_follow && editor->framing == FRAMING_CHUNKED;
     editor->state = EDITOR_DROPPING;
@@ -172,14 +172,14 @@ static void finish_stream(struct editor *editor, bool real_trailers_follow)
 static void begin_stream(struct editor *editor, struct text head, enum framing framing,
                          struct firing *rechunk)
 {
-    const struct delivery *delivery = &editor->delivery;
+    const struct shipment *shipment = &editor->shipment;
     uint64_t size = framing == FRAMING_LENGTH ? editor->pipeline.size : NEVER;
-    if (!send_head(delivery, head, framing, size, !editor->pipeline.encoded && is_encoded(head)))
+    if (!send_head(shipment, head, framing, size, !editor->pipeline.encoded && is_encoded(head)))
         return;
     editor->state = EDITOR_STREAMING;
     editor->framing = framing;
     if (rechunk) {
-        firing_applied(delivery->unit, rechunk);
+        firing_applied(shipment->unit, rechunk);
         editor->chunker.chunk_bytes = least(rechunk->step->rechunk_bytes, BODY_MAX_BYTES);
         editor->exact_chunks = !editor->pipeline.endless;
     }
@@ -188,15 +188,15 @@ static void begin_stream(struct editor *editor, struct text head, enum framing f
 
 static void begin_body(struct editor *editor, struct text head)
 {
-    const struct delivery *delivery = &editor->delivery;
-    const struct message *message = &delivery->message;
+    const struct shipment *shipment = &editor->shipment;
+    const struct message *message = &shipment->message;
     build_pipeline(editor, head);
-    struct firing *rechunk = find_rechunk(delivery);
+    struct firing *rechunk = find_rechunk(shipment);
 
     if (rechunk) {
         begin_stream(editor, head, FRAMING_CHUNKED, rechunk);
     } else if (!editor->pipeline.first && message->framing != FRAMING_NONE) {
-        send_head_as_framed(delivery, head);
+        send_head_as_framed(shipment, head);
     } else if (editor->pipeline.size != NEVER) {
         begin_stream(editor, head, FRAMING_LENGTH, NULL);
     } else if (message->size == NEVER) {
@@ -206,75 +206,75 @@ static void begin_body(struct editor *editor, struct text head)
     } else if (buffer_add(&editor->head, head)) {
         editor->state = EDITOR_HOLDING;
     } else {
-        skip(delivery, EDIT_EFFECTS, REASON_NO_MEMORY);
-        emit(delivery, PART_HEAD_END, head);
+        skip(shipment, EDIT_EFFECTS, REASON_NO_MEMORY);
+        emit(shipment, PART_HEAD_END, head);
     }
 }
 
 enum body_plan { BODY_AS_IT_IS, BODY_EDITED, BODY_DROPPED };
 
-static void report_no_body(const struct delivery *delivery)
+static void report_no_body(const struct shipment *shipment)
 {
-    FOR_LIVE_FIRINGS (firing, delivery->unit) {
+    FOR_LIVE_FIRINGS (firing, shipment->unit) {
         /* Under stream=both, a request with no body is no failure: the response is to come. */
         bool has_other_chance =
-            delivery->direction == UP ? firing->step->directions & BIT(DOWN) : firing->applied;
-        if ((effects_on(firing, delivery->direction) & BODY_EFFECTS) && !has_other_chance)
-            firing_skipped(delivery->unit, firing, "the message has no body");
+            shipment->direction == UP ? firing->step->directions & BIT(DOWN) : firing->applied;
+        if ((effects_on(firing, shipment->direction) & BODY_EFFECTS) && !has_other_chance)
+            firing_skipped(shipment->unit, firing, "the message has no body");
     }
 }
 
-static enum body_plan plan_body(const struct delivery *delivery, struct text head, uint32_t effects)
+static enum body_plan plan_body(const struct shipment *shipment, struct text head, uint64_t effects)
 {
-    const struct message *message = &delivery->message;
+    const struct message *message = &shipment->message;
     bool has_body = message->framing != FRAMING_NONE;
     bool needs_body = has_body || (effects & BIT(EFFECT_BODY));
-    if (delivery->direction == DOWN)
-        needs_body = status_has_body(edited_status(delivery)) && message->method != METHOD_HEAD &&
+    if (shipment->direction == DOWN)
+        needs_body = status_has_body(edited_status(shipment)) && message->method != METHOD_HEAD &&
                      !message->upgrades;
     else if (message->method == METHOD_CONNECT)
         needs_body = false;
 
     if (!needs_body) {
-        report_no_body(delivery);
+        report_no_body(shipment);
         return has_body ? BODY_DROPPED : BODY_AS_IT_IS;
     }
     if (has_body && !(effects & BODY_EFFECTS))
         return BODY_AS_IT_IS;
     if (has_body && has_other_transfer_coding(head)) {
-        skip(delivery, BODY_EFFECTS, "the body has a transfer coding other than chunked");
+        skip(shipment, BODY_EFFECTS, "the body has a transfer coding other than chunked");
         return BODY_AS_IT_IS;
     }
     return BODY_EDITED;
 }
 
-struct editor *editor_begin(const struct delivery *delivery, struct text head)
+struct editor *editor_begin(const struct shipment *shipment, struct text head)
 {
-    uint32_t effects = unit_effects_on(delivery->unit, delivery->direction) & EDIT_EFFECTS;
-    if (!effects && !delivery->asks_for_plain) {
-        outlet_pass(delivery->outlet, delivery->direction, delivery->unit, PART_HEAD_END, head);
+    uint64_t effects = unit_effects_on(shipment->unit, shipment->direction) & EDIT_EFFECTS;
+    if (!effects && !shipment->asks_for_plain) {
+        outlet_pass(shipment->outlet, shipment->direction, shipment->unit, PART_HEAD_END, head);
         return NULL;
     }
     enum body_plan plan =
-        effects & ~HEADER_EFFECTS ? plan_body(delivery, head, effects) : BODY_AS_IT_IS;
+        effects & REFRAMING_EFFECTS ? plan_body(shipment, head, effects) : BODY_AS_IT_IS;
     if (plan == BODY_AS_IT_IS) {
-        send_head_as_framed(delivery, head);
+        send_head_as_framed(shipment, head);
         return NULL;
     }
 
-    const struct runtime *runtime = delivery->runtime;
+    const struct runtime *runtime = shipment->runtime;
     struct editor *editor = runtime->take(sizeof *editor);
     if (!editor) {
-        skip(delivery, EDIT_EFFECTS, REASON_NO_MEMORY);
-        emit(delivery, PART_HEAD_END, head);
+        skip(shipment, EDIT_EFFECTS, REASON_NO_MEMORY);
+        emit(shipment, PART_HEAD_END, head);
         return NULL;
     }
     *editor = (struct editor){
-        .delivery = *delivery,
+        .shipment = *shipment,
         .state = EDITOR_IDLE,
-        .chunker = {delivery->outlet,
-                    delivery->direction,
-                    delivery->unit,
+        .chunker = {shipment->outlet,
+                    shipment->direction,
+                    shipment->unit,
                     CHUNK_DEFAULT_BYTES,
                     {.runtime = runtime}},
         .head.runtime = runtime,
@@ -283,7 +283,7 @@ struct editor *editor_begin(const struct delivery *delivery, struct text head)
     };
     if (plan == BODY_EDITED)
         begin_body(editor, head);
-    else if (send_head(delivery, head, FRAMING_NONE, 0, false))
+    else if (send_head(shipment, head, FRAMING_NONE, 0, false))
         editor->state = EDITOR_DROPPING;
     if (editor->state != EDITOR_IDLE)
         return editor;
@@ -294,18 +294,18 @@ struct editor *editor_begin(const struct delivery *delivery, struct text head)
 /* Lets a held message go on with its real body. */
 static void stop_holding(struct editor *editor, const char *reason)
 {
-    const struct delivery *delivery = &editor->delivery;
+    const struct shipment *shipment = &editor->shipment;
     if (reason)
-        skip(delivery, BODY_EFFECTS, reason);
-    send_head_as_framed(delivery, buffer_text(&editor->head));
-    emit(delivery, PART_BODY, buffer_text(&editor->body));
+        skip(shipment, BODY_EFFECTS, reason);
+    send_head_as_framed(shipment, buffer_text(&editor->head));
+    emit(shipment, PART_BODY, buffer_text(&editor->body));
     buffer_clear(&editor->body);
     editor->state = EDITOR_IDLE;
 }
 
 static void finish_holding(struct editor *editor)
 {
-    const struct delivery *delivery = &editor->delivery;
+    const struct shipment *shipment = &editor->shipment;
     pipeline_write(&editor->pipeline, TEXT(""));
     pipeline_write(&editor->pipeline, buffer_text(&editor->body));
     pipeline_finish(&editor->pipeline);
@@ -315,11 +315,11 @@ static void finish_holding(struct editor *editor)
     }
 
     struct text head = buffer_text(&editor->head);
-    bool sent = send_head(delivery, head, FRAMING_LENGTH, editor->edited.size,
+    bool sent = send_head(shipment, head, FRAMING_LENGTH, editor->edited.size,
                           !editor->pipeline.encoded && is_encoded(head));
     if (sent)
         pipeline_report(&editor->pipeline);
-    emit(delivery, PART_BODY, buffer_text(sent ? &editor->edited : &editor->body));
+    emit(shipment, PART_BODY, buffer_text(sent ? &editor->edited : &editor->body));
 }
 
 void editor_write(struct editor *editor, struct piece piece)
@@ -335,7 +335,7 @@ void editor_write(struct editor *editor, struct piece piece)
         finish_stream(editor, true);
     }
     if (editor->state == EDITOR_IDLE || editor->in_trailer)
-        emit(&editor->delivery, part_of(piece.kind), piece.text);
+        emit(&editor->shipment, part_of(piece.kind), piece.text);
 }
 
 void editor_end(struct editor *editor)
@@ -356,8 +356,8 @@ void editor_let_go(struct editor *editor, const char *reason)
             stop_holding(editor, reason);
     } else if (editor->state == EDITOR_STREAMING && editor->framing != FRAMING_LENGTH) {
         pipeline_let_go(&editor->pipeline, reason);
-        const struct delivery *delivery = &editor->delivery;
-        if (reason || !(unit_effects_on(delivery->unit, delivery->direction) & BIT(EFFECT_RECHUNK)))
+        const struct shipment *shipment = &editor->shipment;
+        if (reason || !(unit_effects_on(shipment->unit, shipment->direction) & BIT(EFFECT_RECHUNK)))
             editor->exact_chunks = false;
         stream(editor, TEXT(""));
     }
@@ -376,7 +376,7 @@ void editor_free(struct editor *editor)
     buffer_clear(&editor->head);
     buffer_clear(&editor->body);
     buffer_clear(&editor->edited);
-    editor->delivery.runtime->give(editor, sizeof *editor);
+    editor->shipment.runtime->give(editor, sizeof *editor);
 }
 
 bool editor_holds_head(const struct editor *editor)

@@ -9,7 +9,7 @@
 #include "core/protocols/http1/reader.h"
 
 /* One message, and where it goes. */
-struct delivery {
+struct shipment {
     const struct runtime *runtime;
     struct outlet *outlet;
     enum direction direction;
@@ -23,7 +23,7 @@ struct editor;
 
 /* Emits the head as edited, or holds it. Returns the editor for the rest of the message, or NULL if
  * that is to pass as it is. `head` stays valid until outlet_flush. */
-struct editor *editor_begin(const struct delivery *delivery, struct text head);
+struct editor *editor_begin(const struct shipment *shipment, struct text head);
 
 /* Takes the next piece after the head. */
 void editor_write(struct editor *editor, struct piece piece);

@@ -1,5 +1,5 @@
 /* The queue of exchanges, and the invented responses that wait in it for their turn. */
-#include "core/protocols/http1/layer.h"
+#include "core/protocols/http1/http.h"
 
 struct exchange *exchange_open(struct http *http, const struct message *request)
 {
@@ -32,11 +32,10 @@ static void report_idle_firings(const struct exchange *exchange)
 {
     struct unit *unit = exchange->draw.unit;
     FOR_LIVE_FIRINGS (firing, unit) {
-        uint32_t effects = firing->step->effects;
-        uint32_t by_chance = BIT(EFFECT_MUTATE_JSON) | BIT(EFFECT_RATE_LIMIT);
-        if (firing->applied || (effects & by_chance))
+        uint64_t effects = firing->step->effects;
+        if (firing->applied || (effects & CHANCE_EFFECTS))
             continue;
-        if (exchange->answer.firing && (effects & BIT(EFFECT_STATUS)))
+        if (exchange->answer.firing && (effects & ANSWER_EFFECTS))
             firing_skipped(unit, firing, "an earlier rule answered the request");
         else if (exchange->answer.firing && firing->step->directions == BIT(UP))
             firing_skipped(unit, firing, "the request was answered, so it did not travel");
@@ -47,8 +46,8 @@ static void report_idle_firings(const struct exchange *exchange)
 
 static bool outlives_exchange(const struct http *http, const struct unit *unit)
 {
-    uint32_t effects = unit_effects_on(unit, DOWN) | unit_effects_on(unit, UP);
-    return effects & (http->tunnel ? BYTE_EFFECTS : BIT(EFFECT_CLOSE_DELAY));
+    uint64_t effects = unit_effects_on(unit, DOWN) | unit_effects_on(unit, UP);
+    return effects & (http->tunnel ? BYTE_EFFECTS : LINGERING_EFFECTS);
 }
 
 void exchange_finish(struct http *http, struct exchange *exchange, enum direction direction)
@@ -94,7 +93,7 @@ static void write_answer(struct http *http, const struct exchange *exchange, boo
     struct unit *unit = exchange->draw.unit;
     struct buffer head = {.runtime = runtime_of(http)};
     struct buffer body = {.runtime = runtime_of(http)};
-    struct delivery delivery = {
+    struct shipment shipment = {
         .runtime = runtime_of(http),
         .outlet = &http->outlet,
         .direction = DOWN,
@@ -106,7 +105,7 @@ static void write_answer(struct http *http, const struct exchange *exchange, boo
         firing_skipped(unit, exchange->answer.firing, REASON_NO_MEMORY);
         outlet_end(&http->outlet, DOWN, NULL);
     } else {
-        struct editor *editor = editor_begin(&delivery, buffer_text(&head));
+        struct editor *editor = editor_begin(&shipment, buffer_text(&head));
         if (editor) {
             editor_write(editor, (struct piece){PIECE_BODY, true, buffer_text(&body)});
             editor_end(editor);

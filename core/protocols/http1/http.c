@@ -1,10 +1,11 @@
-#include "core/protocols/http1/layer.h"
+/* HTTP/1.x as a protocol. After an answer on the server side, both of its streams end. */
+#include "core/protocols/http1/http.h"
 
 /* While seeking, any number of the server's bytes may pass, but not for ever. */
 #define SEEKING_OPAQUE_BYTES (1ULL << 30)
 
-struct http *http_open(struct scope *scope, const struct http_sink *sink, void *context,
-                       bool midstream)
+static struct layer *http_open(struct scope *scope, const struct sink *sink, void *context,
+                               bool midstream)
 {
     struct http *http = scope->snapshot->runtime->take(sizeof *http);
     if (!http)
@@ -20,11 +21,12 @@ struct http *http_open(struct scope *scope, const struct http_sink *sink, void *
         reader_open(&http->lanes[direction].reader, direction);
         http->lanes[direction].head.runtime = runtime_of(http);
     }
-    return http;
+    return &http->layer;
 }
 
-void http_close(struct http *http)
+static void http_close(struct layer *layer)
 {
+    struct http *http = (struct http *)layer;
     search_clear(http);
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++) {
         if (http->lanes[direction].editor)
@@ -54,8 +56,9 @@ static struct unit *tunnel_unit(const struct http *http)
     return http->oldest && http->newest->request.upgrades ? http->newest->draw.unit : NULL;
 }
 
-void http_feed(struct http *http, enum direction direction, const void *data, size_t size)
+static void http_feed(struct layer *layer, enum direction direction, const void *data, size_t size)
 {
+    struct http *http = (struct http *)layer;
     struct lane *lane = &http->lanes[direction];
     struct text input = {data, size};
     if (direction == DOWN && http->seeking)
@@ -79,8 +82,9 @@ static struct unit *last_unit(const struct http *http, enum direction direction)
     return exchange ? exchange->draw.unit : http->lingering;
 }
 
-void http_finish(struct http *http, enum direction direction)
+static void http_finish(struct layer *layer, enum direction direction)
 {
+    struct http *http = (struct http *)layer;
     struct lane *lane = &http->lanes[direction];
     if (direction == DOWN)
         exchanges_settle(http, true);
@@ -101,8 +105,9 @@ void http_finish(struct http *http, enum direction direction)
     unit_release(unit);
 }
 
-uint64_t http_opaque(const struct http *http, enum direction direction)
+static uint64_t http_opaque(const struct layer *layer, enum direction direction)
 {
+    const struct http *http = (const struct http *)layer;
     const struct lane *lane = &http->lanes[direction];
     if (lane->mode == LANE_CLOSED || http->outlet.ended[direction])
         return 0;
@@ -119,8 +124,9 @@ uint64_t http_opaque(const struct http *http, enum direction direction)
     return reader_body_ahead(&lane->reader);
 }
 
-void http_skip(struct http *http, enum direction direction, uint64_t size)
+static void http_skip(struct layer *layer, enum direction direction, uint64_t size)
 {
+    struct http *http = (struct http *)layer;
     struct lane *lane = &http->lanes[direction];
     http->server_spoke_last = direction == DOWN;
     size = least(size, reader_body_ahead(&lane->reader)); /* the layer may be newer than the move */
@@ -132,28 +138,19 @@ void http_skip(struct http *http, enum direction direction, uint64_t size)
         lane_end_message(http, DOWN);
 }
 
-bool http_unsure(const struct http *http)
+static void http_holds(const struct layer *layer, enum direction direction, struct held *held)
 {
-    const struct lane *up = &http->lanes[UP];
-    return up->reader.state == READER_START_LINE && up->head.size > up->head_passed;
-}
-
-struct text http_held_head(const struct http *http, enum direction direction)
-{
+    const struct http *http = (const struct http *)layer;
     const struct lane *lane = &http->lanes[direction];
-    return text_after(buffer_text(&lane->head), lane->head_passed);
-}
-
-uint64_t http_held_for_edits(const struct http *http, enum direction direction)
-{
-    const struct editor *editor = http->lanes[direction].editor;
-    return editor ? editor_held_bytes(editor) : 0;
-}
-
-bool http_is_at_work(const struct http *http, enum direction direction)
-{
-    const struct editor *editor = http->lanes[direction].editor;
-    return (editor && !editor_is_idle(editor)) || (direction == UP && http->search);
+    if (lane->head.size > lane->head_passed) {
+        held->as_sent = text_after(buffer_text(&lane->head), lane->head_passed);
+        held->is_unsure |= direction == UP && lane->reader.state == READER_START_LINE;
+    }
+    if (lane->editor) {
+        held->edited_bytes += editor_held_bytes(lane->editor);
+        held->is_at_work |= !editor_is_idle(lane->editor);
+    }
+    held->is_at_work |= direction == UP && http->search;
 }
 
 static void let_go(struct http *http, const char *reason)
@@ -170,13 +167,15 @@ static void let_go(struct http *http, const char *reason)
     exchanges_settle(http, false);
 }
 
-void http_flush(struct http *http)
+static void http_flush(struct layer *layer)
 {
+    struct http *http = (struct http *)layer;
     let_go(http, REASON_FLUSHED);
 }
 
-void http_rules_changed(struct http *http)
+static void http_rules_changed(struct layer *layer)
 {
+    struct http *http = (struct http *)layer;
     http->candidates = candidates_survey(http->scope);
     let_go(http, NULL);
 }
@@ -192,8 +191,9 @@ static bool exchange_is_plain(const struct exchange *exchange)
            !is_live(exchange->draw.unit);
 }
 
-bool http_removable(const struct http *http)
+static bool http_removable(const struct layer *layer)
 {
+    const struct http *http = (const struct http *)layer;
     if (http->search || is_live(http->lingering))
         return false;
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++) {
@@ -209,7 +209,24 @@ bool http_removable(const struct http *http)
     return true;
 }
 
-bool http_abandoned(const struct http *http)
+static bool http_abandoned(const struct layer *layer)
 {
+    const struct http *http = (const struct http *)layer;
     return http->giving_up;
 }
+
+const struct protocol http1_protocol = {
+    .frames = true,
+    .has_heads = true,
+    .open = http_open,
+    .close = http_close,
+    .feed = http_feed,
+    .finish = http_finish,
+    .opaque = http_opaque,
+    .skip = http_skip,
+    .holds = http_holds,
+    .flush = http_flush,
+    .rules_changed = http_rules_changed,
+    .is_removable = http_removable,
+    .has_given_up = http_abandoned,
+};

@@ -1,85 +1,129 @@
-/* The HTTP/1.x layer of one connection: a filter on both of its streams.
+/* The inside of the HTTP layer, which its files share.
  *
- * Bytes go in as their sender wrote them, split anywhere, and come out through the sink as their
- * receiver is to get them. The layer matches HTTP rules, draws them, and applies their HTTP
- * effects. Byte effects are not its job: it labels what it emits with the exchange's unit and the
- * part of the message, and the schedule does the rest. It knows nothing of how bytes travel.
- *
- * It holds bytes back only while a rule could still change or delay them. With no such rule, or for
- * want of memory, or on anything that is not HTTP/1.x, what comes out is what went in.
- *
- * The owner serialises all calls, sets scope->now_ns before each, and does not call from the sink.
- */
+ * Each direction is a lane. A request's head opens an exchange, which waits in a queue for its
+ * response, real or invented, and is freed when both of its messages are through. */
 #ifndef SNAG_CORE_PROTOCOLS_HTTP1_HTTP_H
 #define SNAG_CORE_PROTOCOLS_HTTP1_HTTP_H
 
-#include "core/base/text.h"
-#include "core/rules/unit.h"
+#include "core/protocols/http1/answer.h"
+#include "core/protocols/http1/draw.h"
+#include "core/protocols/http1/editor.h"
 
-enum part {
-    PART_OTHER,    /* no rule fired for it: an untouched message, a 1xx, or what is not HTTP */
-    PART_HEAD,     /* a piece of a head */
-    PART_HEAD_END, /* the piece that ends a head */
-    PART_BODY,     /* body bytes, and everything after a 101 or a successful CONNECT */
-    PART_FRAMING,  /* chunk sizes, their line ends, and trailers */
+enum go_ahead {
+    GO_AHEAD_NONE,
+    GO_AHEAD_OWED, /* the client waits for 100 Continue, and the server has not got the head */
+    GO_AHEAD_SENT, /* so the server's own is dropped */
 };
 
-struct http_sink {
-    /* `size` is never 0, and `data` is valid during the call. `unit` is NULL for PART_OTHER and
-     * for nothing else. Feeding one direction may emit on the other: an invented answer. */
-    void (*emit)(void *context, enum direction direction, struct unit *unit, enum part part,
-                 const void *data, size_t size);
-    /* The stream ends after what was emitted: called at most once per direction, from http_finish
-     * or earlier. After an answer on the server side, both directions end. `unit` is that of the
-     * stream's last message, or NULL. Later input in that direction is swallowed. */
-    void (*end)(void *context, enum direction direction, struct unit *unit);
+struct exchange {
+    struct exchange *next;
+    struct message request;
+    struct draw draw;
+    struct answer answer;
+    enum go_ahead go_ahead;
+    bool expects_continue; /* known only where it matters: the request is held or answered */
+    bool done[DIRECTIONS];
 };
 
-struct http;
+enum lane_mode {
+    LANE_READING,
+    LANE_PASSING, /* all that follows passes unread */
+    LANE_CLOSED,  /* all that follows is dropped */
+};
 
-/* `midstream` says that bytes have passed unseen, so the layer starts at the next request. NULL
- * for want of memory. `scope` and `sink` outlive the layer. */
-struct http *http_open(struct scope *scope, const struct http_sink *sink, void *context,
-                       bool midstream);
-void http_close(struct http *http);
+struct lane {
+    enum lane_mode mode;
+    struct reader reader;
+    struct buffer head;        /* what has come of a head that is split over several feeds */
+    size_t head_passed;        /* how much of that has gone out already */
+    struct exchange *exchange; /* whose message is past its head */
+    struct editor *editor;     /* or NULL, if the rest of that message passes as it is */
+};
 
-/* Takes all of the bytes. */
-void http_feed(struct http *http, enum direction direction, const void *data, size_t size);
+struct search;
 
-/* The sender's FIN. Emits what was held. The end itself may wait for invented answers. */
-void http_finish(struct http *http, enum direction direction);
+struct http {
+    struct layer layer;
+    struct scope *scope;
+    struct outlet outlet;
+    struct candidates candidates;
+    struct lane lanes[DIRECTIONS];
+    struct exchange *oldest; /* those whose response is not complete */
+    struct exchange *newest;
+    struct exchange resident; /* spares an allocation unless requests are pipelined */
+    bool resident_in_use;
+    struct search *search; /* a request that is held for `contains`, or NULL */
+    /* A finished exchange's unit that still acts: on a tunnel, or with `close_delay` on the FIN. */
+    struct unit *lingering;
 
-/* How many of the next bytes would come out unchanged with no byte effect on them, and need not be
- * seen: the rest of a body or chunk, or NEVER for all that follows. The owner may move up to that
- * many itself, and tell the layer with http_skip. */
-uint64_t http_opaque(const struct http *http, enum direction direction);
-void http_skip(struct http *http, enum direction direction, uint64_t size);
+    bool seeking; /* opened in midstream, and no request has been found yet */
+    bool server_spoke_last;
+    uint32_t failed_turns; /* while seeking: how often the client began with something else */
+    bool giving_up;        /* each lane passes its bytes once its messages in hand are through */
+    bool tunnel;
+};
 
-/* Whether bytes are held that may yet prove not to be HTTP: a request line is incomplete. Their
- * sender may be waiting for a reply, so the owner calls http_flush if that lasts. */
-bool http_unsure(const struct http *http);
+static inline const struct runtime *runtime_of(const struct http *http)
+{
+    return http->scope->snapshot->runtime;
+}
 
-/* The start of a head that is held as it came, if any. */
-struct text http_held_head(const struct http *http, enum direction direction);
+/* lane.c: what both directions do alike. */
 
-/* How many bytes are held for a message that is being edited, at least. */
-uint64_t http_held_for_edits(const struct http *http, enum direction direction);
+/* Keeps a piece of a head, and passes it on unless it is to be held. False for want of memory. */
+bool lane_gather(struct http *http, enum direction direction, struct text text, bool hold);
 
-/* Whether a message is being edited or searched, so that more than a head may be held. */
-bool http_is_at_work(const struct http *http, enum direction direction);
+/* Passes on what is held of a head. `lane_forget_head` then drops the copy. */
+void lane_release_head(struct http *http, enum direction direction);
+void lane_forget_head(struct http *http, enum direction direction);
 
-/* Emits what is held, unedited, and reports the faults that this skips. Framing stays valid. */
-void http_flush(struct http *http);
+/* Sends a complete head through the edits of the lane's exchange. */
+void lane_begin_message(struct http *http, struct shipment *shipment, struct text head);
+void lane_write(struct http *http, enum direction direction, struct piece piece);
+void lane_end_message(struct http *http, enum direction direction);
 
-/* scope->rules or its windows changed, and firings may have ended. Emits what was held for those.
- */
-void http_rules_changed(struct http *http);
+/* Passes on what the lane holds of a message that broke off, and stops reading. */
+void lane_stop(struct http *http, enum direction direction, const char *reason);
 
-/* Whether closing the layer now, and passing all later bytes as they are, loses and breaks nothing:
- * nothing is held, owed or half rewritten, and no firing is live. */
-bool http_removable(const struct http *http);
+/* Reports, once, that rules will see no more of the connection. `reason` may be NULL. */
+void http_give_up(struct http *http, const char *reason);
 
-/* Whether the layer has given up on the connection for good, so that it is only in the way. */
-bool http_abandoned(const struct http *http);
+/* exchange.c */
+
+/* Adds an exchange to the queue. NULL for want of memory. */
+struct exchange *exchange_open(struct http *http, const struct message *request);
+
+/* Marks one of its messages as through, which may free it. DOWN is for the oldest alone. */
+void exchange_finish(struct http *http, struct exchange *exchange, enum direction direction);
+void exchanges_clear(struct http *http);
+
+/* Sends the invented responses that are next in line. `at_once` does not wait for the rest of an
+ * answered request. */
+void exchanges_settle(struct http *http, bool at_once);
+
+/* requests.c and responses.c. Each returns how many bytes it took, which is at least one unless it
+ * changed the lane's mode. */
+size_t requests_read(struct http *http, struct text input);
+size_t responses_read(struct http *http, struct text input);
+
+/* Draws the rules for the up lane's exchange, and sends its head on or swallows it. */
+void request_begin(struct http *http, const struct request *request);
+void request_end(struct http *http);
+
+/* Whether a rule could still change or delay the head of its response. */
+bool response_is_awaited(const struct exchange *exchange);
+
+/* search.c: holds a request until its body is complete, for rules with `contains`. */
+
+/* False for want of memory. */
+bool search_begin(struct http *http, struct text head);
+
+/* Takes a piece that the reader has just given. False if the search had to end before it, in which
+ * case the piece must be read again. */
+bool search_add(struct http *http, struct piece piece);
+
+/* Draws the rules on what has come, and sends that on. With a `reason`, the body is incomplete. */
+void search_end(struct http *http, const char *reason);
+void search_clear(struct http *http);
 
 #endif

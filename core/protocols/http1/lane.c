@@ -1,4 +1,4 @@
-#include "core/protocols/http1/layer.h"
+#include "core/protocols/http1/http.h"
 
 void lane_release_head(struct http *http, enum direction direction)
 {
@@ -27,19 +27,19 @@ bool lane_gather(struct http *http, enum direction direction, struct text text, 
     return true;
 }
 
-void lane_begin_message(struct http *http, struct delivery *delivery, struct text head)
+void lane_begin_message(struct http *http, struct shipment *shipment, struct text head)
 {
-    enum direction direction = delivery->direction;
+    enum direction direction = shipment->direction;
     struct lane *lane = &http->lanes[direction];
-    delivery->runtime = runtime_of(http);
-    delivery->outlet = &http->outlet;
+    shipment->runtime = runtime_of(http);
+    shipment->outlet = &http->outlet;
     if (lane->head_passed) {
-        unit_skipped(delivery->unit, direction, EDIT_EFFECTS,
+        unit_skipped(shipment->unit, direction, EDIT_EFFECTS,
                      "the start of the head had already been passed on");
-        outlet_emit(&http->outlet, direction, delivery->unit, PART_HEAD_END,
+        outlet_emit(&http->outlet, direction, shipment->unit, PART_HEAD_END,
                     text_after(head, lane->head_passed));
     } else {
-        lane->editor = editor_begin(delivery, head);
+        lane->editor = editor_begin(shipment, head);
     }
 }
 
@@ -88,7 +88,7 @@ void lane_stop(struct http *http, enum direction direction, const char *reason)
     leave_exchange(http, direction);
 }
 
-void layer_give_up(struct http *http, const char *reason)
+void http_give_up(struct http *http, const char *reason)
 {
     if (!http->giving_up && reason)
         candidates_skipped(&http->candidates, http->scope, reason);

@@ -7,6 +7,7 @@
 #define HEAD_MAX_BYTES (128U << 10)
 #define BODY_MAX_BYTES (32U << 20) /* for an edit or a search that needs it whole */
 
+#define REASON_NOT_HTTP "the connection does not carry HTTP/1.x, or uses an unknown method"
 #define REASON_LONG_HEAD "the head is longer than 128 KiB"
 #define REASON_LONG_BODY "the body is longer than 32 MiB, the limit for holding one whole"
 #define REASON_NO_MEMORY "out of memory"

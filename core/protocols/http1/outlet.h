@@ -4,10 +4,10 @@
 #define SNAG_CORE_PROTOCOLS_HTTP1_OUTLET_H
 
 #include "core/base/text.h"
-#include "core/protocols/http1/http.h"
+#include "core/protocols/protocol.h"
 
 struct outlet {
-    const struct http_sink *sink;
+    const struct sink *sink;
     void *context;
     struct text run; /* not yet emitted */
     enum direction run_direction;

@@ -11,9 +11,9 @@ static const struct runtime *runtime_of(const struct pipeline *pipeline)
     return pipeline->unit->scope->snapshot->runtime;
 }
 
-static const char *add_stage(struct pipeline *pipeline, struct stage stage)
+static const char *add_stage(struct pipeline *pipeline, struct stage stage, bool reads_content)
 {
-    if (pipeline->encoded && stage.kind->effect != EFFECT_BODY)
+    if (pipeline->encoded && reads_content)
         return "the body is compressed or otherwise encoded";
     int count = 0;
     struct stage **end = &pipeline->first;
@@ -30,23 +30,24 @@ static const char *add_stage(struct pipeline *pipeline, struct stage stage)
         return REASON_NO_MEMORY;
     **end = stage;
     pipeline->size = size;
-    if (stage.kind->effect == EFFECT_BODY)
+    if (!reads_content)
         pipeline->encoded = pipeline->endless = false;
     return NULL;
 }
 
-static void add_stages(struct pipeline *pipeline, struct firing *firing,
-                       const struct stage_kind *kind)
+static void add_stages(struct pipeline *pipeline, struct firing *firing, enum effect effect)
 {
-    uint32_t count = kind->effect == EFFECT_REPLACE ? firing->step->replacements.count : 1;
+    static const struct body_editor *const editors[EFFECTS] = {HANDLERS(body_editor)};
+    const struct body_editor *kind = editors[effect];
+    uint32_t count = !kind ? 0 : kind->count ? kind->count(firing->step) : 1;
     for (uint32_t item = 0; item < count; item++) {
-        const char *failure =
-            add_stage(pipeline, (struct stage){.pipeline = pipeline,
-                                               .kind = kind,
-                                               .firing = firing,
-                                               .item = item,
-                                               .size = pipeline->size,
-                                               .held.runtime = runtime_of(pipeline)});
+        struct stage stage = {.pipeline = pipeline,
+                              .kind = kind,
+                              .firing = firing,
+                              .item = item,
+                              .size = pipeline->size,
+                              .held.runtime = runtime_of(pipeline)};
+        const char *failure = add_stage(pipeline, stage, BIT(effect) & CONTENT_EFFECTS);
         if (failure)
             firing_skipped(pipeline->unit, firing, failure);
     }
@@ -54,12 +55,9 @@ static void add_stages(struct pipeline *pipeline, struct firing *firing,
 
 void pipeline_build(struct pipeline *pipeline, enum direction direction)
 {
-    static const struct stage_kind *const order[] = {
-        &body_stage, &replace_stage, &mutate_json_stage, &mangle_stage, &truncate_stage, NULL};
     FOR_LIVE_FIRINGS (firing, pipeline->unit)
-        for (const struct stage_kind *const *kind = order; *kind; kind++)
-            if (effects_on(firing, direction) & BIT((*kind)->effect))
-                add_stages(pipeline, firing, *kind);
+        FOR_EFFECTS (effect, effects_on(firing, direction))
+            add_stages(pipeline, firing, effect);
 }
 
 void pipeline_clear(struct pipeline *pipeline)

@@ -1,7 +1,7 @@
 /* The body edits of one message, as a chain of stages in the order of the rules.
  *
  * Each stage gets the body in pieces, split anywhere, and passes on its edited form. An effect is
- * a `struct stage_kind` in effects/. */
+ * a `struct body_editor` in core/effects/http/. */
 #ifndef SNAG_CORE_PROTOCOLS_HTTP1_PIPELINE_H
 #define SNAG_CORE_PROTOCOLS_HTTP1_PIPELINE_H
 
@@ -11,8 +11,9 @@
 
 struct stage;
 
-struct stage_kind {
-    enum effect effect;
+struct body_editor {
+    /* How many stages a step needs. If NULL, it is one. */
+    uint32_t (*count)(const struct step *step);
     /* The size of the output, or NEVER if it depends on the content. May set stage->failure. */
     uint64_t (*predict)(struct stage *stage);
     /* May get no text: see pipeline_write. */
@@ -30,7 +31,7 @@ enum stage_state {
 struct stage {
     struct stage *next;
     struct pipeline *pipeline;
-    const struct stage_kind *kind;
+    const struct body_editor *kind;
     struct firing *firing;
     uint32_t item; /* which of a repeated key's values */
     enum stage_state state;

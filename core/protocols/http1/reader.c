@@ -1,112 +1,94 @@
 #include "core/protocols/http1/reader.h"
 
-static int pause_here(llhttp_t *parser)
-{
-    (void)parser;
-    return HPE_PAUSED;
-}
+#define CHUNK_MAX_BYTES (UINT64_C(1) << 63)
 
-/* llhttp takes a line with no version, such as Redis's inline `GET key`, for HTTP/0.9. */
-static int on_url_complete(llhttp_t *parser)
-{
-    return parser->http_minor == 9 ? -1 : 0;
-}
-
-static int on_version_complete(llhttp_t *parser)
-{
-    if (parser->http_major != 1)
-        return -1;
-    ((struct reader *)parser)->state = READER_FIELDS;
-    return 0;
-}
+/* Where the reader is between one chunk's bytes and the next's. */
+enum chunk_step { CHUNK_ENDED, CHUNK_FIRST_DIGIT, CHUNK_DIGITS, CHUNK_SIZED, CHUNK_EXTENSION };
 
 void reader_open(struct reader *reader, enum direction direction)
 {
-    static const llhttp_settings_t settings = {
-        .on_url_complete = on_url_complete,
-        .on_version_complete = on_version_complete,
-        .on_headers_complete = pause_here,
-        .on_chunk_header = pause_here,
-        .on_message_complete = pause_here,
-    };
-    *reader = (struct reader){.state = READER_IDLE};
-    llhttp_init(&reader->parser, direction == UP ? HTTP_REQUEST : HTTP_RESPONSE, &settings);
-    /* Servers accept bare LFs and odd bytes in values, so rules must see such requests too. */
-    llhttp_set_lenient_headers(&reader->parser, 1);
+    *reader = (struct reader){.state = READER_IDLE, .reads_requests = direction == UP};
 }
 
-enum progress { PROGRESS_MORE, PROGRESS_PAUSED, PROGRESS_FAILED };
-
-/* Runs llhttp up to its next pause, and cuts `input` to what it took. */
-static enum progress parse(struct reader *reader, struct text *input)
+static enum framing framing_of(const struct reader *reader, const struct message *message)
 {
-    llhttp_errno_t result = llhttp_execute(&reader->parser, input->data, input->size);
-    if (result != HPE_PAUSED)
-        return result == HPE_OK ? PROGRESS_MORE : PROGRESS_FAILED;
-    input->size = (size_t)(llhttp_get_error_pos(&reader->parser) - input->data);
-    llhttp_resume(&reader->parser);
-    return PROGRESS_PAUSED;
-}
-
-static enum framing framing_of(const llhttp_t *parser, const struct message *message)
-{
-    bool is_request = parser->type == HTTP_REQUEST;
-    if (is_request ? message->method == METHOD_CONNECT
-                   : message->method == METHOD_HEAD || message->upgrades ||
-                         !status_has_body(message->status))
+    const struct fields_found *found = &reader->fields.found;
+    if (reader->reads_requests ? message->method == METHOD_CONNECT
+                               : message->method == METHOD_HEAD || message->upgrades ||
+                                     !status_has_body(message->status))
         return FRAMING_NONE;
-    if (parser->flags & F_CHUNKED)
+    /* Servers refuse a request that has both, and clients go by the chunks. */
+    if (found->is_chunked && !(reader->reads_requests && found->has_length))
         return FRAMING_CHUNKED;
-    if (parser->flags & F_CONTENT_LENGTH)
+    if (found->has_coding)
+        return FRAMING_CLOSE;
+    if (found->has_length)
         return FRAMING_LENGTH;
-    return is_request && !(parser->flags & F_TRANSFER_ENCODING) ? FRAMING_NONE : FRAMING_CLOSE;
+    return reader->reads_requests ? FRAMING_NONE : FRAMING_CLOSE;
 }
 
-static struct message describe(const llhttp_t *parser, enum method method)
+static enum method method_of(const struct start_line *line)
 {
-    struct message message = {
-        .method = method,
-        .is_http_1_0 = parser->http_minor == 0,
-        .keeps_alive = llhttp_should_keep_alive(parser),
-    };
-    if (parser->type == HTTP_REQUEST) {
-        message.method = parser->method == HTTP_HEAD      ? METHOD_HEAD
-                         : parser->method == HTTP_CONNECT ? METHOD_CONNECT
-                                                          : METHOD_OTHER;
-        message.upgrades = parser->upgrade;
-    } else {
-        message.status = parser->status_code;
-        message.upgrades =
-            message.status == 101 || (method == METHOD_CONNECT && message.status / 100 == 2);
+    struct text name = {line->method, line->method_size};
+    return text_equals(name, TEXT("HEAD"))      ? METHOD_HEAD
+           : text_equals(name, TEXT("CONNECT")) ? METHOD_CONNECT
+                                                : METHOD_OTHER;
+}
+
+static void describe(struct reader *reader, enum method method)
+{
+    const struct fields_found *found = &reader->fields.found;
+    const struct start_line *line = &reader->start_line;
+    struct message *message = &reader->message;
+    message->method = reader->reads_requests ? method_of(line) : method;
+    message->status = line->status;
+    message->is_http_1_0 = line->is_http_1_0;
+    bool connects = message->method == METHOD_CONNECT;
+    message->upgrades = reader->reads_requests
+                            ? connects || (found->has_upgrade && found->says_upgrade)
+                            : line->status == 101 || (connects && line->status / 100 == 2);
+    message->framing = framing_of(reader, message);
+    message->keeps_alive = message->framing != FRAMING_CLOSE &&
+                           (line->is_http_1_0 ? found->says_keep_alive : !found->says_close);
+    message->size = message->framing == FRAMING_NONE     ? 0
+                    : message->framing == FRAMING_LENGTH ? found->length
+                                                         : NEVER;
+}
+
+static enum scan scan_head(struct reader *reader, struct text *rest)
+{
+    if (reader->state == READER_START_LINE) {
+        enum scan result = start_line_scan(&reader->start_line, reader->reads_requests, rest);
+        if (result != SCAN_DONE)
+            return result;
+        reader->state = READER_FIELDS;
+        fields_begin(&reader->fields,
+                     reader->reads_requests ? FIELDS_OF_REQUEST : FIELDS_OF_RESPONSE);
     }
-    message.framing = framing_of(parser, &message);
-    message.size = message.framing == FRAMING_NONE     ? 0
-                   : message.framing == FRAMING_LENGTH ? parser->content_length
-                                                       : NEVER;
-    return message;
+    return fields_scan(&reader->fields, rest);
 }
 
 static struct piece read_head(struct reader *reader, struct text input, enum method method)
 {
     struct text taken = text_first(input, HEAD_MAX_BYTES - reader->head_bytes);
-    enum progress progress = parse(reader, &taken);
-    reader->head_bytes += (uint32_t)taken.size;
-    if (progress == PROGRESS_FAILED) {
-        reader->head_bytes = 0;
+    struct text rest = taken;
+    enum scan result = scan_head(reader, &rest);
+    taken.size -= rest.size;
+    reader->head_bytes = result == SCAN_MORE ? reader->head_bytes + (uint32_t)taken.size : 0;
+    if (result == SCAN_FAILED || reader->head_bytes >= HEAD_MAX_BYTES)
         return (struct piece){PIECE_INVALID, false, input};
-    }
-    if (progress == PROGRESS_MORE)
-        return reader->head_bytes < HEAD_MAX_BYTES ? (struct piece){PIECE_HEAD, false, taken}
-                                                   : (struct piece){PIECE_INVALID, false, input};
+    if (result == SCAN_MORE)
+        return (struct piece){PIECE_HEAD, false, taken};
 
-    reader->head_bytes = 0;
-    reader->message = describe(&reader->parser, method);
-    if (reader->message.framing == FRAMING_CLOSE && reader->parser.type == HTTP_REQUEST)
+    describe(reader, method);
+    if (reader->message.framing == FRAMING_CLOSE && reader->reads_requests)
         return (struct piece){PIECE_INVALID, false, input};
-    reader->remaining_bytes = reader->message.size;
-    reader->state = reader->message.framing == FRAMING_CHUNKED ? READER_CHUNK_SIZE
-                    : reader->remaining_bytes                  ? READER_BODY
-                                                               : READER_IDLE;
+    bool is_chunked = reader->message.framing == FRAMING_CHUNKED;
+    reader->chunk_step = CHUNK_FIRST_DIGIT;
+    reader->remaining_bytes = is_chunked ? 0 : reader->message.size;
+    reader->state = is_chunked                ? READER_CHUNK_SIZE
+                    : reader->remaining_bytes ? READER_BODY
+                                              : READER_IDLE;
     return (struct piece){PIECE_HEAD_END, reader->state == READER_IDLE, taken};
 }
 
@@ -117,26 +99,67 @@ static struct piece read_between(struct reader *reader, struct text input, enum 
         blank++;
     if (blank)
         return (struct piece){PIECE_BLANK, false, text_first(input, blank)};
-    llhttp_reset(&reader->parser);
+    reader->start_line = (struct start_line){0};
     reader->state = READER_START_LINE;
     return read_head(reader, input, method);
 }
 
-static struct piece read_framing(struct reader *reader, struct text input)
+static int hex_value(char character)
 {
-    struct piece piece = {reader->state == READER_TRAILER ? PIECE_TRAILER : PIECE_CHUNKING, false,
-                          input};
-    enum progress progress = parse(reader, &piece.text);
-    if (progress == PROGRESS_FAILED) {
-        piece.kind = PIECE_INVALID;
-    } else if (progress == PROGRESS_PAUSED && piece.kind == PIECE_TRAILER) {
-        piece.ends_message = true;
-        reader->state = READER_IDLE;
-    } else if (progress == PROGRESS_PAUSED) {
-        reader->remaining_bytes = reader->parser.content_length;
-        reader->state = reader->remaining_bytes ? READER_CHUNK : READER_TRAILER;
+    int letter = ascii_lower(character);
+    if (letter >= '0' && letter <= '9')
+        return letter - '0';
+    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
+}
+
+static enum scan scan_chunk_byte(struct reader *reader, char next)
+{
+    if (reader->chunk_step == CHUNK_ENDED) {
+        reader->chunk_step = next == '\n' ? CHUNK_FIRST_DIGIT : CHUNK_ENDED;
+        return next == '\r' || next == '\n' ? SCAN_MORE : SCAN_FAILED;
     }
-    return piece;
+    int digit = reader->chunk_step <= CHUNK_DIGITS ? hex_value(next) : -1;
+    if (digit >= 0 && reader->remaining_bytes < CHUNK_MAX_BYTES / 16) {
+        reader->remaining_bytes = 16 * reader->remaining_bytes + (unsigned)digit;
+        reader->chunk_step = CHUNK_DIGITS;
+        return SCAN_MORE;
+    }
+    if (reader->chunk_step == CHUNK_FIRST_DIGIT)
+        return SCAN_FAILED;
+    if (next == '\n')
+        return SCAN_DONE;
+    if (reader->chunk_step == CHUNK_EXTENSION)
+        return SCAN_MORE;
+    reader->chunk_step = next == ';' ? CHUNK_EXTENSION : CHUNK_SIZED;
+    return next == ';' || next == '\r' || next == ' ' || next == '\t' ? SCAN_MORE : SCAN_FAILED;
+}
+
+static struct piece read_chunking(struct reader *reader, struct text input)
+{
+    enum scan result = SCAN_MORE;
+    size_t size = 0;
+    while (result == SCAN_MORE && size < input.size)
+        result = scan_chunk_byte(reader, input.data[size++]);
+    if (result == SCAN_FAILED)
+        return (struct piece){PIECE_INVALID, false, input};
+    if (result == SCAN_DONE) {
+        reader->chunk_step = CHUNK_ENDED;
+        reader->state = reader->remaining_bytes ? READER_CHUNK : READER_TRAILER;
+        fields_begin(&reader->fields, FIELDS_OF_TRAILER);
+    }
+    return (struct piece){PIECE_CHUNKING, false, text_first(input, size)};
+}
+
+static struct piece read_trailer(struct reader *reader, struct text input)
+{
+    struct text rest = input;
+    enum scan result = fields_scan(&reader->fields, &rest);
+    if (result == SCAN_FAILED)
+        return (struct piece){PIECE_INVALID, false, input};
+    if (result == SCAN_DONE)
+        reader->state = READER_IDLE;
+    return (struct piece){PIECE_TRAILER, result == SCAN_DONE,
+                          text_first(input, input.size - rest.size)};
 }
 
 struct piece reader_next(struct reader *reader, struct text input, enum method method)
@@ -151,9 +174,16 @@ struct piece reader_next(struct reader *reader, struct text input, enum method m
     case READER_CHUNK:
         input = text_first(input, reader->remaining_bytes);
         return (struct piece){PIECE_BODY, reader_skip(reader, input.size), input};
+    case READER_CHUNK_SIZE:
+        return read_chunking(reader, input);
     default:
-        return read_framing(reader, input);
+        return read_trailer(reader, input);
     }
+}
+
+bool reader_is_confident(const struct reader *reader)
+{
+    return reader->state != READER_START_LINE || start_line_is_familiar(&reader->start_line);
 }
 
 uint64_t reader_body_ahead(const struct reader *reader)
@@ -162,20 +192,8 @@ uint64_t reader_body_ahead(const struct reader *reader)
     return in_body ? reader->remaining_bytes : 0;
 }
 
-/* llhttp counts a chunk's bytes without reading them, so any bytes will do. */
-static void count_chunk_bytes(struct reader *reader, uint64_t size)
-{
-    static char filler[1 << 16];
-    for (uint64_t step; size; size -= step) {
-        step = least(size, sizeof filler);
-        llhttp_execute(&reader->parser, filler, step);
-    }
-}
-
 bool reader_skip(struct reader *reader, uint64_t size)
 {
-    if (reader->state == READER_CHUNK)
-        count_chunk_bytes(reader, size);
     if (reader->message.framing == FRAMING_CLOSE)
         return false;
     reader->remaining_bytes -= size;
@@ -198,9 +216,9 @@ const char *reader_complaint(const struct reader *reader, struct text start)
         return "a head is not valid HTTP/1.x, so the rest of the connection passes unchanged";
     if (reader->state != READER_START_LINE)
         return "a chunked body is not valid, so the rest of the connection passes unchanged";
-    if (reader->parser.http_major == 2)
+    if (reader->start_line.is_http_2)
         return "the connection carries HTTP/2, and HTTP rules see only plain HTTP/1.x";
     if (looks_like_tls(start))
         return "the connection carries TLS, and HTTP rules see only plain HTTP/1.x";
-    return "the connection does not carry HTTP/1.x, or uses an unknown method";
+    return REASON_NOT_HTTP;
 }

@@ -1,12 +1,10 @@
-/* Cuts one stream of HTTP/1.x messages into pieces, with llhttp. It keeps none of the bytes and
- * holds no pointer to itself, so a copy of a reader can take up the stream from that point. */
+/* Cuts one stream of HTTP/1.x messages into pieces, which are slices of its input. It takes no
+ * memory and holds no pointer, so a copy of a reader can take up the stream from that point. */
 #ifndef SNAG_CORE_PROTOCOLS_HTTP1_READER_H
 #define SNAG_CORE_PROTOCOLS_HTTP1_READER_H
 
-#include "core/base/text.h"
+#include "core/protocols/http1/fields.h"
 #include "core/protocols/http1/message.h"
-
-#include <llhttp.h>
 
 enum piece_kind {
     PIECE_BLANK, /* line ends between messages */
@@ -35,11 +33,14 @@ enum reader_state {
 };
 
 struct reader {
-    llhttp_t parser; /* first, so that its callbacks find the reader */
     enum reader_state state;
+    bool reads_requests;
+    uint8_t chunk_step;
     uint32_t head_bytes;
     uint64_t remaining_bytes; /* of the body or chunk; NEVER until the stream's end */
     struct message message;
+    struct start_line start_line;
+    struct field_scanner fields;
 };
 
 void reader_open(struct reader *reader, enum direction direction);
@@ -47,6 +48,9 @@ void reader_open(struct reader *reader, enum direction direction);
 /* The next piece, which is a start of `input` and not empty. For responses, `method` is that of
  * the request being answered. */
 struct piece reader_next(struct reader *reader, struct text input, enum method method);
+
+/* Whether an incomplete head is so likely to be HTTP that its sender can be kept waiting. */
+bool reader_is_confident(const struct reader *reader);
 
 /* How many of the next bytes are body for certain. */
 uint64_t reader_body_ahead(const struct reader *reader);

@@ -8,8 +8,11 @@
 static void split_absolute_target(struct request *request)
 {
     struct text rest = request->target;
-    if (!text_is(request->method, TEXT("CONNECT")))
-        rest = text_after(rest, text_find(rest, ':') + strlen("://"));
+    struct text after_scheme = text_after(rest, text_find(rest, ':'));
+    if (text_begins(after_scheme, TEXT("://")))
+        rest = text_after(after_scheme, strlen("://"));
+    else if (!text_is(request->method, TEXT("CONNECT")))
+        return;
     struct text authority = text_first(rest, least(text_find(rest, '/'), text_find(rest, '?')));
     request->target = text_after(rest, authority.size);
     size_t at_sign = text_find(authority, '@');
@@ -49,7 +52,7 @@ static bool word_listed(const struct ruleset *set, struct span list, struct text
 /* An IPv6 literal's brackets would read as a class in a glob, so equal text matches as well. */
 static bool name_listed(const struct ruleset *set, struct span globs, struct text name)
 {
-    return glob_match_any(set, globs, name.data, name.size, GLOB_ANY_CASE) ||
+    return ruleset_globs_match(set, globs, name.data, name.size, GLOB_ANY_CASE) ||
            word_listed(set, globs, name);
 }
 
@@ -66,7 +69,7 @@ static bool host_listed(const struct ruleset *set, struct span globs, struct tex
 
 static bool path_listed(const struct ruleset *set, struct span globs, struct text path)
 {
-    return glob_match_any(set, globs, path.data, path.size, GLOB_EXACT_CASE);
+    return ruleset_globs_match(set, globs, path.data, path.size, GLOB_EXACT_CASE);
 }
 
 static bool has_field(const struct ruleset *set, const struct pair *wanted, struct text head)

@@ -1,6 +1,6 @@
 /* The up lane: finds requests, draws their rules, and passes, edits or swallows them. */
 #include "core/protocols/http1/head.h"
-#include "core/protocols/http1/layer.h"
+#include "core/protocols/http1/http.h"
 
 #define SEEK_MAX_TURNS 4
 
@@ -43,14 +43,14 @@ void request_begin(struct http *http, const struct request *request)
     if (exchange->answer.firing)
         return;
 
-    struct delivery delivery = {
+    struct shipment shipment = {
         .direction = UP,
         .unit = exchange->draw.unit,
         .message = exchange->request,
         .takes_chunks = !exchange->request.is_http_1_0,
         .asks_for_plain = exchange->draw.reads_content,
     };
-    lane_begin_message(http, &delivery, request->head);
+    lane_begin_message(http, &shipment, request->head);
     if (lane->editor && editor_holds_head(lane->editor))
         invite_body(exchange, request->head);
 }
@@ -58,7 +58,7 @@ void request_begin(struct http *http, const struct request *request)
 static void count_request(struct http *http, const struct request *request)
 {
     struct scope *scope = http->scope;
-    atomic_fetch_add_explicit(&scope->snapshot->process->requests, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&scope->identity->slot->requests, 1, memory_order_relaxed);
     if (scope->snapshot->set->trace) {
         struct request_label label;
         request_describe(request, &label);
@@ -91,7 +91,8 @@ static bool take_head(struct http *http, struct piece piece)
     struct lane *lane = &http->lanes[UP];
     if (piece.kind == PIECE_HEAD)
         return lane_gather(http, UP, piece.text,
-                           http->candidates.touch_requests && !lane->head_passed);
+                           http->candidates.touch_requests && !lane->head_passed &&
+                               reader_is_confident(&lane->reader));
 
     struct text head = piece.text;
     size_t gathered = lane->head.size;
@@ -143,7 +144,7 @@ static void stop_reading(struct http *http, const char *reason)
     /* A client may begin the next protocol before the server has agreed to it. */
     bool upgrading = http->oldest && http->newest->request.upgrades && !http->lanes[UP].exchange;
     lane_stop(http, UP, reason);
-    layer_give_up(http, upgrading ? NULL : reason);
+    http_give_up(http, upgrading ? NULL : reason);
     exchanges_settle(http, false);
 }
 

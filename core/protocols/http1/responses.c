@@ -1,10 +1,10 @@
 /* The down lane: pairs each real response with the oldest exchange, and passes or edits it. */
-#include "core/protocols/http1/layer.h"
+#include "core/protocols/http1/http.h"
 
 static void stop_reading(struct http *http, const char *reason)
 {
     lane_stop(http, DOWN, reason);
-    layer_give_up(http, reason);
+    http_give_up(http, reason);
     while (http->oldest) {
         struct exchange *exchange = http->oldest;
         FOR_LIVE_FIRINGS (firing, exchange->draw.unit)
@@ -21,8 +21,11 @@ static void stop_reading(struct http *http, const char *reason)
 static void take_unasked(struct http *http, struct text input)
 {
     bool is_http = text_begins(TEXT("HTTP/1."), text_first(input, TEXT("HTTP/1.").size));
+    const char *reason = http->lanes[UP].reader.state == READER_START_LINE
+                             ? REASON_NOT_HTTP
+                             : "the server spoke first, so this is not HTTP/1.x";
     lane_stop(http, DOWN, NULL);
-    layer_give_up(http, is_http ? NULL : "the server spoke first, so this is not HTTP/1.x");
+    http_give_up(http, is_http ? NULL : reason);
 }
 
 static void open_tunnel(struct http *http)
@@ -32,7 +35,7 @@ static void open_tunnel(struct http *http)
     if (http->candidates.end)
         scope_report(http->scope, EVENT_NOTICE, NULL,
                      "the connection switched to another protocol, which HTTP rules do not see");
-    layer_give_up(http, NULL);
+    http_give_up(http, NULL);
 }
 
 static void begin_response(struct http *http, struct text head)
@@ -50,14 +53,14 @@ static void begin_response(struct http *http, struct text head)
 
     if (exchange->draw.postponed)
         draw_at_response(&exchange->draw, http->scope, response->status);
-    struct delivery delivery = {
+    struct shipment shipment = {
         .direction = DOWN,
         .unit = exchange->draw.unit,
         .message = *response,
         .takes_chunks = !exchange->request.is_http_1_0,
     };
     lane->exchange = exchange;
-    lane_begin_message(http, &delivery, head);
+    lane_begin_message(http, &shipment, head);
     if (response->upgrades)
         open_tunnel(http);
 }

@@ -1,6 +1,6 @@
 /* `contains` in an HTTP rule may be met anywhere in the body, and the rule may then answer or edit
  * the request. So the request is held, and read a second time once the rules are drawn. */
-#include "core/protocols/http1/layer.h"
+#include "core/protocols/http1/http.h"
 
 struct search {
     struct reader reader;  /* as it stood after the head */

@@ -24,7 +24,8 @@ static void give(void *memory, size_t size)
     free(memory);
 }
 
-const struct runtime fake_runtime = {take, give, 4242, "fake", .program = "fake-program"};
+const struct runtime fake_runtime = {.take = take, .give = give};
+struct identity fake_identity = {4242, "fake", "fake-program", NULL};
 
 struct board *fake_board(void)
 {
@@ -57,12 +58,14 @@ struct snapshot *fake_snapshot(const struct ruleset *set, uint64_t seed)
         rule->added_ns = rule->enabled_ns = FAKE_START_NS;
         rule->enabled_generation = 1;
     }
-    return snapshot_open(&fake_runtime, fake_board(), &fake_board()->processes[0], copy);
+    return snapshot_open(&fake_runtime, fake_board(), copy);
 }
 
 struct scope fake_scope(struct snapshot *snapshot, enum side side)
 {
+    fake_identity.slot = &fake_board()->processes[0];
     return (struct scope){
+        .identity = &fake_identity,
         .snapshot = snapshot,
         .rule_limit = snapshot->set->rule_count,
         .now_ns = FAKE_START_NS,

@@ -1,4 +1,4 @@
-/* A host for tests of the core: malloc with a ledger, a private board, and one connection. */
+/* A runtime for tests of the core: malloc with a ledger, a private board, and one connection. */
 #ifndef SNAG_TESTS_UNIT_SUPPORT_FAKE_RUNTIME_H
 #define SNAG_TESTS_UNIT_SUPPORT_FAKE_RUNTIME_H
 
@@ -7,6 +7,7 @@
 #define FAKE_START_NS NS_PER_S
 
 extern const struct runtime fake_runtime;
+extern struct identity fake_identity;
 extern size_t fake_bytes_taken;   /* and not yet given back */
 extern long fake_takes_remaining; /* before `take` fails; negative for no limit */
 

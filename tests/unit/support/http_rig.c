@@ -69,19 +69,19 @@ static void end(void *context, enum direction direction, struct unit *unit)
 void rig_open(struct http_rig *rig, const struct ruleset *set, uint64_t seed, enum side side,
               bool midstream)
 {
-    static const struct http_sink sink = {emit, end};
+    static const struct sink sink = {emit, end};
     fake_board_clear();
     *rig = (struct http_rig){.scope = fake_scope(fake_snapshot(set, seed), side)};
     for (struct recording *out = rig->out; out < rig->out + DIRECTIONS; out++) {
         out->file = open_memstream(&out->data, &out->size);
         fflush(out->file);
     }
-    rig->http = http_open(&rig->scope, &sink, rig, midstream);
+    rig->http = http1_protocol.open(&rig->scope, &sink, rig, midstream);
 }
 
 void rig_close(struct http_rig *rig)
 {
-    http_close(rig->http);
+    http1_protocol.close(rig->http);
     require(!rig->scope.units, "a unit outlived the layer");
     snapshot_release(rig->scope.snapshot);
     require(!fake_bytes_taken, "memory outlived the layer");
@@ -93,17 +93,17 @@ void rig_close(struct http_rig *rig)
 
 void rig_feed(struct http_rig *rig, enum direction direction, const void *data, size_t size)
 {
-    size_t opaque = rig->skips ? least(size, http_opaque(rig->http, direction)) : 0;
+    size_t opaque = rig->skips ? least(size, http1_protocol.opaque(rig->http, direction)) : 0;
     if (opaque) {
         record(&rig->out[direction], data, opaque);
-        http_skip(rig->http, direction, opaque);
+        http1_protocol.skip(rig->http, direction, opaque);
     }
     if (opaque == size)
         return;
     /* A copy of the exact size lets ASan see a read past the end, or after the call. */
     char *copy = malloc(size - opaque);
     memcpy(copy, (const char *)data + opaque, size - opaque);
-    http_feed(rig->http, direction, copy, size - opaque);
+    http1_protocol.feed(rig->http, direction, copy, size - opaque);
     free(copy);
 }
 
@@ -111,5 +111,12 @@ void rig_switch(struct http_rig *rig, bool enabled)
 {
     rig->scope.snapshot->set->enabled = enabled;
     scope_end_firings(&rig->scope);
-    http_rules_changed(rig->http);
+    http1_protocol.rules_changed(rig->http);
+}
+
+bool rig_is_unsure(const struct http_rig *rig)
+{
+    struct held held = {0};
+    http1_protocol.holds(rig->http, UP, &held);
+    return held.is_unsure;
 }

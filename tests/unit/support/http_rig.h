@@ -1,9 +1,9 @@
-/* One HTTP layer on the fake host, with all that it emits recorded. Aborts if the layer breaks its
- * contract with the sink, or leaks. */
+/* One HTTP layer on the fake runtime, with all that it emits recorded. Aborts if the layer breaks
+ * its contract with the sink, or leaks. */
 #ifndef SNAG_TESTS_HTTP_RIG_H
 #define SNAG_TESTS_HTTP_RIG_H
 
-#include "core/protocols/http1/http.h"
+#include "core/protocols/protocol.h"
 #include "tests/unit/support/fake_runtime.h"
 
 #include <stdio.h>
@@ -19,7 +19,7 @@ struct recording {
 
 struct http_rig {
     struct scope scope;
-    struct http *http;
+    struct layer *http;
     struct recording out[DIRECTIONS];
     bool skips; /* move opaque bytes past the layer, as the shim does */
 };
@@ -35,5 +35,7 @@ void rig_feed(struct http_rig *rig, enum direction direction, const void *data, 
 
 /* Turns the master switch, which ends all firings when off. */
 void rig_switch(struct http_rig *rig, bool enabled);
+
+bool rig_is_unsure(const struct http_rig *rig);
 
 #endif

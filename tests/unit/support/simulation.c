@@ -139,7 +139,8 @@ struct wire *sim_connect(void)
 {
     struct wire *wire = sim.wires[sim.wire_count++] = allocate(1, sizeof *wire);
     wire->got[DOWN].ended_ns = wire->got[UP].ended_ns = NEVER;
-    wire->plan.scope = (struct scope){.now_ns = FAKE_START_NS + sim.now_ns,
+    wire->plan.scope = (struct scope){.identity = &fake_identity,
+                                      .now_ns = FAKE_START_NS + sim.now_ns,
                                       .id = sim.wire_count,
                                       .ends = fake_scope(sim.snapshot, SIDE_SERVER).ends};
     plan_update(&wire->plan, sim.snapshot, PLAN_OPENING);

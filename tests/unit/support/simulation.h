@@ -1,4 +1,4 @@
-/* Connections on the fake host, under rules that may change and a clock that the test moves.
+/* Connections on the fake runtime, under rules that may change and a clock that the test moves.
  *
  * Times count from the start of the test, so every one can be asserted exactly. */
 #ifndef SNAG_TESTS_SIMULATION_H

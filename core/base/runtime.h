@@ -1,0 +1,22 @@
+/* What the core is given by the program that it runs in, which is the shim or the daemon. */
+#ifndef SNAG_CORE_BASE_RUNTIME_H
+#define SNAG_CORE_BASE_RUNTIME_H
+
+#include "core/base/basics.h"
+
+struct connection_slot;
+struct draw_record;
+struct scope;
+
+struct runtime {
+    /* Thread-safe. `take` gives uninitialised memory aligned to 16 bytes, or NULL. `give` gets the
+     * size that was asked for, and ignores NULL. */
+    void *(*take)(size_t size);
+    void (*give)(void *memory, size_t size);
+    /* The first of the connection's records and its slot, or NULL. May be NULL itself. */
+    struct draw_record *(*find_records)(struct scope *scope, struct connection_slot **slot);
+    bool is_deputy;         /* it draws on behalf of a process that is asleep */
+    _Atomic bool is_ending; /* a signal may have interrupted malloc, so regexes are not freed */
+};
+
+#endif

@@ -1,0 +1,152 @@
+#include "core/protocols/http1/start_line.h"
+
+#define STATUS_DIGITS 3
+
+/* Each takes what it can of the input, and says whether its part of the line is complete. */
+typedef enum scan scan_step(struct start_line *line, struct text *input);
+
+static bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static char take(struct text *input)
+{
+    input->size--;
+    return *input->data++;
+}
+
+/* Methods in lower case are legal, but nobody uses them, and many other protocols begin so. */
+static inline enum scan method(struct start_line *line, struct text *input)
+{
+    while (input->size) {
+        char next = take(input);
+        if (next == ' ' && line->method_size)
+            return SCAN_DONE;
+        bool fits =
+            (next >= 'A' && next <= 'Z') || (line->method_size && (next == '-' || next == '_'));
+        if (!fits || line->method_size == METHOD_MAX_BYTES)
+            return SCAN_FAILED;
+        line->method[line->method_size++] = next;
+    }
+    return SCAN_MORE;
+}
+
+static inline enum scan spaces(struct start_line *line, struct text *input)
+{
+    (void)line;
+    while (input->size && *input->data == ' ')
+        take(input);
+    return input->size ? SCAN_DONE : SCAN_MORE;
+}
+
+/* Any visible bytes, UTF-8 included. A line that ends here, as Redis's `GET key` does, fails. */
+static inline enum scan target(struct start_line *line, struct text *input)
+{
+    (void)line;
+    while (input->size) {
+        unsigned char next = (unsigned char)take(input);
+        if (next <= ' ' || next == 0x7f)
+            return next == ' ' ? SCAN_DONE : SCAN_FAILED;
+    }
+    return SCAN_MORE;
+}
+
+static inline enum scan version(struct start_line *line, struct text *input)
+{
+    const struct text start = TEXT("HTTP/1.");
+    if (!line->step_bytes && input->size > start.size &&
+        memcmp(input->data, start.data, start.size) == 0) {
+        *input = text_after(*input, start.size);
+        line->step_bytes = (uint8_t)start.size;
+    }
+    for (; input->size && line->step_bytes < start.size; line->step_bytes++) {
+        char next = take(input);
+        if (next == start.data[line->step_bytes])
+            continue;
+        line->is_http_2 = next == '2' && start.data[line->step_bytes] == '1';
+        return SCAN_FAILED;
+    }
+    if (!input->size)
+        return SCAN_MORE;
+    line->is_http_1_0 = *input->data == '0';
+    return is_digit(take(input)) ? SCAN_DONE : SCAN_FAILED;
+}
+
+static inline enum scan space(struct start_line *line, struct text *input)
+{
+    (void)line;
+    return !input->size ? SCAN_MORE : take(input) == ' ' ? SCAN_DONE : SCAN_FAILED;
+}
+
+static inline enum scan status(struct start_line *line, struct text *input)
+{
+    for (; input->size && line->step_bytes < STATUS_DIGITS; line->step_bytes++) {
+        char next = take(input);
+        line->status = (uint16_t)(10 * line->status + next - '0');
+        if (!is_digit(next) || !line->status)
+            return SCAN_FAILED;
+    }
+    if (!input->size)
+        return SCAN_MORE;
+    char next = *input->data;
+    return next == ' ' || next == '\r' || next == '\n' ? SCAN_DONE : SCAN_FAILED;
+}
+
+static inline enum scan phrase(struct start_line *line, struct text *input)
+{
+    (void)line;
+    size_t end = text_find(*input, '\n');
+    bool ends = end < input->size;
+    *input = text_after(*input, end + 1);
+    return ends ? SCAN_DONE : SCAN_MORE;
+}
+
+static inline enum scan line_end(struct start_line *line, struct text *input)
+{
+    while (input->size) {
+        char next = take(input);
+        if (next == '\n')
+            return SCAN_DONE;
+        if (line->step_bytes || (next != '\r' && next != ' '))
+            return SCAN_FAILED;
+        line->step_bytes = next == '\r';
+    }
+    return SCAN_MORE;
+}
+
+/* Inlined with constant steps, this becomes straight code that can resume at any of them. */
+__attribute__((always_inline)) static inline enum scan
+run(struct start_line *line, struct text *input, scan_step *const steps[], int count)
+{
+    struct text rest = *input;
+    enum scan result = SCAN_DONE;
+#pragma GCC unroll 8
+    for (int i = 0; i < count; i++)
+        if (line->step == i && (result = steps[i](line, &rest)) == SCAN_DONE) {
+            line->step++;
+            line->step_bytes = 0;
+        }
+    *input = rest;
+    return result;
+}
+
+enum scan start_line_scan(struct start_line *line, bool is_request, struct text *input)
+{
+    static scan_step *const request[] = {method, spaces, target, spaces, version, line_end};
+    static scan_step *const response[] = {version, space, spaces, status, phrase};
+    return is_request ? run(line, input, request, sizeof request / sizeof *request)
+                      : run(line, input, response, sizeof response / sizeof *response);
+}
+
+bool start_line_is_familiar(const struct start_line *line)
+{
+    static const char methods[] =
+        " GET POST PUT DELETE HEAD OPTIONS PATCH CONNECT TRACE QUERY PURGE PROPFIND PROPPATCH "
+        "MKCOL COPY MOVE LOCK UNLOCK SEARCH REPORT BIND REBIND UNBIND ACL MKACTIVITY CHECKOUT "
+        "MERGE MKCALENDAR LINK UNLINK SOURCE M-SEARCH NOTIFY SUBSCRIBE UNSUBSCRIBE PRI ";
+    char word[METHOD_MAX_BYTES + 2] = " ";
+    memcpy(word + 1, line->method, line->method_size);
+    word[1 + line->method_size] = ' ';
+    return memmem(methods, sizeof methods, word, 1U + line->method_size + (line->step > 0)) != NULL;
+}

@@ -1,0 +1,17 @@
+/* What a plan's connect effects do to the opening of its connection. */
+#ifndef SNAG_CORE_STREAM_OPENING_H
+#define SNAG_CORE_STREAM_OPENING_H
+
+#include "core/effects/dial/dialler.h"
+#include "core/rules/plan.h"
+
+/* What is to become of the dial. Asking again gives the same answer while the rules stay. */
+struct dial_verdict opening_judge(struct plan *plan);
+
+/* Has the schedule act them out, on a connection that is established already. */
+void opening_emulate(struct plan *plan);
+
+/* The dial has succeeded: ends the firings that concerned it alone. */
+void opening_finish(struct plan *plan);
+
+#endif
