@@ -24,7 +24,7 @@ add_programs(unit/test_*.c unit_tests test_support PkgConfig::CMOCKA Threads::Th
 foreach(name ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
-target_sources(test_shim_arrivals PRIVATE ../shim/io/arrivals.c)
+target_sources(test_shim_arrivals PRIVATE ../shim/runtime/arrivals.c)
 target_sources(test_shim_filter PRIVATE ../shim/runtime/filter.c)
 add_custom_target(unit_tests)
 if(unit_tests)

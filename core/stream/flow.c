@@ -120,15 +120,9 @@ bool flow_is_roomy(struct flow *flow, enum direction direction)
            (!flow->shapes[direction].is_shaped || room >= flow->shapes[direction].limit_bytes / 4);
 }
 
-static bool is_clear(struct flow *flow, enum direction direction)
-{
-    const struct stream *stream = &flow->streams[direction];
-    return !stream->queue.bytes && stream->state == STREAM_OPEN && !flow_is_shaped(flow, direction);
-}
-
 uint64_t flow_opaque(struct flow *flow, enum direction direction)
 {
-    return is_clear(flow, direction) ? stack_opaque(&flow->stack, direction) : 0;
+    return flow_is_clear(flow, direction) ? stack_opaque(&flow->stack, direction) : 0;
 }
 
 static void note_bytes(struct flow *flow, enum direction direction)
@@ -159,7 +153,7 @@ bool flow_inspect(struct flow *flow, enum direction direction, const struct iove
                   size_t size)
 {
     struct inspection inspection = {direction, parts, 0, NULL};
-    flow->inspection = is_clear(flow, direction) ? &inspection : NULL;
+    flow->inspection = flow_is_clear(flow, direction) ? &inspection : NULL;
     for (size_t offered = 0; offered < size; parts++) {
         size_t piece = least(parts->iov_len, size - offered);
         inspection.next = parts->iov_base;
@@ -367,6 +361,6 @@ bool flow_is_spent(struct flow *flow)
 
 bool flow_is_at_rest(struct flow *flow)
 {
-    return is_clear(flow, DOWN) && is_clear(flow, UP) && !flow->out_of_memory &&
+    return flow_is_clear(flow, DOWN) && flow_is_clear(flow, UP) && !flow->out_of_memory &&
            flow->plan->reads && stack_is_at_rest(&flow->stack);
 }

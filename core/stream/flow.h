@@ -64,6 +64,13 @@ static inline bool flow_is_shaped(struct flow *flow, enum direction direction)
     return flow->shapes[direction].is_shaped;
 }
 
+/* Whether the stream is open, and its next bytes would wait for nothing. */
+static inline bool flow_is_clear(struct flow *flow, enum direction direction)
+{
+    const struct stream *stream = &flow->streams[direction];
+    return !stream->queue.bytes && stream->state == STREAM_OPEN && !flow_is_shaped(flow, direction);
+}
+
 /* How many more bytes the queue should be offered. A sender that was held back should resume only
  * when flow_is_roomy, so that it is not woken for every byte. */
 uint64_t flow_room(struct flow *flow, enum direction direction);

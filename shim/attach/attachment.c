@@ -354,6 +354,17 @@ void attachment_show_rule_thread(struct epitaph *epitaph, int32_t tid)
     lock_drop(&tie.lock);
 }
 
+void attachment_rouse(void)
+{
+    futex_wake(&atomic_load(&attachment.edition)->generation, INT_MAX);
+}
+
+void attachment_nudge(uint16_t member)
+{
+    atomic_store(&attachment.board->processes[(member - 1U) % BOARD_PROCESSES].is_nudged, true);
+    attachment_rouse();
+}
+
 void attachment_explain(void)
 {
     const char *failure = atomic_load(&tie.failure) ? atomic_exchange(&tie.failure, NULL) : NULL;

@@ -78,6 +78,10 @@ void attachment_privileges_changed(void);
 /* For the rule thread: tells the board that it runs, or with a `tid` of 0 that it does not. */
 void attachment_show_rule_thread(struct epitaph *epitaph, int32_t tid);
 
+/* Wakes the rule threads of all hosts. The second has that member's look at its connections too. */
+void attachment_rouse(void);
+void attachment_nudge(uint16_t member);
+
 /* Says once on stderr why no daemon was ever reached, if none was. */
 void attachment_explain(void);
 

@@ -1,17 +1,32 @@
 #include "shim/background/fatal.h"
 
 #include "shim/attach/attachment.h"
-#include "shim/process/ending.h"
 #include "shim/runtime/guard.h"
 #include "shim/runtime/kernel.h"
 #include "shim/runtime/sandbox.h"
 
 static struct {
     struct lock lock;
+    void (*drain)(void);
     _Atomic bool is_armed;
     _Atomic int32_t dying_pid;
     struct sigaction shown[NSIG]; /* the host's own, where the kernel has one of the shim's */
 } fatal;
+
+void fatal_prepare(void (*drain)(void))
+{
+    fatal.drain = drain;
+}
+
+void fatal_die_of(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    (void)raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+}
 
 static bool is_fatal(int number)
 {
@@ -32,7 +47,7 @@ static void drain_or_stop(int number)
     if (!is_first)
         for (;;)
             kernel_nap(NS_PER_S);
-    ending_by_signal();
+    fatal.drain();
 }
 
 static void end_process(int number, siginfo_t *information, void *context)
@@ -43,7 +58,7 @@ static void end_process(int number, siginfo_t *information, void *context)
         return;
     if (attachment_is_mine())
         drain_or_stop(number);
-    ending_die_of(number);
+    fatal_die_of(number);
 }
 
 static void arm(int number);

@@ -7,6 +7,9 @@
 
 #include <signal.h>
 
+/* Once, before main: what the handler does to let the bytes out. */
+void fatal_prepare(void (*drain)(void));
+
 /* Inside the guard. */
 void fatal_arm(void);
 void fatal_disarm(void);
@@ -14,5 +17,8 @@ void fatal_disarm(void);
 /* Stand for sigaction, and for `set`, which is signal or one like it. Outside the guard. */
 int fatal_sigaction(int number, const struct sigaction *action, struct sigaction *previous);
 sighandler_t fatal_signal(sighandler_t (*set)(int, sighandler_t), int number, sighandler_t handler);
+
+/* Ends the process by the signal's default action. */
+void fatal_die_of(int number);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "shim/background/threads.h"
 #include "shim/runtime/pool.h"
-#include "shim/runtime/timers.h"
 
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
@@ -23,6 +22,7 @@ static struct {
     _Atomic int alarm;
     uint64_t alarm_ns;
     struct timers timers;
+    void (*attend)(struct conn *conn, unsigned events);
 } pump = {.thread = {.name = "snag-pump", .run = run, .rouse = rouse}, .epoll = -1, .alarm = -1};
 
 static void set_alarm(uint64_t due_ns)
@@ -41,6 +41,11 @@ static void rouse(void)
     lock_drop(&pump.lock);
 }
 
+void pump_prepare(void (*attend)(struct conn *conn, unsigned events))
+{
+    pump.attend = attend;
+}
+
 void pump_clear(void)
 {
     own_close(&pump.epoll);
@@ -51,28 +56,16 @@ void pump_clear(void)
     guard_hold_signals(false);
 }
 
-/* The conn may have been closed, or even reused, since the event: settling is harmless then. */
-static void visit(struct conn *conn, unsigned events)
-{
-    if (!guard_enter())
-        return;
-    lock_take(&conn->lock);
-    if (conn->link && !conn_is_dormant(conn)) {
-        conn->link->edges |= events;
-        conn->link->kernel_ready_stale |= events != 0;
-        conn_refresh(conn);
-    }
-    conn_leave(conn);
-}
-
 static struct conn *take_due(uint64_t now)
 {
     guard_return();
     lock_take(&pump.lock);
-    struct timer first = timers_first(&pump.timers);
-    struct conn *conn = first.link && first.due_ns <= now ? first.link->conn : NULL;
-    if (conn)
-        timers_set(&pump.timers, first.link, NEVER);
+    struct timer_entry first = timers_first(&pump.timers);
+    struct conn *conn = NULL;
+    if (first.timer && first.due_ns <= now) {
+        conn = ((struct link *)((char *)first.timer - offsetof(struct link, pump.timer)))->conn;
+        timers_set(&pump.timers, first.timer, NEVER);
+    }
     pump.serving = conn != NULL;
     if (pump.alarm_ns <= now)
         pump.alarm_ns = NEVER;
@@ -106,12 +99,12 @@ static void run(void)
             kernel_nap(NS_PER_MS);
         for (int i = 0; i < count; i++)
             if (events[i].data.ptr)
-                visit(events[i].data.ptr, events[i].events);
+                pump.attend(events[i].data.ptr, events[i].events);
 
         /* A link that asks for another turn at once gets it after the sockets have had theirs. */
         uint64_t now = now_ns();
         for (struct conn *conn; (conn = take_due(now));)
-            visit(conn, 0);
+            pump.attend(conn, 0);
         if (ends(count <= 0))
             return;
     }
@@ -150,18 +143,18 @@ static bool set_watched(struct link *link, bool watch)
 {
     struct epoll_event event = {READ_EVENTS | WRITE_EVENTS | EPOLLPRI | EPOLLRDHUP | EPOLLET,
                                 {link->conn}};
-    if (watch == link->watched)
+    if (watch == link->pump.watched)
         return true;
     int operation = watch ? EPOLL_CTL_ADD : EPOLL_CTL_DEL;
     bool done = REAL(epoll_ctl)(pump.epoll, operation, link->conn->fd, &event) == 0 || !watch;
-    link->watched = watch && done;
+    link->pump.watched = watch && done;
     return done;
 }
 
 bool pump_expect(struct link *link, uint64_t due_ns, bool watch)
 {
     bool joins = watch || due_ns != NEVER;
-    if (!joins && !link->joined)
+    if (!joins && !link->pump.joined)
         return true;
     if (!watch)
         set_watched(link, false);
@@ -172,9 +165,9 @@ bool pump_expect(struct link *link, uint64_t due_ns, bool watch)
     if (done) {
         if (!pump.members)
             guard_hold_signals(true);
-        pump.members += joins - link->joined;
-        link->joined = joins;
-        done = timers_set(&pump.timers, link, due_ns);
+        pump.members += joins - link->pump.joined;
+        link->pump.joined = joins;
+        done = timers_set(&pump.timers, &link->pump.timer, due_ns);
         set_alarm(timers_first(&pump.timers).due_ns);
     }
     lock_drop(&pump.lock);
@@ -184,4 +177,9 @@ bool pump_expect(struct link *link, uint64_t due_ns, bool watch)
 void pump_leave(struct link *link)
 {
     pump_expect(link, NEVER, false);
+}
+
+void pump_forked(struct link *link)
+{
+    link->pump = (struct pump_state){0};
 }

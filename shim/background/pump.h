@@ -7,6 +7,9 @@
 
 #include "shim/conn/link.h"
 
+/* Once, before main: what the thread does for a conn, outside the guard. */
+void pump_prepare(void (*attend)(struct conn *conn, unsigned events));
+
 /* Has the link settled at `due_ns`, and with `watch`, whenever the kernel has news of its socket.
  * False for want of a descriptor, a thread or memory. */
 bool pump_expect(struct link *link, uint64_t due_ns, bool watch);
@@ -20,5 +23,8 @@ void pump_leave(struct link *link);
 
 /* Closes its descriptors, once the thread has gone for good, as in a forked child. */
 void pump_clear(void);
+
+/* For a link that has come through fork: the parent's pump had it. */
+void pump_forked(struct link *link);
 
 #endif

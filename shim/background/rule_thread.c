@@ -3,11 +3,7 @@
 #include "shim/background/fatal.h"
 #include "shim/background/pump.h"
 #include "shim/background/threads.h"
-#include "shim/conn/link.h"
-#include "shim/drive/sweep.h"
-#include "shim/process/ending.h"
 
-#include <limits.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
@@ -17,10 +13,10 @@
 #define PRESIZED_DESCRIPTORS 16384
 
 static void run(void);
-static void rouse(void);
 
 static struct {
     struct thread thread;
+    struct rule_thread_duties duties;
     struct epitaph epitaph;
     _Atomic uint32_t epitaph_rest; /* where it points until there is a process slot */
     _Atomic bool stands_in;
@@ -30,17 +26,11 @@ static struct {
     uint64_t busy_ns; /* when the process last had a link */
     _Atomic uint64_t counted_ns;
     _Atomic bool host_has_threads;
-} rule_thread = {.thread = {.name = "snag-watcher", .run = run, .rouse = rouse}};
+} rule_thread = {.thread = {.name = "snag-watcher", .run = run, .rouse = attachment_rouse}};
 
-static void rouse(void)
+void rule_thread_prepare(struct rule_thread_duties duties)
 {
-    futex_wake(&atomic_load(&attachment.edition)->generation, INT_MAX);
-}
-
-void rule_thread_nudge(uint16_t member)
-{
-    atomic_store(&attachment.board->processes[(member - 1U) % BOARD_PROCESSES].is_nudged, true);
-    rouse();
+    rule_thread.duties = duties;
 }
 
 static bool host_has_threads(void)
@@ -96,9 +86,9 @@ static void run(void)
     libc.syscall(SYS_set_robust_list, &rule_thread.epitaph.head, sizeof rule_thread.epitaph.head);
     rule_thread.busy_ns = now_ns();
     for (rule_thread.edge_ns = 0;;) {
-        conn_find_daemon();
+        rule_thread.duties.find_daemon();
         if (threads_main_has_ended())
-            ending_outlived();
+            rule_thread.duties.outlive();
         const _Atomic uint32_t *word = &atomic_load(&attachment.edition)->generation;
         uint32_t generation = atomic_load(word);
         uint64_t now = now_ns();
@@ -111,7 +101,7 @@ static void run(void)
         if (ends)
             return;
         if (sweeps)
-            sweep_now();
+            rule_thread.duties.sweep();
         futex_wait(word, generation, least(rule_thread.edge_ns, now + TICK_NS));
     }
 }

@@ -9,6 +9,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* What the thread does for the process, outside the guard. */
+struct rule_thread_duties {
+    void (*find_daemon)(void);
+    void (*sweep)(void);
+    void (*outlive)(void); /* the host's main thread has ended */
+};
+
+/* Once, before main. */
+void rule_thread_prepare(struct rule_thread_duties duties);
+
 /* Starts it if it is needed. `fd` is any open descriptor. Inside the guard. */
 void rule_thread_review(int fd);
 
@@ -17,9 +27,6 @@ bool rule_thread_has_grown_table(void);
 
 /* The pump cannot be had, so the rule thread settles every link at its next tick. */
 void rule_thread_stand_in(void);
-
-/* Has the rule thread of that member of the board look at its connections now. */
-void rule_thread_nudge(uint16_t member);
 
 /* In a forked child, which has fewer threads. */
 void rule_thread_forked(void);

@@ -1,5 +1,7 @@
 #include "shim/calls/call.h"
 
+#include "shim/drive/visit.h"
+
 #include <limits.h>
 #include <pthread.h>
 
@@ -99,4 +101,12 @@ struct msghdr cursor_rest(const struct cursor *cursor, struct iovec *first)
     if (rest.count && first->iov_base == rest.parts->iov_base)
         return (struct msghdr){.msg_iov = (struct iovec *)rest.parts, .msg_iovlen = rest.count};
     return (struct msghdr){.msg_iov = first, .msg_iovlen = 1};
+}
+
+void cursor_slice(struct cursor *cursor, size_t size, struct slice *slice)
+{
+    for (slice->count = slice->size = 0; slice->size < size && slice->count < SLICE_PARTS;) {
+        slice->parts[slice->count] = cursor_next(cursor, size - slice->size);
+        slice->size += slice->parts[slice->count++].iov_len;
+    }
 }

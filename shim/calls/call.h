@@ -40,4 +40,15 @@ void cursor_skip(struct cursor *cursor, size_t size);
 /* What is left, for a system call: all of it, or in `*first`, the rest of a part that was begun. */
 struct msghdr cursor_rest(const struct cursor *cursor, struct iovec *first);
 
+#define SLICE_PARTS 32
+
+struct slice {
+    struct iovec parts[SLICE_PARTS];
+    size_t count;
+    size_t size;
+};
+
+/* Moves past up to `size` of the next bytes, which must be there, and describes them. */
+void cursor_slice(struct cursor *cursor, size_t size, struct slice *slice);
+
 #endif

@@ -22,17 +22,14 @@ void descriptors_mark_listener(int fd);
 /* The host has set an option that a link must heed, also in what a listener accepts. */
 void descriptors_mark_unusual(int fd);
 
-/* Call before the real close. True if the shim has taken the descriptor over, and it must stay
- * open: that happens only with `may_keep`, when bytes are queued and no duplicate can be had. */
-bool descriptors_close(int fd, bool may_keep);
-
-/* Call before a dup2 onto `fd`. */
-void descriptors_vacate(int fd);
-
 static inline bool descriptors_is_own(int fd)
 {
     return table_get(fd, ENTRY_OWN) && attachment_is_mine();
 }
+
+/* With the conn locked: the host has one descriptor less of it, whose entry becomes `successor`.
+ * Returns whether it has another. */
+bool descriptors_detach(struct conn *conn, int fd, uintptr_t successor);
 
 /* With the conn locked: `fd` is not this socket any more, or must be classified afresh. */
 void descriptors_forget(struct conn *conn, int fd);

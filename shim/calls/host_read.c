@@ -2,9 +2,15 @@
 
 #include "shim/calls/descriptors.h"
 #include "shim/conn/line.h"
+#include "shim/drive/advance.h"
+#include "shim/drive/lifecycle.h"
+#include "shim/drive/visit.h"
 #include "shim/io/backlog.h"
 #include "shim/io/dial.h"
+#include "shim/io/failure.h"
 #include "shim/io/input.h"
+#include "shim/io/lookahead.h"
+#include "shim/io/obstacle.h"
 #include "shim/wait/readiness.h"
 
 #include <limits.h>
@@ -13,7 +19,6 @@
 
 /* The flow has changed, so the read must look again. No errno has this value. */
 #define LOOK_AGAIN (-4096)
-#define PARTS_AT_ONCE 32
 
 struct reading {
     struct call call;
@@ -56,6 +61,24 @@ static void copy_ready(struct reading *reading, const struct queue *queue, size_
     }
 }
 
+/* The bytes at the cursor stay there, unless a rule touches them: then the flow has them all. */
+static ssize_t inspect(struct reading *reading, struct link *link, size_t size)
+{
+    struct cursor cursor = reading->cursor;
+    struct slice slice;
+    for (size_t left = size; left; left -= slice.size) {
+        cursor_slice(&cursor, left, &slice);
+        if (!flow_inspect(&link->flow, link->in, slice.parts, slice.size))
+            continue;
+        if (slice.size == size) {
+            reading->cursor = cursor;
+            return (ssize_t)size;
+        }
+        flow_keep(&link->flow, link->in, slice.parts, 0, slice.size);
+    }
+    return LOOK_AGAIN;
+}
+
 /* Deals with what the kernel has just put at the cursor. */
 static ssize_t absorb(struct reading *reading, ssize_t got)
 {
@@ -67,8 +90,8 @@ static ssize_t absorb(struct reading *reading, ssize_t got)
         conn_count_received(conn, got);
     if (link && got <= 0 && got != -EINTR && flow_whole_cut(&link->flow))
         return LOOK_AGAIN;
-    if (link && !link->broken && kernel_ends_connection(got)) {
-        link_break(link, (int)-got);
+    if (link && !link->failure.broken && kernel_ends_connection(got)) {
+        failure_note(link, (int)-got);
         return LOOK_AGAIN;
     }
     if (link && got == 0 && flow_sender(&link->flow, link->in) != SENDER_DONE) {
@@ -88,15 +111,10 @@ static ssize_t absorb(struct reading *reading, ssize_t got)
     if (is_set(reading, MSG_PEEK))
         return LOOK_AGAIN;
     if (reading->message->msg_controllen && conn->family == AF_UNIX)
-        conn_obstruct(conn, "the connection carries descriptors or credentials");
+        obstacle_raise(conn, "the connection carries descriptors or credentials");
     reading->kernel_has_more = (size_t)got == reading->cursor.left_bytes;
     line_follow_writers(link, false);
-    for (struct cursor cursor = reading->cursor; got;) {
-        struct iovec run = cursor_next(&cursor, (size_t)got);
-        flow_offer(&link->flow, link->in, run.iov_base, run.iov_len);
-        got -= (ssize_t)run.iov_len;
-    }
-    return LOOK_AGAIN;
+    return inspect(reading, link, (size_t)got);
 }
 
 /* Reads at most `size` bytes. */
@@ -105,14 +123,17 @@ static ssize_t call_kernel(struct reading *reading, int flags, size_t size)
     struct msghdr *message = reading->message;
     struct iovec first;
     struct msghdr rest = cursor_rest(&reading->cursor, &first);
-    struct iovec parts[PARTS_AT_ONCE];
+    struct slice slice;
     if (size < reading->cursor.left_bytes) {
-        rest = (struct msghdr){.msg_iov = parts};
-        for (struct cursor cursor = reading->cursor; size && rest.msg_iovlen < PARTS_AT_ONCE;) {
-            parts[rest.msg_iovlen] = cursor_next(&cursor, size);
-            size -= parts[rest.msg_iovlen++].iov_len;
-        }
+        struct cursor cursor = reading->cursor;
+        cursor_slice(&cursor, size, &slice);
+        rest = (struct msghdr){.msg_iov = slice.parts, .msg_iovlen = slice.count};
     }
+    /* This costs the kernel less. Only a Unix socket has flags to return for a plain read. */
+    if (rest.msg_iovlen == 1 && !message->msg_name && !message->msg_control &&
+        reading->call.conn->family != AF_UNIX)
+        return from_libc(
+            REAL(recv)(reading->call.fd, rest.msg_iov->iov_base, rest.msg_iov->iov_len, flags));
     if (!message->msg_controllen) {
         rest.msg_control = message->msg_control;
         rest.msg_controllen = reading->control_capacity;
@@ -152,9 +173,9 @@ static ssize_t serve(struct reading *reading, struct link *link)
         size = call_kernel(reading, reading->call.flags | MSG_DONTWAIT, (size_t)size);
     if (size <= 0) {
         if (kernel_ends_connection(size))
-            link_break(link, (int)-size);
+            failure_note(link, (int)-size);
         input_disown(link);
-        return size && size != -EAGAIN && !link->broken ? size : LOOK_AGAIN;
+        return size && size != -EAGAIN && !link->failure.broken ? size : LOOK_AGAIN;
     }
     if (private_bytes || link->conn->plan.scope.is_rewritten)
         copy_ready(reading, queue, (size_t)size);
@@ -163,10 +184,10 @@ static ssize_t serve(struct reading *reading, struct link *link)
     if (!peeks)
         input_consume(link, (uint64_t)size, !private_bytes);
     correct_count_left(reading->message, link_input(link));
-    if (!queue->bytes && !link->is_virtual)
-        link->edges &= ~READ_EVENTS; /* the kernel has told the host of these */
-    reading->kernel_has_more |= queue->ready_bytes || input_is_behind(link) ||
-                                link->low_water > 1 ||
+    if (!queue->bytes)
+        readiness_note_drained(link);
+    reading->kernel_has_more |= queue->ready_bytes || lookahead_is_behind(link) ||
+                                link->options.low_water > 1 ||
                                 (!private_bytes && !readiness_owns_input(link));
     return size;
 }
@@ -198,13 +219,14 @@ static ssize_t read_ungated(struct reading *reading, struct link *link, bool may
     bool opaque = flow_opaque(&link->flow, link->in) >= size;
     int flags = opaque ? call->flags : call->flags & ~MSG_WAITALL;
     ssize_t got = -EAGAIN;
-    bool waits_for_more = (flags & MSG_WAITALL) || link->low_water > 1;
+    bool waits_for_more = (flags & MSG_WAITALL) || link->options.low_water > 1;
     /* Bytes that the host will not get to see have been borrowed by now, if there are any. */
-    if ((opaque || !link->wanted_bytes) && (!waits_for_more || !may_wait || !call_blocks(call)))
+    if ((opaque || !link->lookahead.wanted_bytes) &&
+        (!waits_for_more || !may_wait || !call_blocks(call)))
         got = absorb(reading, call_kernel(reading, flags | MSG_DONTWAIT, SIZE_MAX));
     if (got != -EAGAIN || !may_wait || !call_blocks(call))
         return got;
-    if (!opaque && (expects_invention(link) || link->wanted_bytes))
+    if (!opaque && (expects_invention(link) || link->lookahead.wanted_bytes))
         return call_wait(call) ?: LOOK_AGAIN;
     return block_in_kernel(reading, flags);
 }
@@ -214,7 +236,7 @@ static uint64_t target_of(const struct reading *reading, const struct link *link
 {
     if (is_set(reading, MSG_WAITALL))
         return is_set(reading, MSG_PEEK) ? reading->cursor.left_bytes : 1;
-    return least(link->low_water, reading->cursor.left_bytes);
+    return least(link->options.low_water, reading->cursor.left_bytes);
 }
 
 static ssize_t read_linked(struct reading *reading, struct link *link, bool may_wait)
@@ -224,21 +246,22 @@ static ssize_t read_linked(struct reading *reading, struct link *link, bool may_
     /* The rest of a held head is borrowed too, since the host may not want all of it. */
     if (is_set(reading, MSG_PEEK) || discards(reading) ||
         flow_held(&link->flow, link->in).as_sent.size)
-        link->wanted_bytes = least(reading->cursor.left_bytes, DEFAULT_QUEUE_LIMIT_BYTES);
-    if (link->wanted_bytes || link->borrowed_bytes || link_is_gated(link))
-        input_advance(link);
+        lookahead_want(link, least(reading->cursor.left_bytes, DEFAULT_QUEUE_LIMIT_BYTES));
+    if (link->lookahead.wanted_bytes || link->input.borrowed_bytes || link_is_gated(link))
+        lookahead_advance(link);
     if (input->queue.waiting || input->state == STREAM_ENDING || link->conn->plan.scope.units)
         link_advance(link);
     uint64_t ready_bytes = input->queue.ready_bytes;
     if (ready_bytes && (ready_bytes >= target_of(reading, link) || input->state == STREAM_ENDED ||
-                        link->broken || !may_wait || !call_blocks(&reading->call)))
+                        link->failure.broken || !may_wait || !call_blocks(&reading->call)))
         return serve(reading, link);
-    if (input_is_behind(link))
+    if (lookahead_is_behind(link))
         return LOOK_AGAIN;
 
     /* The kernel keeps an error behind the bytes that came before it, and a read gets no EPIPE. */
-    if (link->error && link->error != EPIPE && (flow_whole_cut(&link->flow) || !backlog_size(link)))
-        return -link_take_error(link);
+    if (link->failure.error && link->failure.error != EPIPE &&
+        (flow_whole_cut(&link->flow) || !backlog_size(link)))
+        return -failure_take(link);
     if (input->state == STREAM_ENDED)
         return 0;
     if (!ready_bytes && !readiness_owns_input(link))
@@ -249,7 +272,8 @@ static ssize_t read_linked(struct reading *reading, struct link *link, bool may_
     /* A timeout or a signal ends the wait for a target with what there is. */
     if (error && input->queue.ready_bytes)
         return serve(reading, link);
-    link->was_refused |= error == -EAGAIN;
+    if (error == -EAGAIN)
+        readiness_note_refusal(link);
     return error ?: LOOK_AGAIN;
 }
 
@@ -282,14 +306,14 @@ static ssize_t finish(struct reading *reading, ssize_t got)
             reading->message->msg_controllen || !(waits_for_all || reading->kernel_has_more))
             break;
         reading->kernel_has_more = false;
-        if (!link_input(conn->link)->queue.bytes && link_error_is_anothers(conn->link) &&
+        if (!link_input(conn->link)->queue.bytes && failure_is_anothers(conn->link) &&
             !kernel_count(reading->call.fd, FIONREAD))
             break;
     }
     if (done && kernel_ends_connection(got))
         link_keep_error(conn, (int)-got);
     if (conn->link)
-        conn->link->wanted_bytes = 0;
+        lookahead_want(conn->link, 0);
     if (got == -ENOTSOCK)
         descriptors_forget(conn, reading->call.fd);
     conn_leave(conn);
@@ -355,10 +379,10 @@ void host_read_count(struct conn *conn, int fd, int *count)
     struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
     if (link) {
         input_claim(link);
-        link->wanted_bytes =
-            least((uint64_t)*count + backlog_put_back_bytes(link), SETTLE_BUDGET_BYTES);
-        input_advance(link);
-        link->wanted_bytes = 0;
+        lookahead_want(
+            link, least((uint64_t)*count + slot_put_back_bytes(link->conn), SETTLE_BUDGET_BYTES));
+        lookahead_advance(link);
+        lookahead_want(link, 0);
         link_advance(link);
         uint64_t ready_bytes = link_input(link)->queue.ready_bytes;
         if (ready_bytes || !flow_opaque(&link->flow, link->in) || readiness_owns_input(link))

@@ -3,10 +3,17 @@
 #include "shim/background/pump.h"
 #include "shim/calls/descriptors.h"
 #include "shim/conn/line.h"
-#include "shim/conn/slot.h"
+#include "shim/drive/advance.h"
+#include "shim/drive/lifecycle.h"
+#include "shim/drive/visit.h"
 #include "shim/io/dial.h"
+#include "shim/io/failure.h"
 #include "shim/io/input.h"
+#include "shim/io/lookahead.h"
+#include "shim/io/obstacle.h"
+#include "shim/io/output.h"
 #include "shim/runtime/pool.h"
+#include "shim/wait/readiness.h"
 
 #include <limits.h>
 #include <linux/sockios.h>
@@ -25,7 +32,7 @@ struct writing {
 
 /* How the next bytes may go. */
 struct passage {
-    enum { DIRECT, QUEUED, DISCARDED } way;
+    enum { DIRECT, THROUGH_FLOW, DISCARDED } way;
     ssize_t size; /* or a negative errno */
 };
 
@@ -38,7 +45,7 @@ static int probe(struct writing *writing, struct link *link)
     writing->probed = true;
     ssize_t result = from_libc(REAL(send)(writing->call.fd, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL));
     if (kernel_ends_connection(result))
-        link_break(link, 0);
+        failure_note(link, 0);
     return result == -EAGAIN ? 0 : (int)result;
 }
 
@@ -51,20 +58,20 @@ static struct passage find_passage(struct writing *writing, size_t size, bool wh
         return (struct passage){DIRECT, atomic_load(&slot->owes_fin) ? -EPIPE : (ssize_t)size};
     if (link->conn->state != CONN_OPEN)
         return (struct passage){DIRECT, dial_refusal(link, -EPIPE) ?: (ssize_t)size};
-    if (link->error)
-        return (struct passage){.size = -link_take_error(link)};
-    if (flow_whole_cut(&link->flow) || link->host_shut_down || atomic_load(&slot->is_shut))
+    if (link->failure.error)
+        return (struct passage){.size = -failure_take(link)};
+    if (flow_whole_cut(&link->flow) || link->output.host_shut_down || atomic_load(&slot->is_shut))
         return (struct passage){.size = -EPIPE};
-    if (link->broken)
+    if (link->failure.broken)
         return (struct passage){DIRECT, (ssize_t)size};
     if (flow_sender(&link->flow, link->out) != SENDER_OPEN) {
-        bool peer_left = !link->host_closed && (link_kernel_ready(link) & POLLHUP);
+        bool peer_left = !link->output.host_closed && (readiness_of_kernel(link) & POLLHUP);
         return (struct passage){DISCARDED, peer_left ? -EPIPE : (ssize_t)size};
     }
 
     /* Bytes are queued for later only if there will be a thread to send them. */
     if (!writing->probed && flow_is_shaped(&link->flow, link->out) && !pump_start())
-        link_go_without_pump(link);
+        obstacle_lack_pump(link);
     line_follow_writers(link, true);
     uint64_t opaque = line_has_others(link) ? 0 : flow_opaque(&link->flow, link->out);
     if (opaque >= size || (opaque && !whole))
@@ -73,12 +80,14 @@ static struct passage find_passage(struct writing *writing, size_t size, bool wh
     int error = room ? probe(writing, link) : 0;
     if (error)
         return (struct passage){.size = error};
-    if (!room || !line_join(link)) {
-        link->write_blocked = true;
+    /* Bytes that nothing delays, on a socket that nobody else has, need no place in line. */
+    bool goes_at_once = flow_is_clear(&link->flow, link->out) && !conn_may_be_shared(link->conn);
+    if (!room || !(goes_at_once || line_join(link))) {
+        readiness_block_writes(link);
         return (struct passage){.size = -EAGAIN};
     }
     uint64_t slice = flow_is_framed(&link->flow) ? FRAMED_SLICE_BYTES : POOL_BLOCK_BYTES;
-    return (struct passage){QUEUED, (ssize_t)least(least(room, slice), size)};
+    return (struct passage){THROUGH_FLOW, (ssize_t)least(least(room, slice), size)};
 }
 
 static int breathe(struct writing *writing)
@@ -109,17 +118,15 @@ static ssize_t note_sent(struct conn *conn, ssize_t sent)
 {
     struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;
     if (conn->link)
-        line_count_sent(conn->link, sent);
+        output_count_sent(conn->link, sent);
     else
         conn_count_sent(conn, sent);
-    if (link && sent > 0) {
+    if (link && sent > 0)
         flow_skip(&link->flow, link->out, (uint64_t)sent);
-        link->sent_ns = link_now_ns(link);
-    }
     if (link && kernel_ends_connection(sent)) {
-        if (link->error)
-            return -link_take_error(link);
-        link_break(link, 0);
+        if (link->failure.error)
+            return -failure_take(link);
+        failure_note(link, 0);
     }
     return sent;
 }
@@ -160,28 +167,46 @@ static ssize_t send_directly(struct writing *writing, const struct msghdr *messa
     return note_sent(call->conn, sent);
 }
 
+static void offer(struct writing *writing, struct link *link, const struct slice *slice)
+{
+    struct flow *flow = &link->flow;
+    bool may_send = !link->line.in_line;
+    if (flow_inspect(flow, link->out, slice->parts, slice->size)) {
+        size_t sent =
+            may_send ? output_send(link, slice->parts, slice->count, writing->call.flags & MSG_MORE)
+                     : 0;
+        if (sent < slice->size && !link->failure.broken)
+            flow_keep(flow, link->out, slice->parts, sent, slice->size);
+    } else if (may_send && !flow_is_shaped(flow, link->out)) {
+        flow_hurry(flow, link->out, NULL);
+        output_send_ready(link, false);
+    }
+}
+
 /* Returns `size`, or the error with which the kernel has just refused all of those bytes. */
-static ssize_t enqueue(struct writing *writing, struct cursor *cursor, size_t size)
+static ssize_t pass_through_flow(struct writing *writing, struct cursor *cursor, size_t size)
 {
     struct link *link = writing->call.conn->link;
-    uint64_t position = link->sent_position;
+    uint64_t position = link->line.sent_position;
+    struct slice slice;
     writing->unbroken_bytes += size;
-    for (size_t left = size; left;) {
-        struct iovec run = cursor_next(cursor, left);
-        flow_offer(&link->flow, link->out, run.iov_base, run.iov_len);
-        left -= run.iov_len;
+    for (size_t left = size; left; left -= slice.size) {
+        cursor_slice(cursor, left, &slice);
+        offer(writing, link, &slice);
     }
     if (pool_is_low())
-        conn_obstruct(link->conn, "out of memory");
-    link_advance(link);
-    bool is_refused = link->broken && link->error && link->sent_position == position;
-    return is_refused ? -link_take_error(link) : (ssize_t)size;
+        obstacle_raise(link->conn, "out of memory");
+    if (link->line.in_line || link_output(link)->queue.bytes)
+        link_advance(link);
+    bool is_refused =
+        link->failure.broken && link->failure.error && link->line.sent_position == position;
+    return is_refused ? -failure_take(link) : (ssize_t)size;
 }
 
 static int await_empty_queue(struct writing *writing, const char *reason)
 {
     struct conn *conn = writing->call.conn;
-    conn_obstruct(conn, reason);
+    obstacle_raise(conn, reason);
     int error = 0;
     while (!error && conn->link && conn->state == CONN_OPEN) {
         link_advance(conn->link);
@@ -189,7 +214,7 @@ static int await_empty_queue(struct writing *writing, const char *reason)
             line_hurry(conn_slot(conn));
         else if (!link_output(conn->link)->queue.bytes)
             break;
-        conn->link->write_blocked = true;
+        readiness_block_writes(conn->link);
         error = call_wait(&writing->call);
     }
     return error;
@@ -214,13 +239,13 @@ static ssize_t write_all(struct writing *writing, const struct msghdr *message,
     bool stops = false;
     while (cursor->left_bytes && last >= 0 && !stops && is_open_still(writing)) {
         struct passage passage = await_passage(writing, cursor->left_bytes, true);
-        if (obstacle && passage.size > 0 && passage.way == QUEUED)
+        if (obstacle && passage.size > 0 && passage.way == THROUGH_FLOW)
             passage = (struct passage){DIRECT, await_empty_queue(writing, obstacle) ?: 1};
         last = passage.size;
         if (last < 0)
             break;
-        if (passage.way == QUEUED) {
-            last = enqueue(writing, cursor, (size_t)last);
+        if (passage.way == THROUGH_FLOW) {
+            last = pass_through_flow(writing, cursor, (size_t)last);
         } else if (passage.way == DISCARDED) {
             cursor_skip(cursor, (size_t)last);
         } else {
@@ -271,9 +296,9 @@ static ssize_t transfer_by_copy(struct writing *writing, const struct source *so
                                            : REAL(read)(source->fd, scratch, size));
     if (got > 0 && source->offset)
         *source->offset += got;
-    if (got > 0 && passage.way == QUEUED) {
+    if (got > 0 && passage.way == THROUGH_FLOW) {
         struct iovec part = {scratch, (size_t)got};
-        got = enqueue(writing, &(struct cursor){&part, 1, 0, part.iov_len}, part.iov_len);
+        got = pass_through_flow(writing, &(struct cursor){&part, 1, 0, part.iov_len}, part.iov_len);
     }
     pool_give(scratch, size);
     return got;
@@ -322,9 +347,9 @@ static void shut_input(struct link *link, int fd)
     REAL(shutdown)(fd, SHUT_RD);
     if (!link_is_gated(link))
         return;
-    link->kernel_ready_stale = true;
+    readiness_doubt(link);
     input_claim(link);
-    input_advance(link);
+    lookahead_advance(link);
     link_advance(link);
     if (flow_is_hung(&link->flow, link->in))
         flow_cut(&link->flow, CUT_HALF_CLOSE, link->in);
@@ -338,20 +363,15 @@ int host_write_shut_down(struct conn *conn, int fd, int how)
         return (int)from_libc(REAL(shutdown)(fd, how));
     struct link *link = conn->link;
     int result = 0;
-    if (!link || conn->state != CONN_OPEN || link->broken) {
+    if (!link || conn->state != CONN_OPEN || link->failure.broken) {
         result = (int)from_libc(REAL(shutdown)(fd, how));
     } else if (flow_whole_cut(&link->flow) == CUT_RESET) {
         result = -ENOTCONN;
     } else {
         if (how != SHUT_WR)
             shut_input(link, fd);
-        if (how != SHUT_RD && !link->host_shut_down) {
-            link->host_shut_down = true;
-            if (slot_is_real(conn) && !atomic_exchange(&conn_slot(conn)->is_shut, true))
-                atomic_store(&conn_slot(conn)->owes_fin, !link->fin_sent);
-            if (flow_sender(&link->flow, link->out) == SENDER_OPEN)
-                flow_offer_end(&link->flow, link->out);
-        }
+        if (how != SHUT_RD)
+            output_shut_down(link);
     }
     conn_leave(conn);
     return result;

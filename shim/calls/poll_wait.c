@@ -1,20 +1,16 @@
 #include "shim/calls/poll_wait.h"
 
+#include "shim/drive/settle.h"
+#include "shim/drive/visit.h"
 #include "shim/io/input.h"
 #include "shim/runtime/pool.h"
+#include "shim/wait/sleepers.h"
 
 #include <pthread.h>
 #include <sys/eventfd.h>
 
 /* With no descriptor to be woken through, a thread looks again this often. */
 #define BLIND_SLEEP_NS (2 * NS_PER_MS)
-
-struct sleeper {
-    struct sleeper *next;
-    struct poll_wait *waiter;
-    struct conn *conn; /* in whose list it is, or NULL */
-    unsigned events;
-};
 
 /* From the pool, since conns point to it, and a signal handler may jump out of the call. */
 struct poll_wait {
@@ -30,13 +26,6 @@ static size_t poll_wait_bytes(nfds_t count)
 {
     return sizeof(struct poll_wait) + count * sizeof(struct sleeper) +
            (count + 1) * sizeof(struct pollfd);
-}
-
-void sleepers_wake(struct conn *conn, unsigned events)
-{
-    for (struct sleeper *sleeper = conn->sleepers; sleeper; sleeper = sleeper->next)
-        if ((sleeper->events & events) && sleeper->waiter->waker >= 0)
-            REAL(write)(sleeper->waiter->waker, &(uint64_t){1}, sizeof(uint64_t));
 }
 
 static struct poll_wait *poll_wait_open(nfds_t count)
@@ -63,11 +52,7 @@ static void poll_wait_close(void *context)
         if (!sleeper->conn)
             continue;
         lock_take(&sleeper->conn->lock);
-        struct sleeper **place = &sleeper->conn->sleepers;
-        while (*place && *place != sleeper)
-            place = &(*place)->next;
-        if (*place)
-            *place = sleeper->next;
+        sleepers_remove(sleeper);
         lock_drop(&sleeper->conn->lock);
     }
     own_close(&waiter->waker);
@@ -87,13 +72,11 @@ static bool answer(struct poll_wait *waiter, struct sleeper *sleeper, struct pol
         input_claim(conn->link);
     if (conn->link)
         link_settle(conn->link);
-    bool is_virtual = conn->link && conn->link->is_virtual;
+    bool is_virtual = conn->link && conn->link->readiness.is_virtual;
     if (is_virtual)
-        entry->revents = (short)(conn->link->events & wanted);
-    if (enlists) {
-        *sleeper = (struct sleeper){conn->sleepers, waiter, conn, wanted};
-        conn->sleepers = sleeper;
-    }
+        entry->revents = (short)(conn->link->readiness.events & wanted);
+    if (enlists)
+        sleepers_add(conn, sleeper, &waiter->waker, wanted);
     conn_leave(conn);
     return is_virtual;
 }

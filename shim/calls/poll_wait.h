@@ -2,6 +2,7 @@
 #ifndef SNAG_SHIM_CALLS_POLL_WAIT_H
 #define SNAG_SHIM_CALLS_POLL_WAIT_H
 
+#include "shim/calls/discover.h"
 #include "shim/conn/link.h"
 #include "shim/drive/sweep.h"
 
@@ -49,8 +50,5 @@ static inline bool poll_wait_is_needed(const struct pollfd *entries, nfds_t coun
 /* As ppoll, with a deadline that may be NEVER. Returns a negative errno on failure. Outside the
  * guard. */
 int poll_wait(struct pollfd *entries, nfds_t count, uint64_t deadline_ns, const sigset_t *mask);
-
-/* Wakes the threads that poll the conn for any of these events. With the conn locked. */
-void sleepers_wake(struct conn *conn, unsigned events);
 
 #endif

@@ -56,37 +56,9 @@ extern __attribute__((visibility("hidden"))) struct connection_slot no_slot;
 /* How many open conns came through fork and have not been used since. Read anywhere. */
 extern __attribute__((visibility("hidden"))) _Atomic uint32_t conns_dormant;
 
-/* Classifies an unknown or vacant descriptor. Outside the guard. */
-struct conn *conn_discover(int fd);
-
-static inline struct conn *conn_tracked(int fd)
-{
-    uintptr_t entry = table_entry(fd);
-    return LIKELY(entry != ENTRY_UNKNOWN) ? entry_pointer(entry, ENTRY_CONN) : conn_discover(fd);
-}
-
-/* For a call that needs a socket, which may have been made past the hooks. */
-static inline struct conn *conn_tracked_socket(int fd)
-{
-    return table_entry(fd) == ENTRY_VACANT ? conn_discover(fd) : conn_tracked(fd);
-}
-
 static inline bool conn_is_idle(const struct conn *conn)
 {
     return LIKELY(atomic_load(&conn->idle_edition) == attachment_edition());
-}
-
-struct conn *conn_update(int fd, bool is_socket);
-
-/* The descriptor's conn or NULL, up to date. Unless it is `linked` then, the caller is to make the
- * very system call that the host asked for, which a sandbox may insist on. Outside the guard. */
-static inline struct conn *conn_current(int fd, bool is_socket)
-{
-    uintptr_t entry = table_entry(fd);
-    struct conn *conn = entry_pointer(entry, ENTRY_CONN);
-    if (conn ? conn_is_idle(conn) : entry != ENTRY_UNKNOWN && !(is_socket && entry == ENTRY_VACANT))
-        return conn;
-    return conn_update(fd, is_socket);
 }
 
 static inline struct connection_slot *conn_slot(const struct conn *conn)
@@ -113,42 +85,20 @@ static inline ssize_t conn_count_received(struct conn *conn, ssize_t size)
     return conn_count(conn, &conn->in, size);
 }
 
-/* Attaches to a new daemon, if the last has gone and it is time to try. Outside the guard. */
-void conn_find_daemon(void);
-
-/* Whether the process has ever had a conn. */
-bool conn_any(void);
-
-/* Enters the guard, locks the conn and brings it up to date. False, with nothing held, if the
- * thread is in the shim already or `fd` is no longer this conn: the call must then pass through. */
-__attribute__((warn_unused_result, nonnull)) bool conn_enter(struct conn *conn, int fd);
-
-/* Settles its link, which may end it, then unlocks and leaves the guard. */
-void conn_leave(struct conn *conn);
-
-/* Enters again after a conn_leave around a blocking call, and always locks. False if the socket
- * was closed meanwhile. */
-bool conn_return(struct conn *conn, uint32_t serial);
+/* Begins the list of all the conns that the process has ever had. Anywhere. */
+struct conn *conn_first(void);
 
 /* The rest is for use inside the guard, with the conn locked. */
 
-/* A new unconnected conn, locked, and not yet in the table. NULL for want of memory. */
+/* Makes `fd` another descriptor of the conn that `original` has, if any. That is not locked yet. */
+bool conn_duplicate(int fd, int original);
+
+/* A new unconnected conn, locked, and not yet in the table. NULL, with a notice, if it cannot be
+ * had. */
 struct conn *conn_create(int fd, int family);
 
-/* Begins a dial or a connection, whose ends are in plan.scope. */
-void conn_open(struct conn *conn, enum plan_moment moment);
-
-/* Catches up with the clock, the rules, a dial in progress, and a fork. */
-void conn_refresh(struct conn *conn);
-
-/* Back to unconnected, as after a dial that failed. */
-void conn_disconnect(struct conn *conn);
-
-/* Frees it. It stays locked. */
-void conn_destroy(struct conn *conn);
-
-/* No fault acts on it from now on: held bytes go, and faults are reported as skipped. */
-void conn_obstruct(struct conn *conn, const char *reason);
+/* For one that holds nothing any more. It stays locked. */
+void conn_free(struct conn *conn);
 
 /* Whether it came through fork and this process has not used it: it is still the parent's. */
 static inline bool conn_is_dormant(const struct conn *conn)
@@ -161,16 +111,5 @@ static inline bool conn_may_be_shared(const struct conn *conn)
 {
     return conn->spawns != atomic_load(&attachment.spawns) || conn->plan.scope.is_shared;
 }
-
-/* In a forked child, with the guard excluded: every conn becomes dormant, and those that the host
- * had closed are left to the parent. */
-void conns_forked(void);
-
-/* Calls `visit` on each conn that this process uses, locked and inside the guard, and settles it
- * afterwards. False if the thread is inside the guard already. */
-bool conn_each(void (*visit)(struct conn *conn, void *context), void *context);
-
-/* The same with no settling, and so with no use of a descriptor: a vfork child may call it. */
-void conn_each_quietly(void (*visit)(struct conn *conn, void *context), void *context);
 
 #endif

@@ -236,3 +236,10 @@ bool ends_redirect(struct socket_address *target, const struct ruleset *set,
     }
     return true;
 }
+
+bool ends_are_of_tracked_socket(int fd, int family)
+{
+    return family == AF_UNIX ? kernel_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM
+                             : ends_are_tracked(family, kernel_option(fd, SOL_SOCKET, SO_TYPE),
+                                                kernel_option(fd, SOL_SOCKET, SO_PROTOCOL));
+}

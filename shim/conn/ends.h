@@ -26,6 +26,9 @@ void ends_give(const struct socket_address *address, void *to, socklen_t *size);
 /* Whether sockets of that kind are tracked: TCP, and Unix streams. */
 bool ends_are_tracked(int family, int type, int protocol);
 
+/* The same for a socket that is open. */
+bool ends_are_of_tracked_socket(int fd, int family);
+
 /* Each fills in the conn's ends, and is false if it is to be left alone: a socket pair, snag's own
  * control socket, or a dial under SNAG_SIDE=server. */
 bool ends_of_accepted(struct conn *conn, const struct socket_address *peer);

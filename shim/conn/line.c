@@ -1,8 +1,6 @@
 #include "shim/conn/line.h"
 
-#include "shim/background/rule_thread.h"
 #include "shim/conn/slot.h"
-#include "shim/io/audit.h"
 
 #define LEAST_POLL_NS (NS_PER_MS / 4)
 #define MOST_POLL_NS (5 * NS_PER_MS)
@@ -12,7 +10,7 @@ static const char other_writer[] = "another process writes to the connection too
 static bool admits(const struct link *link, uint64_t line)
 {
     if (roster_has(line, attachment.member))
-        return link->in_line && roster_last(line) == attachment.member;
+        return link->line.in_line && roster_last(line) == attachment.member;
     return roster_size(line) < ROSTER_MAX;
 }
 
@@ -24,7 +22,7 @@ bool line_has_room(const struct link *link)
 static void nudge(uint64_t line)
 {
     for (; line; line >>= ROSTER_MEMBER_BITS)
-        rule_thread_nudge(roster_at(line, 0));
+        attachment_nudge(roster_at(line, 0));
 }
 
 bool line_join(struct link *link)
@@ -35,42 +33,42 @@ bool line_join(struct link *link)
         if (!admits(link, line))
             return false;
         if (!slot_is_real(link->conn) || roster_has(line, attachment.member))
-            return link->in_line = true;
+            return link->line.in_line = true;
     } while (
         !atomic_compare_exchange_weak(&slot->line, &line, roster_with(line, attachment.member)));
     if (line && atomic_load(&slot->is_edited))
         nudge(line);
-    return link->in_line = true;
+    return link->line.in_line = true;
 }
 
 static void count_held(struct link *link, uint64_t held_bytes)
 {
-    if (held_bytes == link->counted_bytes || !slot_is_real(link->conn))
+    if (held_bytes == link->line.counted_bytes || !slot_is_real(link->conn))
         return;
-    atomic_fetch_add(&attachment.identity.slot->held_bytes, held_bytes - link->counted_bytes);
-    link->counted_bytes = held_bytes;
+    atomic_fetch_add(&attachment.identity.slot->held_bytes, held_bytes - link->line.counted_bytes);
+    link->line.counted_bytes = held_bytes;
 }
 
 void line_leave(struct link *link)
 {
     struct connection_slot *slot = conn_slot(link->conn);
     count_held(link, 0);
-    if (link->in_line && roster_remove(&slot->line, attachment.member, 0) &&
+    if (link->line.in_line && roster_remove(&slot->line, attachment.member, 0) &&
         atomic_load(&slot->is_hurried))
         atomic_store(&slot->is_hurried, false);
-    link->in_line = false;
+    link->line.in_line = false;
 }
 
 bool line_has_others(const struct link *link)
 {
     uint64_t line = atomic_load(&conn_slot(link->conn)->line);
-    return line && !(link->in_line && line == attachment.member);
+    return line && !(link->line.in_line && line == attachment.member);
 }
 
 static bool layer_holds(struct link *link)
 {
-    return flow_held(&link->flow, link->out).as_sent.size ||
-           flow_held(&link->flow, link->out).is_at_work;
+    struct held held = flow_held(&link->flow, link->out);
+    return held.as_sent.size || held.is_at_work;
 }
 
 void line_follow_writers(struct link *link, bool writes)
@@ -78,9 +76,9 @@ void line_follow_writers(struct link *link, bool writes)
     if (!link->conn->plan.scope.is_shared || !slot_is_real(link->conn))
         return;
     uint32_t seen = atomic_fetch_add(&conn_slot(link->conn)->writes, writes);
-    if (seen != link->writes && flow_is_framed(&link->flow))
+    if (seen != link->line.writes && flow_is_framed(&link->flow))
         flow_lose_track(&link->flow, true, other_writer);
-    link->writes = seen + writes;
+    link->line.writes = seen + writes;
 }
 
 /* The daemon takes the dead out of line, while there is one. */
@@ -96,10 +94,10 @@ static void step_over_the_dead(struct link *link, uint16_t first)
 static void follow_senders(struct link *link)
 {
     int64_t ahead =
-        (int64_t)(atomic_load(&conn_slot(link->conn)->bytes[link->out]) - link->sent_position);
+        (int64_t)(atomic_load(&conn_slot(link->conn)->bytes[link->out]) - link->line.sent_position);
     if (ahead <= 0)
         return;
-    link->sent_position += (uint64_t)ahead;
+    link->line.sent_position += (uint64_t)ahead;
     flow_pass_elsewhere(&link->flow, link->out, (uint64_t)ahead);
 }
 
@@ -107,14 +105,14 @@ void line_take_turn(struct link *link)
 {
     struct connection_slot *slot = conn_slot(link->conn);
     bool has_bytes = link_output(link)->queue.bytes;
-    if (!link->in_line && (has_bytes || layer_holds(link)))
+    if (!link->line.in_line && (has_bytes || layer_holds(link)))
         line_join(link);
     uint64_t line = atomic_load(&slot->line);
-    bool is_first = !line || (link->in_line && roster_at(line, 0) == attachment.member);
-    if (link->in_line && roster_last(line) != attachment.member && line && layer_holds(link))
+    bool is_first = !line || (link->line.in_line && roster_at(line, 0) == attachment.member);
+    if (link->line.in_line && roster_last(line) != attachment.member && line && layer_holds(link))
         flow_lose_track(&link->flow, true, other_writer);
     flow_pause(&link->flow, link->out, !is_first && link_output(link)->queue.bytes);
-    if (link->in_line && atomic_load(&slot->is_hurried)) {
+    if (link->line.in_line && atomic_load(&slot->is_hurried)) {
         static const char reason[] = "the held bytes had to go at once, ahead of another process's";
         if (layer_holds(link))
             flow_lose_track(&link->flow, true, reason);
@@ -126,37 +124,41 @@ void line_take_turn(struct link *link)
         follow_senders(link);
 }
 
+bool line_is_through(struct link *link)
+{
+    return link->line.in_line &&
+           (link->failure.broken || (!link_output(link)->queue.bytes && !layer_holds(link)));
+}
+
 uint64_t line_account(struct link *link)
 {
     struct connection_slot *slot = conn_slot(link->conn);
-    uint64_t held_bytes = link->broken ? 0 : flow_held_bytes(&link->flow, link->out);
-    if (link->in_line && !held_bytes && (link->broken || !layer_holds(link))) {
-        if (link->counted_bytes)
-            audit_output(link);
+    if (line_is_through(link)) {
         line_leave(link);
-    } else if (link->in_line) {
-        count_held(link, held_bytes);
+    } else if (link->line.in_line) {
+        count_held(link, flow_held_bytes(&link->flow, link->out));
         if (layer_holds(link) && slot_is_real(link->conn))
             atomic_store(&slot->is_edited, true);
     }
 
-    bool has_fin =
-        link_output(link)->state == STREAM_ENDED && link->host_shut_down && !link->fin_sent;
+    bool has_fin = link_output(link)->state == STREAM_ENDED && link->output.host_shut_down &&
+                   !link->output.fin_sent;
     bool waits = flow_is_paused(&link->flow, link->out) ||
-                 ((has_fin || (link->write_blocked && !link->in_line)) && line_has_others(link));
+                 ((has_fin || (link->readiness.write_blocked && !link->line.in_line)) &&
+                  line_has_others(link));
     if (!waits) {
-        link->queued_ns = 0;
+        link->line.queued_ns = 0;
         return NEVER;
     }
     uint64_t now = link_now_ns(link);
-    link->queued_ns = link->queued_ns ?: now;
-    return now + least(greatest((now - link->queued_ns) / 64, LEAST_POLL_NS), MOST_POLL_NS);
+    link->line.queued_ns = link->line.queued_ns ?: now;
+    return now + least(greatest((now - link->line.queued_ns) / 64, LEAST_POLL_NS), MOST_POLL_NS);
 }
 
 void line_count_sent(struct link *link, ssize_t size)
 {
     if (conn_count_sent(link->conn, size) > 0)
-        link->sent_position += (uint64_t)size;
+        link->line.sent_position += (uint64_t)size;
 }
 
 void line_hurry(struct connection_slot *slot)
@@ -183,9 +185,9 @@ void line_await(int fd, uint64_t patience_ns)
 void line_forked(struct link *link)
 {
     const struct queue *queue = &link_output(link)->queue;
-    link->in_line = false;
-    link->counted_bytes = 0;
-    link->sent_position += queue->ready_bytes;
+    link->line.in_line = false;
+    link->line.counted_bytes = 0;
+    link->line.sent_position += queue->ready_bytes;
     flow_discard(&link->flow, link->out);
     if (layer_holds(link))
         flow_lose_track(&link->flow, false, other_writer);
@@ -194,8 +196,8 @@ void line_forked(struct link *link)
 void line_rebase(struct link *link)
 {
     const struct connection_slot *slot = conn_slot(link->conn);
-    link->in_line = false;
-    link->counted_bytes = 0;
-    link->sent_position = atomic_load(&slot->bytes[link->out]);
-    link->writes = atomic_load(&slot->writes);
+    link->line.in_line = false;
+    link->line.counted_bytes = 0;
+    link->line.sent_position = atomic_load(&slot->bytes[link->out]);
+    link->line.writes = atomic_load(&slot->writes);
 }

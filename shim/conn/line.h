@@ -26,6 +26,9 @@ void line_follow_writers(struct link *link, bool writes);
 void line_take_turn(struct link *link);
 uint64_t line_account(struct link *link);
 
+/* Whether it is in line with nothing more to send, so that line_account will leave. */
+bool line_is_through(struct link *link);
+
 void line_count_sent(struct link *link, ssize_t size);
 
 /* Asks those in line to let their bytes go at once. Needs no conn. */

@@ -46,16 +46,18 @@ static uint32_t host_low_water(struct link *link, union raising *seen)
     return mark > 1 ? (uint32_t)mark : 1;
 }
 
-void options_review(struct link *link)
+const char *options_review(struct link *link)
 {
-    struct conn *conn = link->conn;
-    link->low_water = host_low_water(link, &(union raising){0});
+    const struct conn *conn = link->conn;
+    link->options.low_water = conn->is_unusual ? host_low_water(link, &(union raising){0}) : 1;
+    if (!conn->is_unusual)
+        return NULL;
     if (kernel_option(conn->fd, SOL_SOCKET, SO_PEEK_OFF) >= 0)
-        conn_obstruct(conn, options_obstacle(SOL_SOCKET, SO_PEEK_OFF));
-    else if (conn->family != AF_UNIX && has_upper_layer(conn->fd))
-        conn_obstruct(conn, options_obstacle(IPPROTO_TCP, TCP_ULP));
-    else if (REAL(fcntl64)(conn->fd, F_GETFL) & O_ASYNC)
-        conn_obstruct(conn, "the program has the socket send it SIGIO");
+        return options_obstacle(SOL_SOCKET, SO_PEEK_OFF);
+    if (conn->family != AF_UNIX && has_upper_layer(conn->fd))
+        return options_obstacle(IPPROTO_TCP, TCP_ULP);
+    return REAL(fcntl64)(conn->fd, F_GETFL) & O_ASYNC ? "the program has the socket send it SIGIO"
+                                                      : NULL;
 }
 
 /* On TCP, setting the mark grows the buffer to hold it, unless the host has fixed its size. It also
@@ -70,8 +72,8 @@ static void raise_low_water_briefly(struct link *link, uint64_t size)
     _Atomic uint64_t own = 0;
     _Atomic uint64_t *shared = slot_is_real(link->conn) ? &conn_slot(link->conn)->low_water : &own;
     union raising seen;
-    link->low_water = host_low_water(link, &seen);
-    union raising mine = {{link->low_water, seen.count + 1}};
+    link->options.low_water = host_low_water(link, &seen);
+    union raising mine = {{link->options.low_water, seen.count + 1}};
     if (seen.host_mark || !atomic_compare_exchange_strong(shared, &seen.word, mine.word))
         return; /* another is at it */
     set_low_water(link, size);
@@ -83,15 +85,15 @@ static void raise_low_water_briefly(struct link *link, uint64_t size)
 uint64_t options_grow_input(struct link *link, uint64_t size)
 {
     size = least(size, GROWTH_BYTES);
-    if (link->conn->family != AF_UNIX && size > 2 * (uint64_t)link->grown_bytes &&
+    if (link->conn->family != AF_UNIX && size > 2 * (uint64_t)link->options.grown_bytes &&
         atomic_load(&total_growth_bytes) < TOTAL_GROWTH_BYTES) {
-        atomic_fetch_add(&total_growth_bytes, size - link->grown_bytes);
-        link->grown_bytes = (uint32_t)size;
+        atomic_fetch_add(&total_growth_bytes, size - link->options.grown_bytes);
+        link->options.grown_bytes = (uint32_t)size;
         raise_low_water_briefly(link, size);
     }
     /* Only a read tells the peer of the wider window. And while unread input piles up, the kernel
      * delays each acknowledgement by 40 ms unless there is one. */
-    if (link->grown_bytes)
+    if (link->options.grown_bytes)
         REAL(recv)(link->conn->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
     return (uint64_t)kernel_option(link->conn->fd, SOL_SOCKET, SO_RCVBUF);
 }
@@ -106,8 +108,8 @@ bool options_input_is_crowded(struct link *link)
 
 void options_forget(struct link *link)
 {
-    if (link->grown_bytes)
-        atomic_fetch_sub(&total_growth_bytes, link->grown_bytes);
+    if (link->options.grown_bytes)
+        atomic_fetch_sub(&total_growth_bytes, link->options.grown_bytes);
 }
 
 void options_announce_input(struct link *link)

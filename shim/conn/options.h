@@ -8,8 +8,9 @@
 /* Why no fault can be exact once the host has set that option, or NULL. Anywhere. */
 const char *options_obstacle(int level, int name);
 
-/* Reads the host's options: notes its low-water mark, and obstructs the conn if it must. */
-void options_review(struct link *link);
+/* Reads the host's options, and notes its low-water mark. Returns why no fault can be exact, or
+ * NULL. */
+const char *options_review(struct link *link);
 
 /* Lets the kernel hold about that much input, as its own tuning would for a long path. Returns the
  * size of its buffer. */

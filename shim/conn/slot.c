@@ -150,9 +150,10 @@ static void note_sharing(struct conn *conn)
         atomic_store(&slot->is_shared, true);
 }
 
-void slot_claim(struct conn *conn)
+bool slot_claim(struct conn *conn)
 {
     struct scope *scope = &conn->plan.scope;
+    bool is_other = false;
     if (attachment.member && !atomic_load(&attachment.leaving) && !is_held(conn)) {
         uint64_t known_id = slot_is_real(conn) ? scope->id : 0;
         bool joins = conn_may_be_shared(conn) &&
@@ -160,7 +161,7 @@ void slot_claim(struct conn *conn)
         if (!joins && !take_any(conn)) {
             conn->slot = &no_slot;
             attachment_untracked("more than 131072 connections: this one is not listed or counted");
-            return;
+            return false;
         }
         struct connection_slot *slot = slot_at(conn->slot_index);
         if (!joins) {
@@ -172,16 +173,10 @@ void slot_claim(struct conn *conn)
         if (conn->state == CONN_OPEN && (scope->snapshot || conn->plan.seen_ns != scope->now_ns))
             atomic_store(&slot->is_established, true);
         conn->slot = slot;
-        if (conn->link && (!joins || scope->id != known_id))
-            link_rebase(conn->link);
+        is_other = !joins || scope->id != known_id;
     }
     note_sharing(conn);
-}
-
-void slot_keep(struct conn *conn)
-{
-    if (slot_is_real(conn))
-        slot_claim(conn);
+    return is_other;
 }
 
 void slot_release(struct conn *conn, bool worth_keeping)
@@ -199,8 +194,6 @@ void slot_forget(struct conn *conn)
     conn->slot = &no_slot;
     conn->plan.scope.id = 0;
     conn->followed_cuts = 0;
-    if (conn->link)
-        link_rebase(conn->link);
 }
 
 struct draw_record *slot_find_records(struct scope *scope, struct connection_slot **slot)

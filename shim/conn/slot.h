@@ -16,14 +16,20 @@ static inline bool slot_is_busy(const struct connection_slot *slot)
     return atomic_load(&slot->line) || atomic_load(&slot->pushback);
 }
 
+/* How much input a holder has put back: see shim/io/backlog.h. */
+static inline uint64_t slot_put_back_bytes(const struct conn *conn)
+{
+    union pushback pushback = {.word = atomic_load(&conn_slot(conn)->pushback)};
+    return pushback.size_bytes - least(pushback.size_bytes, pushback.read_bytes);
+}
+
 /* The slot of the socket with that cookie, or NULL. Needs no conn. */
 struct connection_slot *slot_find(uint64_t cookie);
 
-/* Makes this process a holder of the socket's slot, which is new unless another has made one. */
-void slot_claim(struct conn *conn);
-
-/* Claims it again if more processes have joined it than it can list. */
-void slot_keep(struct conn *conn);
+/* Makes this process a holder of the socket's slot, which is new unless another has made one. That
+ * is needed again if more processes have joined it than it can list. Returns whether the conn has
+ * another slot now. */
+bool slot_claim(struct conn *conn);
 
 /* Its last holder frees it, or if it is `worth_keeping`, leaves it for a while. */
 void slot_release(struct conn *conn, bool worth_keeping);

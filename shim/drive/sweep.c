@@ -1,6 +1,10 @@
 #include "shim/drive/sweep.h"
 
-#include "shim/conn/link.h"
+#include "shim/conn/slot.h"
+#include "shim/drive/lifecycle.h"
+#include "shim/drive/refresh.h"
+#include "shim/drive/visit.h"
+#include "shim/wait/readiness.h"
 
 _Atomic uint64_t sweep_edition;
 _Atomic uint32_t sweep_count;
@@ -13,7 +17,7 @@ static void refresh(struct conn *conn, void *unused)
     (void)unused;
     conn_refresh(conn);
     if (conn->link)
-        conn->link->kernel_ready_stale = true;
+        readiness_doubt(conn->link);
 }
 
 void sweep_now(void)
@@ -32,13 +36,35 @@ void sweep_now(void)
         atomic_store(&sweep_edition, 0);
 }
 
+/* Takes every conn off a dead daemon's board, unless that still has input for one. */
+static bool detach_all(void)
+{
+    for (struct conn *conn = conn_first(); conn; conn = conn->next_ever)
+        if (conn->link && !conn_is_dormant(conn) && slot_put_back_bytes(conn))
+            return false;
+    for (struct conn *conn = conn_first(); conn; conn = conn->next_ever) {
+        atomic_store(&conn->idle_edition, 0);
+        scope_forget_firings(&conn->plan.scope);
+        slot_forget(conn);
+        if (conn->link)
+            link_rebase(conn->link);
+    }
+    return true;
+}
+
+void sweep_find_daemon(void)
+{
+    if (attachment_retry(detach_all))
+        sweep_now();
+}
+
 void sweep_if_due(void)
 {
     if (!attachment.started ||
         (attachment_edition() == atomic_load(&swept_edition) && now_ns() < atomic_load(&next_ns)))
         return;
-    if (conn_any())
-        conn_find_daemon();
+    if (conn_first())
+        sweep_find_daemon();
     sweep_now();
 }
 

@@ -30,4 +30,7 @@ static inline uint32_t sweep_catch_up(void)
 /* A connection will need a look at that time, though the edition stays the same. Anywhere. */
 void sweep_expect(uint64_t due_ns);
 
+/* Attaches to a new daemon, if the last has gone and it is time to try. */
+void sweep_find_daemon(void);
+
 #endif

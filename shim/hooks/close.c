@@ -1,5 +1,6 @@
 /* The calls that close and duplicate descriptors. */
 #include "shim/calls/descriptors.h"
+#include "shim/calls/host_close.h"
 
 #include <limits.h>
 
@@ -7,7 +8,7 @@ SNAG_HOOK int close(int fd)
 {
     if (descriptors_is_own(fd))
         return (int)to_libc(-EBADF);
-    return descriptors_close(fd, true) ? 0 : REAL(close)(fd);
+    return host_close(fd, true) ? 0 : REAL(close)(fd);
 }
 
 SNAG_HOOK int close_range(unsigned first, unsigned last, int flags)
@@ -19,7 +20,7 @@ SNAG_HOOK int close_range(unsigned first, unsigned last, int flags)
 
     for (unsigned fd = first; fd <= last && fd < (unsigned)table_end(); fd++)
         if (!table_get((int)fd, ENTRY_OWN))
-            descriptors_close((int)fd, true);
+            host_close((int)fd, true);
     guard_exclude();
     for (unsigned fd = first; fd <= last && fd < (unsigned)table_end(); fd++)
         if (table_get((int)fd, ENTRY_OWN)) {
@@ -52,7 +53,7 @@ static void make_way(int original, int fd)
     uintptr_t entry = table_entry(fd);
     if (original != fd && (entry & ENTRY_KIND_MASK) != ENTRY_PLAIN && entry != ENTRY_UNKNOWN &&
         is_open(original))
-        descriptors_vacate(fd);
+        host_close_vacate(fd);
 }
 
 static int duplicated(int fd, int original)

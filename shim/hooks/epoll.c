@@ -1,6 +1,9 @@
 /* The epoll calls. */
 #include "shim/calls/descriptors.h"
+#include "shim/calls/discover.h"
+#include "shim/calls/epoll_wait.h"
 #include "shim/drive/sweep.h"
+#include "shim/drive/visit.h"
 #include "shim/runtime/timeout.h"
 #include "shim/wait/epoll_entry.h"
 
@@ -24,7 +27,7 @@ SNAG_HOOK int epoll_ctl(int epoll_fd, int operation, int fd, struct epoll_event 
 {
     struct conn *conn = conn_tracked(fd);
     if (conn && operation == EPOLL_CTL_ADD)
-        epoll_entries_claim(table_get(epoll_fd, ENTRY_EPOLL_SET));
+        epoll_wait_claim(table_get(epoll_fd, ENTRY_EPOLL_SET));
     if (!conn || !conn_enter(conn, fd))
         return REAL(epoll_ctl)(epoll_fd, operation, fd, event);
     int result = epoll_entry_control(conn, epoll_fd, operation, fd, event);
@@ -62,11 +65,11 @@ static int amend(const struct wait *wait, uint32_t sweeps, int count)
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
     if (!set)
         return count;
-    epoll_entries_claim(set);
+    epoll_wait_claim(set);
     if (sweep_catch_up() != sweeps)
-        count = epoll_entries_withhold(set, wait->events, count);
+        count = epoll_wait_withhold(set, wait->events, count);
     if (set->doorbell >= 0)
-        epoll_entries_review_shared(set, wait->capacity);
+        epoll_wait_review_shared(set, wait->capacity);
     return epoll_set_amend(set, wait->events, count, wait->capacity);
 }
 
@@ -75,7 +78,7 @@ static int wait_and_amend(const struct wait *wait, uint64_t deadline_ns)
     struct epoll_set *set = table_get(wait->fd, ENTRY_EPOLL_SET);
     if (set && !atomic_load(&set->is_proven))
         epoll_set_prove(set);
-    epoll_entries_claim(set);
+    epoll_wait_claim(set);
     for (;;) {
         uint32_t sweeps = sweep_catch_up();
         int count = wait_in_kernel(wait, deadline_ns);

@@ -1,6 +1,5 @@
 /* The calls that get and set resource limits. In glibc, each of them is the system call prlimit. */
 #include "shim/runtime/limit.h"
-
 #include "shim/attach/attachment.h"
 #include "shim/process/ending.h"
 #include "shim/runtime/real.h"

@@ -1,6 +1,5 @@
 /* The calls that end a process, fork it with no handlers, or change what it is and may do. */
 #include "shim/process/process.h"
-
 #include "shim/process/ending.h"
 #include "shim/runtime/real.h"
 

@@ -1,5 +1,6 @@
 /* The read-like calls. */
 #include "shim/calls/descriptors.h"
+#include "shim/calls/discover.h"
 #include "shim/calls/host_read.h"
 
 #include <limits.h>

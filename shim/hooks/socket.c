@@ -1,9 +1,13 @@
 /* The calls that make, connect, question and shut sockets. */
 #include "shim/calls/descriptors.h"
+#include "shim/calls/discover.h"
+#include "shim/calls/host_dial.h"
 #include "shim/calls/host_read.h"
 #include "shim/calls/host_write.h"
 #include "shim/conn/options.h"
-#include "shim/io/dial.h"
+#include "shim/drive/sweep.h"
+#include "shim/drive/visit.h"
+#include "shim/io/failure.h"
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
@@ -44,7 +48,7 @@ static int accepted(int fd, int listener, const struct socket_address *peer,
         return fd;
     if (address)
         ends_give(peer, address, size);
-    conn_find_daemon();
+    sweep_find_daemon();
     descriptors_add_accepted(fd, listener, peer);
     return fd;
 }
@@ -73,8 +77,8 @@ SNAG_HOOK int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
     struct socket_address target;
     if (!conn || !ends_copy(&target, address.__sockaddr__, size))
         return REAL(connect)(fd, address, size);
-    conn_find_daemon();
-    return (int)to_libc(dial_connect(conn, fd, &target));
+    sweep_find_daemon();
+    return (int)to_libc(host_dial(conn, fd, &target));
 }
 
 SNAG_HOOK int shutdown(int fd, int how)
@@ -91,7 +95,7 @@ SNAG_HOOK int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
     int result = REAL(getsockname)(fd, address, size);
     struct conn *conn = result ? NULL : table_get(fd, ENTRY_CONN);
     struct socket_address own;
-    if (conn && size && atomic_load(&conn->linked) && dial_foresee_name(conn, fd, &own))
+    if (conn && size && atomic_load(&conn->linked) && host_dial_foresee_name(conn, fd, &own))
         ends_give(&own, address.__sockaddr__, &capacity);
     return result;
 }
@@ -112,8 +116,9 @@ SNAG_HOOK int getsockopt(int fd, int level, int name, void *value, socklen_t *si
         return REAL(getsockopt)(fd, level, name, value, size);
     ssize_t result = from_libc(REAL(getsockopt)(fd, level, name, value, size));
     struct link *link = conn->link;
-    if (!result && link && level == SOL_SOCKET && (link->error || flow_whole_cut(&link->flow)))
-        memcpy(value, &(int){link_take_error(link)}, least(*size, sizeof(int)));
+    if (!result && link && level == SOL_SOCKET &&
+        (link->failure.error || flow_whole_cut(&link->flow)))
+        memcpy(value, &(int){failure_take(link)}, least(*size, sizeof(int)));
     conn_leave(conn);
     return (int)to_libc(result);
 }

@@ -1,5 +1,6 @@
 /* stdio and aio reach the kernel without passing the other hooks. */
-#include "shim/calls/descriptors.h"
+#include "shim/calls/discover.h"
+#include "shim/calls/host_close.h"
 #include "shim/calls/host_write.h"
 #include "shim/process/streams.h"
 
@@ -44,7 +45,7 @@ SNAG_HOOK int fclose(FILE *stream)
     errno = saved_errno;
     streams_notice(stream);
     if (fd >= 0 && !table_get(fd, ENTRY_OWN))
-        descriptors_close(fd, false);
+        host_close(fd, false);
     return REAL(fclose)(stream);
 }
 

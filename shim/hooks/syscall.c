@@ -1,5 +1,7 @@
 /* `syscall`, through which a program can make any call that the other hooks stand in front of. */
 #include "shim/calls/descriptors.h"
+#include "shim/calls/discover.h"
+#include "shim/calls/host_close.h"
 #include "shim/process/ending.h"
 #include "shim/process/process.h"
 
@@ -89,7 +91,7 @@ static long route(long number, const long words[6])
     case SYS_close: /* libuv closes this way */
         if (descriptors_is_own(INTEGER(0)))
             return to_libc(-EBADF);
-        return descriptors_close(INTEGER(0), true) ? 0 : pass(number, words);
+        return host_close(INTEGER(0), true) ? 0 : pass(number, words);
     case SYS_close_range:
         return close_range((unsigned)words[0], (unsigned)words[1], INTEGER(2));
     case SYS_dup:

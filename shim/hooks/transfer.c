@@ -1,4 +1,5 @@
 /* sendfile and splice, which move bytes that the host never sees. */
+#include "shim/calls/discover.h"
 #include "shim/calls/host_read.h"
 #include "shim/calls/host_write.h"
 

@@ -1,7 +1,9 @@
 /* The write-like calls. */
 #include "shim/calls/descriptors.h"
+#include "shim/calls/discover.h"
+#include "shim/calls/host_dial.h"
 #include "shim/calls/host_write.h"
-#include "shim/io/dial.h"
+#include "shim/drive/sweep.h"
 
 #include <limits.h>
 
@@ -76,8 +78,8 @@ OUT_OF_LINE static int dial_first(struct conn *conn, int fd, const void *address
     struct socket_address target;
     if (!ends_copy(&target, address, size))
         return flags;
-    conn_find_daemon();
-    int result = (int)to_libc(dial_for_send(conn, fd, &target, flags));
+    sweep_find_daemon();
+    int result = (int)to_libc(host_dial_for_send(conn, fd, &target, flags));
     return result < 0 ? -1 : flags & ~(result ? MSG_FASTOPEN : 0);
 }
 

@@ -1,6 +1,7 @@
 #include "shim/io/audit.h"
 
 #include "shim/conn/slot.h"
+#include "shim/io/obstacle.h"
 
 #include <linux/sockios.h>
 #include <linux/tcp.h> /* glibc's tcp_info lacks the byte counts */
@@ -26,7 +27,7 @@ static bool ask(const struct link *link, struct tcp_info *info)
 static int64_t excess(const struct link *link, enum direction direction, uint64_t kernel_bytes)
 {
     return (int64_t)(kernel_bytes - atomic_load(&conn_slot(link->conn)->bytes[direction]) -
-                     link->audit_base[direction]);
+                     link->audit.base[direction]);
 }
 
 /* What has been written and read in all. The kernel counts a SYN and a FIN as a byte each. False
@@ -58,7 +59,7 @@ void audit_begin(struct link *link)
     uint64_t totals[DIRECTIONS] = {0};
     bool known = is_new || count_exactly(link, totals);
     for (int direction = 0; direction < DIRECTIONS; direction++)
-        link->audit_base[direction] =
+        link->audit.base[direction] =
             known ? totals[direction] - atomic_load(&counts[direction]) : INT64_MAX / 2;
 }
 
@@ -66,8 +67,8 @@ void audit_begin(struct link *link)
 static unsigned find_unseen(struct link *link, unsigned directions)
 {
     struct tcp_info info;
-    if (!directions || link->broken || flow_whole_cut(&link->flow) || link->conn->plan.obstacle ||
-        link->conn->state != CONN_OPEN || !ask(link, &info))
+    if (!directions || link->failure.broken || flow_whole_cut(&link->flow) ||
+        link->conn->plan.obstacle || link->conn->state != CONN_OPEN || !ask(link, &info))
         return 0;
     uint64_t totals[DIRECTIONS];
     totals[link->out] = info.tcpi_bytes_sent - info.tcpi_bytes_retrans + info.tcpi_notsent_bytes;
@@ -85,8 +86,9 @@ static unsigned find_unseen(struct link *link, unsigned directions)
 void audit_output(struct link *link)
 {
     if (find_unseen(link, BIT(link->out)))
-        link_complain(link, "bytes were written past the hooks (stdio, aio or a raw system call), "
-                            "and may have been reordered with held ones");
+        obstacle_complain(link,
+                          "bytes were written past the hooks (stdio, aio or a raw system call), "
+                          "and may have been reordered with held ones");
 }
 
 void audit_close(struct link *link)
@@ -95,7 +97,7 @@ void audit_close(struct link *link)
     /* Another holder, or a thread in a read, may be between its call and its count. */
     if (atomic_load(&conn_slot(conn)->holders) != attachment.member || atomic_load(&conn->reading))
         return;
-    if (link->counted_bytes)
+    if (link->line.counted_bytes)
         audit_output(link);
     const struct plan *plan = &conn->plan;
     unsigned directions = 0;
@@ -103,6 +105,6 @@ void audit_close(struct link *link)
         if (flow_is_shaped(&link->flow, direction) || flow_is_framed(&link->flow) || plan->reads)
             directions |= BIT(direction);
     if (find_unseen(link, directions))
-        conn_obstruct(link->conn,
-                      "bytes passed the hooks unseen, through stdio, aio or a raw system call");
+        obstacle_raise(link->conn,
+                       "bytes passed the hooks unseen, through stdio, aio or a raw system call");
 }

@@ -1,8 +1,9 @@
 #include "shim/io/backlog.h"
 
 #include "shim/attach/mappings.h"
-#include "shim/conn/slot.h"
+#include "shim/io/failure.h"
 #include "shim/runtime/pool.h"
+#include "shim/wait/readiness.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -11,8 +12,8 @@
 
 uint64_t backlog_size(struct link *link)
 {
-    bool may_have_any = link->low_water > 1 || (link_kernel_ready(link) & POLLIN);
-    return backlog_put_back_bytes(link) +
+    bool may_have_any = link->options.low_water > 1 || (readiness_of_kernel(link) & POLLIN);
+    return slot_put_back_bytes(link->conn) +
            (may_have_any ? (uint64_t)kernel_count(link->conn->fd, FIONREAD) : 0);
 }
 
@@ -82,7 +83,7 @@ static uint64_t take_pushback(struct link *link, char *to, uint64_t size)
     return 0;
 }
 
-static uint64_t take_from_kernel(struct link *link, char *to, uint64_t size, bool *has_ended)
+uint64_t backlog_take_from_kernel(struct link *link, char *to, uint64_t size, bool *has_ended)
 {
     /* TCP can discard with no buffer. */
     bool wastes = !to && link->conn->family == AF_UNIX;
@@ -99,22 +100,17 @@ static uint64_t take_from_kernel(struct link *link, char *to, uint64_t size, boo
     }
     pool_give(waste, POOL_BLOCK_BYTES);
     if (got < 0 && got != -EAGAIN)
-        link_break(link, (int)-got);
-    link->kernel_ready_stale = true;
+        failure_note(link, (int)-got);
+    readiness_doubt(link);
     *has_ended = got == 0;
     return taken;
-}
-
-uint64_t backlog_drop_from_kernel(struct link *link, uint64_t size, bool *has_ended)
-{
-    return take_from_kernel(link, NULL, size, has_ended);
 }
 
 uint64_t backlog_take(struct link *link, char *to, uint64_t size)
 {
     uint64_t taken = take_pushback(link, to, size);
     if (taken < size)
-        taken += take_from_kernel(link, to ? to + taken : NULL, size - taken, &(bool){0});
+        taken += backlog_take_from_kernel(link, to ? to + taken : NULL, size - taken, &(bool){0});
     return taken;
 }
 

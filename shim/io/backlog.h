@@ -7,19 +7,14 @@
 #define SNAG_SHIM_IO_BACKLOG_H
 
 #include "shim/conn/link.h"
-
-static inline uint64_t backlog_put_back_bytes(const struct link *link)
-{
-    union pushback pushback = {.word = atomic_load(&conn_slot(link->conn)->pushback)};
-    return pushback.size_bytes - least(pushback.size_bytes, pushback.read_bytes);
-}
+#include "shim/conn/slot.h"
 
 /* Grows with each byte that any process removes from it. It starts above any pushback, since an
  * edit can make that longer than all that was read. */
 static inline uint64_t backlog_position(const struct link *link)
 {
     uint64_t read_bytes = atomic_load(&conn_slot(link->conn)->bytes[link->in]);
-    return (UINT64_C(1) << 32) + read_bytes - backlog_put_back_bytes(link);
+    return (UINT64_C(1) << 32) + read_bytes - slot_put_back_bytes(link->conn);
 }
 
 uint64_t backlog_size(struct link *link);
@@ -31,8 +26,8 @@ ssize_t backlog_peek(struct link *link, uint64_t offset, char *buffer, size_t si
 /* Removes up to `size` bytes, into `to` unless that is NULL, and returns how many. */
 uint64_t backlog_take(struct link *link, char *to, uint64_t size);
 
-/* Removes them behind the pushback, which stays. Tells whether the stream has ended. */
-uint64_t backlog_drop_from_kernel(struct link *link, uint64_t size, bool *has_ended);
+/* The same behind the pushback, which stays. Tells whether the stream has ended. */
+uint64_t backlog_take_from_kernel(struct link *link, char *to, uint64_t size, bool *has_ended);
 
 /* Puts the first `size` bytes that the flow has of the input in front. False for want of room. */
 bool backlog_put_back(struct link *link, uint64_t size);

@@ -1,7 +1,7 @@
 /* `connect`, `connect_delay` and `redirect`.
  *
  * A dial under one of them is held before the kernel hears of it. When it is due, a blocked caller
- * dials for itself, and for any other the pump does. */
+ * dials for itself, and for any other the pump does. With the conn locked. */
 #ifndef SNAG_SHIM_IO_DIAL_H
 #define SNAG_SHIM_IO_DIAL_H
 
@@ -9,20 +9,11 @@
 #include "shim/conn/ends.h"
 #include "shim/conn/link.h"
 
-/* Does what connect does, and returns 0 or a negative errno. Outside the guard. */
-int dial_connect(struct conn *conn, int fd, const struct socket_address *target);
+/* Keeps the kernel from hearing of the dial until it is due. False for want of memory. */
+bool dial_hold(struct link *link, const struct socket_address *target);
 
-/* For a send with MSG_FASTOPEN, which dials. Returns 0 if the kernel is to do that, 1 if the shim
- * has and an ordinary send is to follow, or else a negative errno. Outside the guard. */
-int dial_for_send(struct conn *conn, int fd, const struct socket_address *target, int flags);
-
-/* The address that the socket will have, if its dial is held. Outside the guard. */
-bool dial_foresee_name(struct conn *conn, int fd, struct socket_address *own);
-
-/* The rest is for use with the conn locked. */
-
-/* Opens a dialling conn if the kernel has established it. */
-void dial_check(struct conn *conn);
+/* Ends that, and returns the address to dial. */
+struct socket_address dial_release(struct link *link);
 
 /* Returns when to call again, or NEVER. */
 uint64_t dial_advance(struct link *link);

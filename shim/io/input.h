@@ -10,12 +10,25 @@
 
 #include "shim/conn/link.h"
 
-/* Takes in what has arrived at a closed gate, and discards what nobody will read. Returns when to
- * call again, or NEVER. */
-uint64_t input_advance(struct link *link);
+/* Offers the flow up to `size` more bytes of the backlog, and returns how many it got. Those with
+ * no time of arrival came at `fresh_ns`. */
+uint64_t input_borrow(struct link *link, uint64_t size, uint64_t fresh_ns);
 
-/* Whether the flow has used up its bytes, and more have arrived. */
-bool input_is_behind(struct link *link);
+/* Takes all but the last of the borrowed bytes. A copy that `is_fresh` is trusted. */
+void input_take(struct link *link, uint64_t left_bytes, bool is_fresh);
+
+/* Drops what has arrived. Returns whether the stream has ended. */
+bool input_discard(struct link *link);
+
+/* The backlog has been seen to have that size. */
+void input_note_backlog(struct link *link, uint64_t size);
+
+/* When bytes came that are not borrowed yet. */
+void input_note_arrival(struct link *link, struct arrival arrival);
+void input_forget_arrivals(struct link *link);
+
+/* The shim has reset the connection, and the kernel has dropped its copy of the borrowed bytes. */
+void input_note_reset(struct link *link);
 
 /* Follows what others have read, and takes the borrowed bytes if a cut, an edit or an invented
  * answer has left the flow with something else than their copy. */
@@ -23,6 +36,12 @@ void input_reconcile(struct link *link);
 
 /* The host reads or waits to read, so it is this process that the input is for. */
 void input_claim(struct link *link);
+
+/* The host has passed the socket to another process, which may be the one to read. */
+void input_unclaim(struct link *link);
+
+/* Whether this process has claimed the input, or waits for it. */
+bool input_is_awaited(const struct link *link);
 
 /* How many of the queue's first bytes the kernel does not have. */
 uint64_t input_private_bytes(struct link *link);
@@ -51,7 +70,7 @@ void input_close(struct link *link);
 /* Reports taken bytes as lost: the host goes on without this link. */
 void input_abandon(struct link *link);
 
+/* The conn has another slot, whose counts begin elsewhere. */
 void input_rebase(struct link *link);
-void input_forget(struct link *link);
 
 #endif

@@ -3,9 +3,10 @@
 #include "shim/conn/ends.h"
 #include "shim/conn/line.h"
 #include "shim/conn/slot.h"
-#include "shim/io/audit.h"
+#include "shim/io/failure.h"
 #include "shim/io/input.h"
 #include "shim/runtime/sandbox.h"
+#include "shim/wait/readiness.h"
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
@@ -33,30 +34,42 @@ static void push(int fd)
         REAL(setsockopt)(fd, IPPROTO_TCP, TCP_NODELAY, &own, sizeof own);
 }
 
-/* Returns whether it stopped only to give others a turn. */
-static bool send_ready(struct link *link)
+size_t output_send(struct link *link, const struct iovec *parts, size_t count, int flags)
 {
-    struct conn *conn = link->conn;
+    int fd = link->conn->fd;
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
+    flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
+    ssize_t sent = count == 1 ? REAL(send)(fd, parts->iov_base, parts->iov_len, flags)
+                              : REAL(sendmsg)(fd, &message, flags);
+    if (sent < 0 && errno != EAGAIN)
+        failure_note(link, errno);
+    output_count_sent(link, sent);
+    return sent > 0 ? (size_t)sent : 0;
+}
+
+void output_count_sent(struct link *link, ssize_t size)
+{
+    line_count_sent(link, size);
+    if (size > 0)
+        link->output.sent_ns = link_now_ns(link);
+}
+
+bool output_send_ready(struct link *link, bool was_shaped)
+{
     const struct queue *queue = &link_output(link)->queue;
     uint64_t total = 0;
-    if (!flow_whole_cut(&link->flow) && link_error_is_anothers(link))
-        link_break(link, 0);
+    if (!flow_whole_cut(&link->flow) && failure_is_anothers(link))
+        failure_note(link, 0);
     while (queue->ready_bytes && total < SETTLE_BUDGET_BYTES) {
         struct iovec parts[GATHER_PARTS];
-        struct msghdr message = {.msg_iov = parts};
-        message.msg_iovlen = (size_t)queue_gather(queue, parts, GATHER_PARTS);
-        ssize_t sent = REAL(sendmsg)(conn->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-        if (sent < 0 && errno != EAGAIN)
-            link_break(link, errno);
-        if (sent <= 0)
+        size_t sent = output_send(link, parts, (size_t)queue_gather(queue, parts, GATHER_PARTS), 0);
+        if (!sent)
             break;
-        line_count_sent(link, sent);
-        flow_consume(&link->flow, link->out, (uint64_t)sent);
-        total += (uint64_t)sent;
-        link->sent_ns = link_now_ns(link);
+        flow_consume(&link->flow, link->out, sent);
+        total += sent;
     }
-    if (total && conn->family != AF_UNIX && link->was_shaped)
-        push(conn->fd);
+    if (total && link->conn->family != AF_UNIX && was_shaped)
+        push(link->conn->fd);
     return total >= SETTLE_BUDGET_BYTES && queue->ready_bytes;
 }
 
@@ -67,7 +80,7 @@ static bool has_arrived(struct link *link)
     struct conn *conn = link->conn;
     if (link_output(link)->queue.ready_bytes)
         return false;
-    if (link->broken || conn->family == AF_UNIX || !kernel_count(conn->fd, SIOCOUTQ))
+    if (link->failure.broken || conn->family == AF_UNIX || !kernel_count(conn->fd, SIOCOUTQ))
         return true;
     push(conn->fd);
     return ends_are_on_one_machine(conn) && !kernel_count(conn->fd, SIOCOUTQNSD);
@@ -113,29 +126,31 @@ static void share_cut(struct conn *conn, unsigned cut)
 static uint64_t advance_reset(struct link *link)
 {
     uint64_t now = link_now_ns(link);
-    if (link->reset == RESET_NONE) {
-        link->reset = RESET_DRAINING;
-        link->patience_ns = now + RESET_PATIENCE_NS;
+    if (link->output.reset == RESET_NONE) {
+        link->output.reset = RESET_DRAINING;
+        link->output.patience_ns = now + RESET_PATIENCE_NS;
     }
-    if (link->reset == RESET_DRAINING) {
+    if (link->output.reset == RESET_DRAINING) {
         bool arrived = has_arrived(link);
-        if (!arrived && now < greatest(link->patience_ns, link->sent_ns + RESET_PATIENCE_NS)) {
-            link->reset_waited = true;
+        if (!arrived &&
+            now < greatest(link->output.patience_ns, link->output.sent_ns + RESET_PATIENCE_NS)) {
+            link->output.reset_waited = true;
             return now + RESET_POLL_NS;
         }
         if (!arrived)
             scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL, NOTICE_RESET_OVERTOOK);
         flow_discard(&link->flow, link->out);
-        link->reset = RESET_PAUSING;
-        link->patience_ns = (link->reset_waited ? now : link->sent_ns) + RESET_GAP_NS;
+        link->output.reset = RESET_PAUSING;
+        link->output.patience_ns =
+            (link->output.reset_waited ? now : link->output.sent_ns) + RESET_GAP_NS;
     }
-    if (link->reset == RESET_PAUSING) {
-        if (now < link->patience_ns)
-            return link->patience_ns;
+    if (link->output.reset == RESET_PAUSING) {
+        if (now < link->output.patience_ns)
+            return link->output.patience_ns;
         if (!send_reset(link))
             return now + RESET_POLL_NS;
-        link->reset = RESET_SENT;
-        link->borrowed_bytes = 0; /* the kernel has dropped its copy */
+        link->output.reset = RESET_SENT;
+        input_note_reset(link);
         share_cut(link->conn, CUTS_RESET);
     }
     return NEVER;
@@ -145,11 +160,11 @@ static uint64_t advance_reset(struct link *link)
 static void tell_host_of_cut(struct link *link)
 {
     struct conn *conn = link->conn;
-    link->cut_told = true;
-    link->edges |= READ_EVENTS | WRITE_EVENTS | POLLRDHUP | POLLHUP | POLLERR;
+    link->output.cut_told = true;
+    readiness_note(link, READ_EVENTS | WRITE_EVENTS | POLLRDHUP | POLLHUP | POLLERR);
     if (flow_whole_cut(&link->flow) == CUT_RESET) {
-        link->error = ECONNRESET;
-    } else if (atomic_load(&conn->reading) || !(link->noticed || conn->epoll_entries)) {
+        failure_set(link, ECONNRESET);
+    } else if (atomic_load(&conn->reading) || !(link->readiness.noticed || conn->epoll_entries)) {
         /* Only this wakes a thread that sleeps in the kernel. It is not done for all, since input
          * that comes after both shutdowns is answered with a reset. */
         REAL(shutdown)(conn->fd, SHUT_RD);
@@ -159,7 +174,7 @@ static void tell_host_of_cut(struct link *link)
 static bool awaits_farewell(struct link *link)
 {
     return flow_sender(&link->flow, link->in) == SENDER_IGNORED &&
-           flow_whole_cut(&link->flow) != CUT_RESET && !link->broken &&
+           flow_whole_cut(&link->flow) != CUT_RESET && !link->failure.broken &&
            !conn_may_be_shared(link->conn);
 }
 
@@ -168,21 +183,21 @@ static uint64_t advance_lingering(struct link *link)
 {
     const struct stream *output = link_output(link);
     bool orphaned = (output->queue.bytes || output->state == STREAM_ENDING) &&
-                    (link_kernel_ready(link) & POLLRDHUP);
+                    (readiness_of_kernel(link) & POLLRDHUP);
     if (!orphaned && (output_is_owed(link) || !awaits_farewell(link))) {
-        link->patience_ns = 0;
+        link->output.patience_ns = 0;
         return NEVER;
     }
-    if (!link->patience_ns)
-        link->patience_ns = link_now_ns(link);
-    uint64_t end_ns =
-        greatest(link->patience_ns, link->sent_ns) + (orphaned ? ORPHAN_NS : FAREWELL_NS);
+    if (!link->output.patience_ns)
+        link->output.patience_ns = link_now_ns(link);
+    uint64_t end_ns = greatest(link->output.patience_ns, link->output.sent_ns) +
+                      (orphaned ? ORPHAN_NS : FAREWELL_NS);
     if (link_now_ns(link) < end_ns)
         return end_ns;
     if (orphaned)
         scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL,
                      "both ends closed a minute ago: the bytes still held are dropped");
-    link_break(link, 0);
+    failure_note(link, 0);
     return NEVER;
 }
 
@@ -191,17 +206,18 @@ static uint64_t advance_lingering(struct link *link)
 static bool resets_at_last(struct link *link)
 {
     const struct conn *conn = link->conn;
-    return link->aborts && !conn->descriptors && !link->host_shut_down &&
-           !flow_whole_cut(&link->flow) && !link->broken && conn->family != AF_UNIX &&
+    return link->output.aborts && !conn->descriptors && !link->output.host_shut_down &&
+           !flow_whole_cut(&link->flow) && !link->failure.broken && conn->family != AF_UNIX &&
            !conn_may_be_shared(conn) && sandbox_allows(NEED_CONNECT);
 }
 
-uint64_t output_advance(struct link *link)
+uint64_t output_advance(struct link *link, bool was_shaped)
 {
     const struct stream *output = link_output(link);
-    if (flow_whole_cut(&link->flow) && !link->cut_told)
+    if (flow_whole_cut(&link->flow) && !link->output.cut_told)
         tell_host_of_cut(link);
-    if (output->queue.ready_bytes && !flow_is_paused(&link->flow, link->out) && send_ready(link))
+    if (output->queue.ready_bytes && !flow_is_paused(&link->flow, link->out) &&
+        output_send_ready(link, was_shaped))
         return link_now_ns(link);
     bool is_through = output->state == STREAM_ENDED && !output->queue.bytes;
     if (is_through && resets_at_last(link))
@@ -213,45 +229,56 @@ uint64_t output_advance(struct link *link)
                   flow_whole_cut(&link->flow) ? CUTS_CLOSE : CUTS_HALF_CLOSE << link->out);
 
     /* A plain close leaves the FIN to the last descriptor, which another process may hold. */
-    bool shuts_down = link->host_shut_down || flow_whole_cut(&link->flow) ||
-                      (link->hangs_up && !link->aborts) ||
+    bool shuts_down = link->output.host_shut_down || flow_whole_cut(&link->flow) ||
+                      (link->output.hangs_up && !link->output.aborts) ||
                       flow_sender(&link->flow, link->out) == SENDER_IGNORED ||
-                      (link->host_closed && awaits_farewell(link));
-    if (is_through && shuts_down && !link->fin_sent &&
-        !(link->host_shut_down && line_has_others(link))) {
+                      (link->output.host_closed && awaits_farewell(link));
+    if (is_through && shuts_down && !link->output.fin_sent &&
+        !(link->output.host_shut_down && line_has_others(link))) {
         REAL(shutdown)(link->conn->fd, SHUT_WR);
         atomic_store(&conn_slot(link->conn)->owes_fin, false);
-        link->fin_sent = link->kernel_ready_stale = true;
+        link->output.fin_sent = true;
+        readiness_doubt(link);
     }
     return link->conn->descriptors ? NEVER : advance_lingering(link);
 }
 
-void output_close(struct link *link)
+void output_shut_down(struct link *link)
 {
-    link->host_closed = true;
-    if (link->conn->state != CONN_OPEN)
+    struct connection_slot *slot = conn_slot(link->conn);
+    if (link->output.host_shut_down)
         return;
-    input_advance(link);
-    link_advance(link);
-    audit_close(link);
-    link->aborts = input_has_unread(link);
-    /* A server that has forked for the connection closes its own copy, and that is no FIN. */
-    bool handed_on = conn_may_be_shared(link->conn) && !slot_has_traffic(link->conn) &&
-                     !flow_held_bytes(&link->flow, link->out);
-    if (flow_sender(&link->flow, link->out) == SENDER_OPEN && !handed_on)
+    link->output.host_shut_down = true;
+    if (slot_is_real(link->conn) && !atomic_exchange(&slot->is_shut, true))
+        atomic_store(&slot->owes_fin, !link->output.fin_sent);
+    if (flow_sender(&link->flow, link->out) == SENDER_OPEN)
         flow_offer_end(&link->flow, link->out);
-    link_advance(link);
+}
+
+void output_note_close(struct link *link)
+{
+    link->output.host_closed = true;
+}
+
+void output_set_aborts(struct link *link, bool aborts)
+{
+    link->output.aborts = aborts;
+}
+
+void output_hang_up(struct link *link)
+{
+    link->output.hangs_up = true;
 }
 
 bool output_is_owed(struct link *link)
 {
     const struct stream *output = link_output(link);
-    if (link->conn->state != CONN_OPEN || link->broken)
+    if (link->conn->state != CONN_OPEN || link->failure.broken)
         return false;
     if (flow_whole_cut(&link->flow) == CUT_RESET)
-        return link->reset != RESET_SENT;
+        return link->output.reset != RESET_SENT;
     return output->queue.bytes || output->state == STREAM_ENDING ||
-           (link->host_shut_down && !link->fin_sent && output->state == STREAM_ENDED);
+           (link->output.host_shut_down && !link->output.fin_sent && output->state == STREAM_ENDED);
 }
 
 bool output_lingers(struct link *link)

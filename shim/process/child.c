@@ -2,7 +2,6 @@
 
 #include "core/shared/attach.h"
 #include "core/shared/executable.h"
-#include "shim/conn/conn.h"
 #include "shim/conn/line.h"
 #include "shim/runtime/sandbox.h"
 

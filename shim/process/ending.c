@@ -5,12 +5,19 @@
 #include "shim/background/threads.h"
 #include "shim/conn/line.h"
 #include "shim/conn/slot.h"
+#include "shim/drive/advance.h"
+#include "shim/drive/lifecycle.h"
+#include "shim/drive/refresh.h"
+#include "shim/drive/settle.h"
 #include "shim/drive/sweep.h"
+#include "shim/drive/visit.h"
 #include "shim/io/input.h"
+#include "shim/io/obstacle.h"
 #include "shim/io/output.h"
 #include "shim/process/streams.h"
 #include "shim/runtime/limit.h"
 #include "shim/wait/epoll_set.h"
+#include "shim/wait/readiness.h"
 
 #include <linux/sockios.h>
 #include <string.h>
@@ -31,8 +38,9 @@ struct drain {
 static bool hangs_in_vain(struct link *link)
 {
     const struct stream *output = link_output(link);
-    return !link->has_deadline && (output->queue.waiting || output->state == STREAM_ENDING) &&
-           (link->out == UP || (link_kernel_ready(link) & POLLRDHUP));
+    return !link->settle.has_deadline &&
+           (output->queue.waiting || output->state == STREAM_ENDING) &&
+           (link->out == UP || (readiness_of_kernel(link) & POLLRDHUP));
 }
 
 /* A peer must not have to wait for the end of a process that only other connections keep alive.
@@ -48,14 +56,14 @@ static bool may_hang_up(struct conn *conn)
 static void close_for_end(struct conn *conn, const struct drain *drain)
 {
     if (drain->has_waited && may_hang_up(conn) && (conn->link || link_open(conn)))
-        conn->link->hangs_up = true;
+        output_hang_up(conn->link);
     struct link *link = conn->link;
-    if (!link || link->host_closed)
+    if (!link || link->output.host_closed)
         return;
     /* A signal makes the process wait for bytes, but not for a FIN alone. */
-    bool waits = drain->process == EXITS || link->in_line || output_is_owed(link);
-    if (waits || link->hangs_up)
-        output_close(link);
+    bool waits = drain->process == EXITS || link->line.in_line || output_is_owed(link);
+    if (waits || link->output.hangs_up)
+        link_finish(link);
     if (!waits)
         flow_hurry(&link->flow, link->out, NULL);
 }
@@ -67,10 +75,10 @@ static void drain_conn(struct conn *conn, void *context)
         return;
     conn_refresh(conn);
     if (conn->link)
-        conn->link->kernel_ready_stale = true;
+        readiness_doubt(conn->link);
     if (drain->process != GOES_ON)
         close_for_end(conn, drain);
-    else if (conn->link && conn->link->in_line && flow_is_framed(&conn->link->flow))
+    else if (conn->link && conn->link->line.in_line && flow_is_framed(&conn->link->flow))
         flow_lose_track(&conn->link->flow, true,
                         "the process hands the connection on in mid-message");
     if (conn->link)
@@ -87,15 +95,15 @@ static void drain_conn(struct conn *conn, void *context)
                          "the process is ending: the bytes that a hang held are sent");
         flow_let_go(&link->flow, NULL);
     } else if (link_now_ns(link) >= limit_ns) {
-        conn_obstruct(conn,
-                      "the process is ending, and --drain has run out: held bytes go at once");
+        obstacle_raise(conn,
+                       "the process is ending, and --drain has run out: held bytes go at once");
     }
     if (conn->plan.obstacle)
         line_hurry(conn_slot(conn));
     if (link_now_ns(link) < limit_ns + DRAIN_GRACE_NS)
         drain->owes = true;
     else
-        link_abandon(link, "the process ended while the peer was not reading: bytes are lost");
+        obstacle_abandon(link, "the process ended while the peer was not reading: bytes are lost");
 }
 
 static void drain_all(struct drain drain)
@@ -124,8 +132,8 @@ static void release(struct conn *conn, void *unused)
 
 static void release_at_exit(struct conn *conn, void *unused)
 {
-    if (conn->link && !conn->link->host_closed)
-        conn->link->aborts = input_has_unread(conn->link);
+    if (conn->link && !conn->link->output.host_closed)
+        output_set_aborts(conn->link, input_has_unread(conn->link));
     if (conn->link)
         input_close(conn->link);
     slot_count_closing(conn);
@@ -181,7 +189,7 @@ static void reclaim(struct conn *conn, void *unused)
     (void)unused;
     conn->used = true;
     if (conn->plan.scope.snapshot)
-        slot_claim(conn);
+        conn_claim_slot(conn);
 }
 
 void ending_after_exec(void)
@@ -196,7 +204,7 @@ void ending_after_exec(void)
 static void obstruct(struct conn *conn, void *reason)
 {
     if (conn->link)
-        conn_obstruct(conn, reason);
+        obstacle_raise(conn, reason);
 }
 
 void ending_let_go(const char *reason)
@@ -275,16 +283,6 @@ void ending_stand_down(const char *reason, bool host_may_connect)
     guard_admit();
 }
 
-void ending_die_of(int number)
-{
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    (void)raise(number);
-    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
-}
-
 /* As wait gives it. It is the last field of the line. */
 static int status_of_main(void)
 {
@@ -314,7 +312,7 @@ void ending_outlived(void)
      * calls exit if glibc would have. */
     int status = count ? status_of_main() : 0;
     if (WIFSIGNALED(status))
-        ending_die_of(WTERMSIG(status));
+        fatal_die_of(WTERMSIG(status));
     if (status)
         REAL(_exit)(WEXITSTATUS(status));
 }

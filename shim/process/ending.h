@@ -32,7 +32,4 @@ void ending_withdraw(void);
  * process end as it would have. */
 void ending_outlived(void);
 
-/* Ends the process by the signal's default action. */
-void ending_die_of(int number);
-
 #endif

@@ -5,7 +5,9 @@
 #include "shim/background/rule_thread.h"
 #include "shim/background/threads.h"
 #include "shim/conn/slot.h"
+#include "shim/drive/lifecycle.h"
 #include "shim/drive/sweep.h"
+#include "shim/drive/visit.h"
 #include "shim/io/input.h"
 #include "shim/process/ending.h"
 #include "shim/process/streams.h"
@@ -89,6 +91,9 @@ __attribute__((constructor)) static void start(void)
     real_find_libc();
     guard_start(after_unseen_fork);
     threads_prepare();
+    pump_prepare(conn_attend);
+    rule_thread_prepare((struct rule_thread_duties){sweep_find_daemon, sweep_now, ending_outlived});
+    fatal_prepare(ending_by_signal);
     attachment.runtime.find_records = slot_find_records;
     attachment_start();
     atomic_store(&sweep_edition, attachment_edition());

@@ -1,5 +1,6 @@
 #include "shim/process/streams.h"
 
+#include "shim/calls/discover.h"
 #include "shim/calls/host_write.h"
 #include "shim/conn/line.h"
 

@@ -1,6 +1,8 @@
 #include "shim/runtime/limit.h"
 
-#include "shim/runtime/kernel.h"
+#include "shim/runtime/real.h"
+
+#include <errno.h>
 
 static struct {
     _Atomic bool is_shown;

@@ -1,5 +1,5 @@
 /* The times at which waiting input came. */
-#include "shim/io/arrivals.h"
+#include "shim/runtime/arrivals.h"
 #include "shim/runtime/pool.h"
 #include "tests/unit/support/core_checks.h"
 

@@ -1,4 +1,4 @@
-#include "shim/io/arrivals.h"
+#include "shim/runtime/arrivals.h"
 
 #include "shim/runtime/pool.h"
 

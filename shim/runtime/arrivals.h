@@ -1,8 +1,8 @@
 /* When the bytes came that wait in the kernel, and that the flow has yet to be offered.
  *
  * It takes no memory while it is empty. Its owner serialises the calls. */
-#ifndef SNAG_SHIM_IO_ARRIVALS_H
-#define SNAG_SHIM_IO_ARRIVALS_H
+#ifndef SNAG_SHIM_RUNTIME_ARRIVALS_H
+#define SNAG_SHIM_RUNTIME_ARRIVALS_H
 
 #include <stdint.h>
 

@@ -1,0 +1,117 @@
+#include "shim/drive/settle.h"
+
+#include "shim/background/fatal.h"
+#include "shim/background/pump.h"
+#include "shim/background/rule_thread.h"
+#include "shim/conn/slot.h"
+#include "shim/drive/advance.h"
+#include "shim/drive/lifecycle.h"
+#include "shim/drive/refresh.h"
+#include "shim/io/dial.h"
+#include "shim/io/input.h"
+#include "shim/io/lookahead.h"
+#include "shim/io/obstacle.h"
+#include "shim/io/output.h"
+#include "shim/runtime/pool.h"
+#include "shim/wait/readiness.h"
+
+static uint64_t advance_all(struct link *link)
+{
+    struct conn *conn = link->conn;
+    if (conn->state == CONN_DIALLING) {
+        bool was_held = link->dial.state != DIAL_KERNEL;
+        uint64_t next_ns = dial_advance(link);
+        if (was_held)
+            conn_check_dial(conn);
+        if (conn->state == CONN_DIALLING)
+            return next_ns;
+    }
+    if (pool_is_low())
+        obstacle_raise(conn, "out of memory");
+    uint64_t next_ns = lookahead_advance(link);
+    next_ns = least(next_ns, link_advance(link));
+    input_put_back(link);
+    /* A step that has just begun may have closed the gate on bytes that are in the kernel. */
+    if ((!link->readiness.is_virtual && conn->descriptors && link_is_gated(link)) ||
+        lookahead_is_behind(link))
+        next_ns = link_now_ns(link);
+    return next_ns;
+}
+
+static bool is_spent(struct link *link)
+{
+    return !link->failure.error && link->dial.state == DIAL_KERNEL && !link->input.borrowed_bytes &&
+           !link->output.hangs_up && !slot_is_busy(conn_slot(link->conn)) &&
+           !output_is_owed(link) && flow_is_spent(&link->flow);
+}
+
+/* Whether the pump must hear of what happens to the kernel's socket. */
+static bool needs_kernel(struct link *link)
+{
+    if (link->output.reset == RESET_SENT || link->dial.state != DIAL_KERNEL || link->conn->calling)
+        return false;
+    return link->readiness.is_virtual || link->conn->waiters ||
+           link->conn->state == CONN_DIALLING || link_output(link)->queue.ready_bytes ||
+           link->output.host_closed;
+}
+
+static void show_firings(struct link *link)
+{
+    uint32_t changes = link->conn->plan.scope.unit_changes + 1;
+    if (link->settle.shown_changes != changes)
+        slot_show_firings(link->conn);
+    link->settle.shown_changes = changes;
+}
+
+/* Whether the link only inspects what passes: nothing is held, due, or to be told to anyone. */
+static bool is_at_rest(struct link *link)
+{
+    const struct conn *conn = link->conn;
+    const struct output_state *output = &link->output;
+    const struct readiness_state *readiness = &link->readiness;
+    return !link->pump.joined && !readiness->is_virtual && !readiness->edges &&
+           !readiness->write_blocked && conn->state == CONN_OPEN && conn->descriptors &&
+           !conn->waiters && !conn_may_be_shared(conn) && !link->failure.error &&
+           !link->failure.broken && !link->input.borrowed_bytes && !link->input.arrivals.count &&
+           !link->lookahead.wanted_bytes && !link->line.in_line && !output->host_shut_down &&
+           !output->host_closed && !output->hangs_up && flow_is_at_rest(&link->flow) &&
+           !link_is_gated(link) && !pool_is_low();
+}
+
+OUT_OF_LINE static void settle_fully(struct link *link)
+{
+    struct conn *conn = link->conn;
+    uint64_t next_ns = advance_all(link);
+    if (!conn->descriptors && !output_lingers(link)) {
+        pump_leave(link);
+        input_close(link);
+        own_close(&conn->fd);
+        conn_destroy(conn);
+        return;
+    }
+    if (conn->descriptors && is_spent(link)) {
+        link_close(link);
+        return;
+    }
+    show_firings(link);
+
+    link->settle.has_deadline = next_ns != NEVER;
+    if (link->line.in_line || output_is_owed(link))
+        fatal_arm();
+    bool published = readiness_publish(link);
+    if (pump_expect(link, next_ns, needs_kernel(link)) && published)
+        return;
+    rule_thread_stand_in();
+    if (!conn->plan.obstacle) {
+        obstacle_lack_pump(link);
+        settle_fully(link);
+    }
+}
+
+void link_settle(struct link *link)
+{
+    if (is_at_rest(link))
+        show_firings(link);
+    else
+        settle_fully(link);
+}

@@ -1,0 +1,110 @@
+#include "shim/drive/visit.h"
+
+#include "shim/drive/lifecycle.h"
+#include "shim/drive/refresh.h"
+#include "shim/drive/settle.h"
+#include "shim/drive/sweep.h"
+#include "shim/wait/readiness.h"
+
+/* A conn that waits for a window, or for a daemon, has to look at the clock at each use. */
+static void mark_idle(struct conn *conn)
+{
+    uint64_t edition = 0;
+    if (conn->state == CONN_OPEN && attachment.started) {
+        edition = attachment_edition_of(conn->plan.scope.snapshot);
+        uint64_t due_ns = edition ? conn->plan.next_edge_ns : conn->plan.scope.now_ns + RETRY_NS;
+        if (due_ns != NEVER) {
+            edition = 0;
+            sweep_expect(due_ns);
+        }
+    }
+    atomic_store(&conn->idle_edition, edition);
+}
+
+static void refresh_for_host(struct conn *conn)
+{
+    conn_refresh(conn);
+    if (conn->link)
+        readiness_note_call(conn->link);
+}
+
+bool conn_enter(struct conn *conn, int fd)
+{
+    if (!guard_enter())
+        return false;
+    lock_take(&conn->lock);
+    if (table_get(fd, ENTRY_CONN) != conn) {
+        lock_drop(&conn->lock);
+        guard_leave();
+        return false;
+    }
+    refresh_for_host(conn);
+    return true;
+}
+
+bool conn_return(struct conn *conn, uint32_t serial)
+{
+    guard_return();
+    lock_take(&conn->lock);
+    if (atomic_load(&conn->serial) != serial || !conn->descriptors)
+        return false;
+    refresh_for_host(conn);
+    return true;
+}
+
+void conn_leave(struct conn *conn)
+{
+    if (conn->state != CONN_FREE && !conn_is_dormant(conn)) {
+        if (conn->link)
+            link_settle(conn->link);
+        if (!conn->link)
+            mark_idle(conn);
+    }
+    lock_drop(&conn->lock);
+    guard_leave();
+}
+
+/* The conn may have been closed, or even reused, since the event: settling is harmless then. */
+void conn_attend(struct conn *conn, unsigned events)
+{
+    if (!guard_enter())
+        return;
+    lock_take(&conn->lock);
+    if (conn->link && !conn_is_dormant(conn)) {
+        readiness_note(conn->link, events);
+        if (events)
+            readiness_doubt(conn->link);
+        conn_refresh(conn);
+    }
+    conn_leave(conn);
+}
+
+bool conn_each(void (*visit)(struct conn *conn, void *context), void *context)
+{
+    for (struct conn *conn = conn_first(); conn; conn = conn->next_ever) {
+        if (!guard_enter())
+            return false;
+        lock_take(&conn->lock);
+        /* A close from a signal handler that interrupted the shim leaves its conn behind. */
+        if (conn->state > CONN_UNCONNECTED && conn->descriptors &&
+            table_get(conn->fd, ENTRY_CONN) != conn)
+            conn_destroy(conn);
+        if (conn->state > CONN_UNCONNECTED && !conn_is_dormant(conn))
+            visit(conn, context);
+        conn_leave(conn);
+    }
+    return true;
+}
+
+void conn_each_quietly(void (*visit)(struct conn *conn, void *context), void *context)
+{
+    for (struct conn *conn = conn_first(); conn; conn = conn->next_ever) {
+        if (!guard_enter())
+            return;
+        lock_take(&conn->lock);
+        if (conn->state > CONN_UNCONNECTED && !conn_is_dormant(conn))
+            visit(conn, context);
+        lock_drop(&conn->lock);
+        guard_leave();
+    }
+}

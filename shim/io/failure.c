@@ -1,0 +1,32 @@
+#include "shim/io/failure.h"
+
+#include "shim/wait/readiness.h"
+
+void failure_note(struct link *link, int error)
+{
+    if (error && !flow_whole_cut(&link->flow))
+        link->failure.error = error;
+    link->failure.broken = true;
+    readiness_doubt(link);
+    readiness_note(link, READ_EVENTS | WRITE_EVENTS | POLLERR | POLLHUP);
+    flow_let_go(&link->flow, NULL);
+    flow_discard(&link->flow, link->out);
+}
+
+void failure_set(struct link *link, int error)
+{
+    link->failure.error = error;
+}
+
+int failure_take(struct link *link)
+{
+    int error = link->failure.error;
+    link->failure.error = 0;
+    return error;
+}
+
+bool failure_is_anothers(struct link *link)
+{
+    return link->conn->plan.scope.is_shared &&
+           (kernel_events(link->conn->fd) & (POLLERR | POLLHUP)) == (POLLERR | POLLHUP);
+}
