@@ -6,8 +6,28 @@ endif()
 add_library(snag_shim SHARED ${shim_sources})
 set_target_properties(snag_shim PROPERTIES OUTPUT_NAME snag)
 
-find_package(Threads REQUIRED)
-target_link_libraries(snag_shim PRIVATE snag_core Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(snag_shim PRIVATE snag_core)
+
+# glibc 2.34 moved these functions into libc, under a version that no older one has. Linking against
+# an empty likeness of their old library leaves the references with no version, which any glibc
+# satisfies. The likenesses are never loaded.
+function(link_as_before_2_34 name soname)
+  list(TRANSFORM ARGN REPLACE ".+" "void \\0(void) {}\n" OUTPUT_VARIABLE definitions)
+  string(CONCAT text ${definitions})
+  file(CONFIGURE OUTPUT ${name}.c CONTENT "${text}")
+  add_library(${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  set_target_properties(${name} PROPERTIES NO_SONAME ON C_VISIBILITY_PRESET default
+                        EXPORT_COMPILE_COMMANDS OFF LIBRARY_OUTPUT_DIRECTORY likenesses)
+  target_compile_options(${name} PRIVATE -w)
+  target_link_options(${name} PRIVATE LINKER:-soname,${soname})
+  add_dependencies(snag_shim ${name})
+  target_link_libraries(snag_shim PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/likenesses/lib${name}.so)
+endfunction()
+link_as_before_2_34(old_pthread libpthread.so.0 pthread_create pthread_attr_setstacksize
+                    pthread_sigmask __pthread_register_cancel __pthread_unregister_cancel
+                    __pthread_unwind_next)
+link_as_before_2_34(old_dl libdl.so.2 dlsym dladdr dladdr1 dlerror dlinfo)
+set_target_properties(snag_shim PROPERTIES SKIP_BUILD_RPATH ON)
 
 # Fortification would turn the hooks' own names into inline wrappers. Lazy binding and dynamic TLS
 # both enter the loader, which may allocate, from wherever a hook happens to be called.

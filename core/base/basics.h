@@ -13,6 +13,11 @@
 #define BIT(index) (UINT64_C(1) << (index))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
+/* A hot path becomes one function with all that it calls, up to what is kept out of line. That
+ * also keeps a slow path's stack frame out of a quick one. */
+#define HOT_PATH __attribute__((flatten))
+#define OUT_OF_LINE __attribute__((noinline))
+
 static inline uint64_t least(uint64_t one, uint64_t other)
 {
     return one < other ? one : other;

@@ -39,6 +39,14 @@ bool text_mentions(struct text text, struct text word)
     return false;
 }
 
+uint64_t text_leading_number(const char *text)
+{
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        number = 10 * number + (uint64_t)(*text - '0');
+    return number;
+}
+
 struct text text_number(struct digits *digits, uint64_t number, unsigned base)
 {
     size_t start = sizeof digits->room;

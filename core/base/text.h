@@ -51,6 +51,9 @@ bool text_is(struct text text, struct text word);
 bool text_begins(struct text text, struct text word);
 bool text_mentions(struct text text, struct text word);
 
+/* The number that the text begins with, or 0. Not strtol, whose symbol differs between glibcs. */
+uint64_t text_leading_number(const char *text);
+
 struct digits {
     char room[20];
 };

@@ -116,7 +116,7 @@ static void finder_close(struct layer *layer)
     runtime->give(finder, sizeof *finder);
 }
 
-static void finder_skip(struct layer *layer, enum direction direction, uint64_t size)
+OUT_OF_LINE static void finder_skip(struct layer *layer, enum direction direction, uint64_t size)
 {
     (void)size;
     struct finder *finder = (struct finder *)layer;
@@ -128,8 +128,8 @@ static void finder_skip(struct layer *layer, enum direction direction, uint64_t 
     finder->client_spoke_last = direction == UP;
 }
 
-static void finder_feed(struct layer *layer, enum direction direction, const void *data,
-                        size_t size)
+OUT_OF_LINE static void finder_feed(struct layer *layer, enum direction direction, const void *data,
+                                    size_t size)
 {
     struct finder *finder = (struct finder *)layer;
     finder_skip(layer, direction, size);

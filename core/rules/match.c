@@ -85,7 +85,7 @@ bool scope_is_spared(const struct scope *scope)
     return true;
 }
 
-bool scope_admits(const struct scope *scope, const struct rule *rule)
+OUT_OF_LINE bool scope_admits(const struct scope *scope, const struct rule *rule)
 {
     const struct ruleset *set = scope->snapshot->set;
     return (uint32_t)(rule - set->rules) < scope->rule_limit &&

@@ -31,8 +31,8 @@ static void post(struct board *board, struct event *event, const struct request_
     board_post(board, event);
 }
 
-void scope_report(struct scope *scope, enum event_type type, const struct request_label *label,
-                  const char *reason)
+OUT_OF_LINE void scope_report(struct scope *scope, enum event_type type,
+                              const struct request_label *label, const char *reason)
 {
     struct event event = scope_event(scope, type);
     post(scope->snapshot->board, &event, label, reason);
@@ -109,6 +109,6 @@ void scope_show_firings(const struct scope *scope, struct connection_slot *slot)
             if (count < STACK_MAX)
                 atomic_store_explicit(&slot->active[count++], (uint16_t)(firing->rule->counter + 1),
                                       memory_order_relaxed);
-    for (; count < STACK_MAX; count++)
+    for (; count < STACK_MAX && atomic_load(&slot->active[count]); count++)
         atomic_store_explicit(&slot->active[count], 0, memory_order_relaxed);
 }

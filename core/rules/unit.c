@@ -94,8 +94,8 @@ struct firing *unit_add(struct unit **unit, struct scope *scope, const struct ru
     return firing;
 }
 
-struct firing *unit_draw(struct unit **unit, struct scope *scope, const struct rule *rule,
-                         const struct request_label *label)
+OUT_OF_LINE struct firing *unit_draw(struct unit **unit, struct scope *scope,
+                                     const struct rule *rule, const struct request_label *label)
 {
     uint64_t ordinal;
     const struct step *step = scope_draw(scope, rule, &ordinal);
@@ -121,7 +121,7 @@ static void drop_firing(struct firing **place)
     runtime->give(firing, sizeof *firing);
 }
 
-void unit_release(struct unit *unit)
+OUT_OF_LINE void unit_release(struct unit *unit)
 {
     if (!unit || --unit->references)
         return;

@@ -13,16 +13,16 @@ struct inspection {
     const char *next; /* the byte that must come out next for them to stay in place */
 };
 
-static void append(struct flow *flow, enum direction direction, const struct stamp *stamp,
-                   const void *data, size_t size)
+OUT_OF_LINE static void append(struct flow *flow, enum direction direction,
+                               const struct stamp *stamp, const void *data, size_t size)
 {
     struct stream *stream = &flow->streams[direction];
     if (stream->state == STREAM_OPEN && !flow->out_of_memory)
         flow->out_of_memory = !queue_append(&stream->queue, runtime_of(flow), *stamp, data, size);
 }
 
-void flow_keep(struct flow *flow, enum direction direction, const struct iovec *parts,
-               size_t offset, size_t size)
+OUT_OF_LINE void flow_keep(struct flow *flow, enum direction direction, const struct iovec *parts,
+                           size_t offset, size_t size)
 {
     struct stamp stamp = {.offered_ns = flow->plan->scope.now_ns};
     for (size_t start = 0; start < size; start += parts++->iov_len) {
@@ -49,7 +49,7 @@ static void enqueue(void *context, enum direction direction, const struct stamp 
     struct flow *flow = context;
     struct inspection *inspection = flow->inspection;
     if (inspection && inspection->direction == direction && inspection->next == data &&
-        !stamp_has_units(stamp)) {
+        !flow_is_shaped(flow, direction)) {
         inspection->next += size;
         inspection->passed_bytes += size;
         return;
@@ -97,7 +97,7 @@ void flow_close(struct flow *flow)
     }
 }
 
-void flow_size_up(struct flow *flow)
+OUT_OF_LINE void flow_size_up(struct flow *flow)
 {
     flow->seen_unit_changes = flow->plan->scope.unit_changes;
     flow->shapes[DOWN] = schedule_shape(&flow->plan->scope, DOWN);
@@ -259,7 +259,7 @@ void flow_take_back(struct flow *flow, enum direction direction, uint64_t size)
     }
 }
 
-void flow_hurry(struct flow *flow, enum direction direction, const char *reason)
+OUT_OF_LINE void flow_hurry(struct flow *flow, enum direction direction, const char *reason)
 {
     struct stream *stream = &flow->streams[direction];
     if (reason && stream->queue.waiting)
@@ -359,8 +359,15 @@ bool flow_is_spent(struct flow *flow)
     return true;
 }
 
+static bool is_still(struct flow *flow, enum direction direction)
+{
+    const struct stream *stream = &flow->streams[direction];
+    return !stream->queue.bytes && stream->state != STREAM_ENDING && !flow->is_cut_off[direction] &&
+           !flow_is_shaped(flow, direction);
+}
+
 bool flow_is_at_rest(struct flow *flow)
 {
-    return flow_is_clear(flow, DOWN) && flow_is_clear(flow, UP) && !flow->out_of_memory &&
+    return is_still(flow, DOWN) && is_still(flow, UP) && !flow->out_of_memory &&
            flow->plan->reads && stack_is_at_rest(&flow->stack);
 }

@@ -80,9 +80,9 @@ bool flow_is_roomy(struct flow *flow, enum direction direction);
 void flow_offer(struct flow *flow, enum direction direction, const void *data, size_t size);
 void flow_offer_end(struct flow *flow, enum direction direction);
 
-/* Offers the first `size` bytes of `parts`, which stay where they are if no rule touches them. It
- * returns true then, and the owner moves them itself, ahead of whatever is offered later. If it
- * cannot move them all, flow_keep queues those from `offset` on. */
+/* Offers the first `size` bytes of `parts`, which stay where they are unless a rule changes or
+ * times them. It returns true then, and the owner moves them itself, ahead of whatever is offered
+ * later. If it cannot move them all, flow_keep queues those from `offset` on. */
 bool flow_inspect(struct flow *flow, enum direction direction, const struct iovec *parts,
                   size_t size);
 void flow_keep(struct flow *flow, enum direction direction, const struct iovec *parts,

@@ -16,14 +16,6 @@ struct stamp {
     enum part part;
 };
 
-static inline bool stamp_has_units(const struct stamp *stamp)
-{
-    for (int i = 0; i < PROTOCOLS; i++)
-        if (stamp->units[i])
-            return true;
-    return false;
-}
-
 void stamp_hold(const struct stamp *stamp);
 
 /* Gives up its units, and forgets them. */

@@ -39,8 +39,8 @@ static void finish_from(struct stack *stack, const struct tier *first, enum dire
     stack->outlet->end(stack->context, direction, &stamp);
 }
 
-static void hand_on(void *context, enum direction direction, struct unit *unit, enum part part,
-                    const void *data, size_t size)
+HOT_PATH static void hand_on(void *context, enum direction direction, struct unit *unit,
+                             enum part part, const void *data, size_t size)
 {
     struct tier *tier = context;
     tier->unit = unit;

@@ -43,12 +43,15 @@ static bool has_died(const union edition *edition)
     return atomic_load(&edition->owner) & FUTEX_OWNER_DIED;
 }
 
-bool attachment_has_live_daemon(uint64_t now)
+bool attachment_hears_daemon(uint64_t now)
 {
-    if (has_died(atomic_load(&attachment.edition)))
-        return false;
     uint64_t heartbeat_ns = atomic_load(&tie.published_rules->heartbeat_ns);
     return heartbeat_ns && now < heartbeat_ns + HEARTBEAT_STALE_NS;
+}
+
+bool attachment_has_live_daemon(uint64_t now)
+{
+    return !has_died(atomic_load(&attachment.edition)) && attachment_hears_daemon(now);
 }
 
 /* The slot that this pid had before an exec, or else a free one, as a member. An exec ends the
@@ -99,7 +102,7 @@ static int32_t pid_in_proc(void)
     char number[16] = "";
     bool found =
         sandbox_allows(NEED_FILES) && readlink("/proc/self", number, sizeof number - 1) > 0;
-    return found ? (int32_t)strtol(number, NULL, 10) : 0;
+    return found ? (int32_t)text_leading_number(number) : 0;
 }
 
 static const char *adopt(const struct handshake *handshake)

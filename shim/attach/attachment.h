@@ -63,6 +63,9 @@ bool attachment_retry(bool (*detach)(void));
 
 bool attachment_has_live_daemon(uint64_t now_ns);
 
+/* The same, for a caller that knows the daemon's process to be there: it may have been stopped. */
+bool attachment_hears_daemon(uint64_t now_ns);
+
 /* The rules in force, with a reference, unless they are `known`: then NULL. An empty set while the
  * daemon is dead, and NULL if there never was one. */
 struct snapshot *attachment_newer_snapshot(const struct snapshot *known, uint64_t now_ns);

@@ -2,10 +2,10 @@
 
 #include "core/shared/layout.h"
 #include "shim/runtime/guard.h"
+#include "shim/runtime/kernel.h"
 
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #define BOARD_START_BYTES offsetof(struct board, blocks[0].draws)
 #define BOARD_ANCHOR_OFFSET (BOARD_START_BYTES - PIECE_BYTES)
@@ -54,7 +54,7 @@ static void *reach(char **anchor, size_t distance, size_t size, void *address)
 static bool has_size(int file, size_t size)
 {
     struct stat status;
-    return fstat(file, &status) == 0 && (size_t)status.st_size == size;
+    return kernel_stat(file, "", &status) && (size_t)status.st_size == size;
 }
 
 static void forget_pieces(void)

@@ -5,7 +5,6 @@
 #include "shim/background/threads.h"
 
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
 #define TICK_NS (250 * NS_PER_MS)
@@ -19,11 +18,12 @@ static struct {
     struct rule_thread_duties duties;
     struct epitaph epitaph;
     _Atomic uint32_t epitaph_rest; /* where it points until there is a process slot */
+    _Atomic uint32_t engaged_links;
     _Atomic bool stands_in;
     _Atomic bool has_grown_table;
     struct snapshot *snapshot;
     uint64_t edge_ns;
-    uint64_t busy_ns; /* when the process last had a link */
+    uint64_t busy_ns; /* when a link last needed it */
     _Atomic uint64_t counted_ns;
     _Atomic bool host_has_threads;
 } rule_thread = {.thread = {.name = "snag-watcher", .run = run, .rouse = attachment_rouse}};
@@ -35,7 +35,7 @@ void rule_thread_prepare(struct rule_thread_duties duties)
 
 static bool host_has_threads(void)
 {
-    if (__libc_single_threaded)
+    if (libc_is_alone())
         return false;
     uint64_t now = now_ns();
     if (now >= atomic_load(&rule_thread.counted_ns) + TICK_NS) {
@@ -47,7 +47,8 @@ static bool host_has_threads(void)
 
 static bool is_needed(void)
 {
-    return atomic_load(&link_count) || !attachment_is_within_reach() || host_has_threads();
+    return atomic_load(&rule_thread.engaged_links) || !attachment_is_within_reach() ||
+           host_has_threads();
 }
 
 /* Returns whether the connections need a sweep. Inside the guard. */
@@ -71,7 +72,7 @@ static bool follow_rules(uint64_t now)
 /* Inside the guard. */
 static bool retires(uint64_t now)
 {
-    if (atomic_load(&link_count) || pump_is_running())
+    if (atomic_load(&rule_thread.engaged_links) || pump_is_running())
         rule_thread.busy_ns = now;
     if (now < rule_thread.busy_ns + IDLE_NS)
         return false;
@@ -81,7 +82,7 @@ static bool retires(uint64_t now)
 
 static void run(void)
 {
-    int32_t tid = gettid();
+    int32_t tid = kernel_thread_id();
     epitaph_aim(&rule_thread.epitaph, &rule_thread.epitaph_rest);
     libc.syscall(SYS_set_robust_list, &rule_thread.epitaph.head, sizeof rule_thread.epitaph.head);
     rule_thread.busy_ns = now_ns();
@@ -111,7 +112,7 @@ static void run(void)
 static void presize_descriptor_table(int fd)
 {
     struct rlimit64 limit;
-    if (!__libc_single_threaded || REAL(prlimit64)(0, RLIMIT_NOFILE, NULL, &limit) != 0)
+    if (threads_of_host() != 1 || REAL(prlimit64)(0, RLIMIT_NOFILE, NULL, &limit) != 0)
         return;
     int last = (int)least(limit.rlim_cur, PRESIZED_DESCRIPTORS) - 1;
     int copy = REAL(fcntl64)(fd, F_DUPFD_CLOEXEC, last);
@@ -135,6 +136,15 @@ void rule_thread_review(int fd)
             "cannot start a thread: idle connections will feel changes at their next use");
 }
 
+void rule_thread_engage(struct link *link, bool engages)
+{
+    if (engages != (link->rule_thread.engaged_forks == attachment.forks + 1))
+        atomic_fetch_add(&rule_thread.engaged_links, engages ? 1 : UINT32_MAX);
+    link->rule_thread.engaged_forks = engages ? attachment.forks + 1 : 0;
+    if (engages)
+        rule_thread_review(link->conn->fd);
+}
+
 void rule_thread_stand_in(void)
 {
     atomic_store(&rule_thread.stands_in, true);
@@ -143,4 +153,5 @@ void rule_thread_stand_in(void)
 void rule_thread_forked(void)
 {
     rule_thread.counted_ns = 0;
+    rule_thread.engaged_links = 0;
 }

@@ -8,8 +8,6 @@
 
 #include <link.h>
 #include <pthread.h>
-#include <sys/single_threaded.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* Enough for the host's exit handlers too, which run on the last thread of a process. */
@@ -68,7 +66,7 @@ static void *run(void *argument)
 {
     self = argument;
     guard_adopt_thread();
-    atomic_store(&self->tid, gettid());
+    atomic_store(&self->tid, kernel_thread_id());
     if (sandbox_allows(NEED_PROCESS)) {
         REAL(prctl)(PR_SET_NAME, self->name);
         REAL(prctl)(PR_SET_TIMERSLACK, 1);
@@ -210,13 +208,13 @@ static uint32_t count_own(void)
 
 uint32_t threads_of_host(void)
 {
-    if (__libc_single_threaded)
+    if (libc_is_alone())
         return 1;
     uint32_t own;
     struct stat tasks;
     do {
         own = count_own();
-        if (!sandbox_allows(NEED_FILES) || stat("/proc/self/task", &tasks) != 0)
+        if (!sandbox_allows(NEED_FILES) || !kernel_stat(AT_FDCWD, "/proc/self/task", &tasks))
             return 0;
     } while (own != count_own());
     return (uint32_t)greatest(tasks.st_nlink - least(tasks.st_nlink, 2 + own), 1);

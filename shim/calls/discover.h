@@ -30,6 +30,8 @@ static inline struct conn *conn_current(int fd, bool is_socket)
     struct conn *conn = entry_pointer(entry, ENTRY_CONN);
     if (conn ? conn_is_idle(conn) : entry != ENTRY_UNKNOWN && !(is_socket && entry == ENTRY_VACANT))
         return conn;
+    if (conn && atomic_load(&conn->linked) && !atomic_load(&conns_dormant))
+        return conn; /* its next visit does that */
     return conn_update(fd, is_socket);
 }
 

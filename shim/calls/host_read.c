@@ -206,12 +206,6 @@ static ssize_t block_in_kernel(struct reading *reading, int flags)
     return absorb(reading, got);
 }
 
-/* Whether another thread's request may get an invented answer, which must wake this one. */
-static bool expects_invention(const struct link *link)
-{
-    return link->in == DOWN && link->conn->plan.may_edit;
-}
-
 static ssize_t read_ungated(struct reading *reading, struct link *link, bool may_wait)
 {
     struct call *call = &reading->call;
@@ -226,7 +220,7 @@ static ssize_t read_ungated(struct reading *reading, struct link *link, bool may
         got = absorb(reading, call_kernel(reading, flags | MSG_DONTWAIT, SIZE_MAX));
     if (got != -EAGAIN || !may_wait || !call_blocks(call))
         return got;
-    if (!opaque && (expects_invention(link) || link->lookahead.wanted_bytes))
+    if (!opaque && (link_expects_invention(link) || link->lookahead.wanted_bytes))
         return call_wait(call) ?: LOOK_AGAIN;
     return block_in_kernel(reading, flags);
 }
@@ -320,13 +314,20 @@ static ssize_t finish(struct reading *reading, ssize_t got)
     return done ?: got;
 }
 
+/* False if the kernel is to answer, whatever the rules. */
+static bool prepare(struct reading *reading, struct conn *conn, int fd, struct msghdr *message,
+                    int flags)
+{
+    *reading = (struct reading){{conn, fd, flags, SO_RCVTIMEO, atomic_load(&conn->serial), 0},
+                                .message = message};
+    return !(flags & (MSG_OOB | MSG_ERRQUEUE)) &&
+           cursor_open(&reading->cursor, message, !discards(reading)) && reading->cursor.left_bytes;
+}
+
 static bool begin(struct reading *reading, struct conn *conn, int fd, struct msghdr *message,
                   int flags)
 {
-    *reading = (struct reading){{conn, fd, flags, SO_RCVTIMEO, 0, 0}, .message = message};
-    return !(flags & (MSG_OOB | MSG_ERRQUEUE)) &&
-           cursor_open(&reading->cursor, message, !discards(reading)) &&
-           reading->cursor.left_bytes && call_enter(&reading->call);
+    return prepare(reading, conn, fd, message, flags) && call_enter(&reading->call);
 }
 
 ssize_t host_read(struct conn *conn, int fd, struct msghdr *message, int flags)
@@ -342,8 +343,8 @@ ssize_t host_read(struct conn *conn, int fd, struct msghdr *message, int flags)
     return finish(&reading, LOOK_AGAIN);
 }
 
-ssize_t host_read_resume(struct conn *conn, int fd, struct msghdr *message, int flags,
-                         ssize_t result)
+OUT_OF_LINE static ssize_t resume_slowly(struct conn *conn, int fd, struct msghdr *message,
+                                         int flags, ssize_t result)
 {
     struct reading reading;
     bool began = begin(&reading, conn, fd, message, flags);
@@ -353,6 +354,44 @@ ssize_t host_read_resume(struct conn *conn, int fd, struct msghdr *message, int 
     if (result < 0)
         message->msg_controllen = 0;
     return finish(&reading, absorb(&reading, result));
+}
+
+bool host_read_begin_resting(struct conn *conn, int flags)
+{
+    if ((flags & ~PLAIN_READ_FLAGS) || !conn_is_resting(conn) ||
+        !atomic_load(&conn->may_read_first))
+        return false;
+    atomic_store(&conn->reading, true);
+    if (atomic_load(&conn->edition)) /* or else a visit has just begun */
+        return true;
+    atomic_store(&conn->reading, false);
+    return false;
+}
+
+/* A rule has touched the bytes that the host's own call got, so the flow has them. */
+OUT_OF_LINE static ssize_t read_from_flow(struct conn *conn, int fd, struct msghdr *message,
+                                          int flags, size_t got)
+{
+    struct reading reading;
+    conn_stop_resting(conn);
+    prepare(&reading, conn, fd, message, flags);
+    reading.kernel_has_more = got == reading.cursor.left_bytes;
+    return finish(&reading, LOOK_AGAIN);
+}
+
+HOT_PATH ssize_t host_read_resume(struct conn *conn, int fd, struct msghdr *message, int flags,
+                                  ssize_t result)
+{
+    if (result <= 0 || (flags & ~PLAIN_READ_FLAGS) || message->msg_controllen ||
+        !conn_enter_resting(conn, fd))
+        return resume_slowly(conn, fd, message, flags, result);
+    struct link *link = conn->link;
+    atomic_store_explicit(&conn->reading, false, memory_order_release);
+    input_note_read(link, (size_t)result);
+    if (!flow_inspect(&link->flow, link->in, message->msg_iov, (size_t)result))
+        return read_from_flow(conn, fd, message, flags, (size_t)result);
+    conn_leave_resting(conn, true);
+    return result;
 }
 
 void host_read_pass(struct conn *conn, int fd, ssize_t size)

@@ -1,6 +1,7 @@
 #include "shim/calls/host_write.h"
 
 #include "shim/background/pump.h"
+#include "shim/background/rule_thread.h"
 #include "shim/calls/descriptors.h"
 #include "shim/conn/line.h"
 #include "shim/drive/advance.h"
@@ -70,8 +71,11 @@ static struct passage find_passage(struct writing *writing, size_t size, bool wh
     }
 
     /* Bytes are queued for later only if there will be a thread to send them. */
-    if (!writing->probed && flow_is_shaped(&link->flow, link->out) && !pump_start())
-        obstacle_lack_pump(link);
+    if (!writing->probed && flow_is_shaped(&link->flow, link->out)) {
+        rule_thread_engage(link, true);
+        if (!pump_start())
+            obstacle_lack_pump(link);
+    }
     line_follow_writers(link, true);
     uint64_t opaque = line_has_others(link) ? 0 : flow_opaque(&link->flow, link->out);
     if (opaque >= size || (opaque && !whole))
@@ -131,7 +135,7 @@ static ssize_t note_sent(struct conn *conn, ssize_t sent)
     return sent;
 }
 
-static ssize_t end(struct writing *writing, ssize_t done, ssize_t last)
+OUT_OF_LINE static ssize_t end(struct writing *writing, ssize_t done, ssize_t last)
 {
     struct conn *conn = writing->call.conn;
     if (done && kernel_ends_connection(last) && last != -EPIPE)
@@ -167,23 +171,38 @@ static ssize_t send_directly(struct writing *writing, const struct msghdr *messa
     return note_sent(call->conn, sent);
 }
 
-static void offer(struct writing *writing, struct link *link, const struct slice *slice)
+/* Sends at once what nothing holds back. Returns whether all the bytes have gone as they were. */
+static inline bool offer(struct link *link, const struct iovec *parts, size_t count, size_t size,
+                         int flags)
 {
     struct flow *flow = &link->flow;
     bool may_send = !link->line.in_line;
-    if (flow_inspect(flow, link->out, slice->parts, slice->size)) {
-        size_t sent =
-            may_send ? output_send(link, slice->parts, slice->count, writing->call.flags & MSG_MORE)
-                     : 0;
-        if (sent < slice->size && !link->failure.broken)
-            flow_keep(flow, link->out, slice->parts, sent, slice->size);
-    } else if (may_send && !flow_is_shaped(flow, link->out)) {
+    if (flow_inspect(flow, link->out, parts, size)) {
+        size_t sent = may_send ? output_send(link, parts, count, flags & MSG_MORE) : 0;
+        if (sent < size && !link->failure.broken)
+            flow_keep(flow, link->out, parts, sent, size);
+        return sent == size;
+    }
+    if (may_send && !flow_is_shaped(flow, link->out)) {
         flow_hurry(flow, link->out, NULL);
         output_send_ready(link, false);
     }
+    return false;
 }
 
-/* Returns `size`, or the error with which the kernel has just refused all of those bytes. */
+/* Follows offers that began at `position`. Returns `size`, or the error with which the kernel has
+ * just refused all of those bytes. */
+OUT_OF_LINE static ssize_t conclude_offers(struct link *link, uint64_t position, size_t size)
+{
+    if (pool_is_low())
+        obstacle_raise(link->conn, "out of memory");
+    if (link->line.in_line || link_output(link)->queue.bytes)
+        link_advance(link);
+    bool is_refused =
+        link->failure.broken && link->failure.error && link->line.sent_position == position;
+    return is_refused ? -failure_take(link) : (ssize_t)size;
+}
+
 static ssize_t pass_through_flow(struct writing *writing, struct cursor *cursor, size_t size)
 {
     struct link *link = writing->call.conn->link;
@@ -192,15 +211,9 @@ static ssize_t pass_through_flow(struct writing *writing, struct cursor *cursor,
     writing->unbroken_bytes += size;
     for (size_t left = size; left; left -= slice.size) {
         cursor_slice(cursor, left, &slice);
-        offer(writing, link, &slice);
+        offer(link, slice.parts, slice.count, slice.size, writing->call.flags);
     }
-    if (pool_is_low())
-        obstacle_raise(link->conn, "out of memory");
-    if (link->line.in_line || link_output(link)->queue.bytes)
-        link_advance(link);
-    bool is_refused =
-        link->failure.broken && link->failure.error && link->line.sent_position == position;
-    return is_refused ? -failure_take(link) : (ssize_t)size;
+    return conclude_offers(link, position, size);
 }
 
 static int await_empty_queue(struct writing *writing, const char *reason)
@@ -230,8 +243,8 @@ static const char *obstacle_in(const struct msghdr *message, int flags)
     return flags & MSG_ZEROCOPY ? "the program sends with MSG_ZEROCOPY" : NULL;
 }
 
-static ssize_t write_all(struct writing *writing, const struct msghdr *message,
-                         struct cursor *cursor)
+OUT_OF_LINE static ssize_t write_all(struct writing *writing, const struct msghdr *message,
+                                     struct cursor *cursor)
 {
     const char *obstacle = obstacle_in(message, writing->call.flags);
     ssize_t done = 0;
@@ -263,11 +276,56 @@ static ssize_t write_all(struct writing *writing, const struct msghdr *message,
     return end(writing, done, last);
 }
 
-ssize_t host_write(struct conn *conn, int fd, const struct msghdr *message, int flags)
+/* Whether the conn rests, and its flow need not see that many bytes. They then go by the host's own
+ * call, with no lock held, and `note_unseen` follows. */
+static inline bool may_go_unseen(const struct conn *conn, size_t size)
 {
-    struct writing writing = {.call = {conn, fd, flags, SO_SNDTIMEO, 0, 0}};
+    return conn_is_resting(conn) && size <= atomic_load(&conn->opaque_bytes);
+}
+
+static ssize_t note_unseen(struct conn *conn, int fd, uint32_t serial, ssize_t sent)
+{
+    if (sent > 0 && conn_enter_resting(conn, fd)) {
+        if (atomic_load(&conn->serial) == serial)
+            note_sent(conn, sent);
+        conn_leave_resting(conn, true);
+        return sent;
+    }
+    struct writing writing = {.call = {.conn = conn, .fd = fd}, .signalled = true};
+    if (sent == -EAGAIN || !call_enter(&writing.call))
+        return sent;
+    return end(&writing, 0, writing.call.serial == serial ? note_sent(conn, sent) : sent);
+}
+
+/* With a resting conn entered. */
+static inline ssize_t write_inspected(struct conn *conn, int fd, const struct msghdr *message,
+                                      int flags, size_t size)
+{
+    struct link *link = conn->link;
+    uint64_t position = link->line.sent_position;
+    bool has_passed = offer(link, message->msg_iov, message->msg_iovlen, size, flags);
+    ssize_t result = has_passed ? (ssize_t)size : conclude_offers(link, position, size);
+    if (result < 0)
+        return end(&(struct writing){.call = {conn, fd, .flags = flags}}, 0, result);
+    conn_leave_resting(conn, has_passed);
+    return result;
+}
+
+HOT_PATH ssize_t host_write(struct conn *conn, int fd, const struct msghdr *message, int flags)
+{
     struct cursor cursor;
-    if (!cursor_open(&cursor, message, true) || !cursor.left_bytes || !call_enter(&writing.call))
+    if (!cursor_open(&cursor, message, true) || !cursor.left_bytes)
+        return from_libc(REAL(sendmsg)(fd, message, flags));
+    size_t size = cursor.left_bytes;
+    uint32_t serial = atomic_load(&conn->serial);
+    if (!obstacle_in(message, flags)) {
+        if (may_go_unseen(conn, size))
+            return note_unseen(conn, fd, serial, from_libc(REAL(sendmsg)(fd, message, flags)));
+        if (size <= FRAMED_SLICE_BYTES && conn_is_resting(conn) && conn_enter_resting(conn, fd))
+            return write_inspected(conn, fd, message, flags, size);
+    }
+    struct writing writing = {.call = {conn, fd, flags, SO_SNDTIMEO, 0, 0}};
+    if (!call_enter(&writing.call))
         return from_libc(REAL(sendmsg)(fd, message, flags));
     return write_all(&writing, message, &cursor);
 }
@@ -313,7 +371,7 @@ static int await_pipe(const struct source *source)
     return ready > 0 ? 0 : ready ?: -EAGAIN;
 }
 
-ssize_t host_write_transfer(struct conn *conn, int fd, struct source source)
+OUT_OF_LINE static ssize_t transfer_all(struct conn *conn, int fd, struct source source)
 {
     struct writing writing = {.call = {conn, fd, 0, SO_SNDTIMEO, 0, 0}};
     ssize_t last = source.is_pipe ? await_pipe(&source) : 0;
@@ -339,6 +397,15 @@ ssize_t host_write_transfer(struct conn *conn, int fd, struct source source)
             break;
     }
     return end(&writing, done, last);
+}
+
+HOT_PATH ssize_t host_write_transfer(struct conn *conn, int fd, struct source source)
+{
+    uint32_t serial = atomic_load(&conn->serial);
+    if (source.is_pipe || !may_go_unseen(conn, source.size))
+        return transfer_all(conn, fd, source);
+    return note_unseen(conn, fd, serial,
+                       from_libc(REAL(sendfile64)(fd, source.fd, source.offset, source.size)));
 }
 
 /* What has arrived can still be read when it is due, and the end comes straight after it. */

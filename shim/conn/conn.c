@@ -46,7 +46,7 @@ struct conn *conn_create(int fd, int family)
     conn->fd = fd;
     conn->cookie = 0;
     conn->forks = attachment.forks;
-    conn->spawns = atomic_load(&attachment.spawns);
+    atomic_store_explicit(&conn->spawns, atomic_load(&attachment.spawns), memory_order_relaxed);
     atomic_store(&conn->reading, false);
     return conn;
 }

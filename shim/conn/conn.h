@@ -1,7 +1,8 @@
 /* A stream socket of the host's, shared by all the descriptors that refer to it.
  *
  * A conn is idle while no rule can act on it: hooks then only count its bytes, with no lock. Else
- * it has a link, and everything about it happens under its lock. A conn's memory is only ever
+ * it has a link, and everything about it happens under its lock. A link is *resting* while it only
+ * inspects what passes, and its calls then take a short way. A conn's memory is only ever
  * reused for another conn, so a stale pointer is safe to read and to lock; `serial` tells whether
  * it is still the same socket. */
 #ifndef SNAG_SHIM_CONN_CONN_H
@@ -17,13 +18,17 @@ enum conn_state { CONN_FREE, CONN_UNCONNECTED, CONN_DIALLING, CONN_OPEN };
 
 struct conn {
     /* Read with no lock. */
-    _Atomic uint64_t idle_edition;        /* the edition under which it is idle, or 0 */
+    /* The edition under which it is idle, the complement of that under which it rests, or 0. */
+    _Atomic uint64_t edition;
     struct connection_slot *_Atomic slot; /* on the board, or else `no_slot` */
     _Atomic uint32_t serial;
     _Atomic uint8_t in; /* enum direction: the stream that the host reads */
     _Atomic uint8_t out;
     _Atomic bool reading; /* a thread is reading from the kernel, so the pump must not */
     _Atomic bool linked;
+    /* These two hold while it rests. */
+    _Atomic uint32_t opaque_bytes; /* of the next output, which the flow need not see */
+    _Atomic bool may_read_first;   /* a read may wait in the kernel, and be inspected afterwards */
 
     uint8_t state; /* enum conn_state */
     uint8_t family;
@@ -37,10 +42,10 @@ struct conn {
     uint16_t waiters; /* threads that sleep on `wakeups` */
     struct lock lock;
     _Atomic uint32_t wakeups; /* the futex of threads that the shim blocks */
-    _Atomic int fd;      /* one of its descriptors; the shim's own once the host has closed all */
-    uint32_t forks;      /* the attachment's, when this process first used it */
-    uint32_t spawns;     /* the attachment's, when it was made */
-    uint32_t slot_index; /* kept after the slot is freed, as a hint for the next */
+    _Atomic int fd; /* one of its descriptors; the shim's own once the host has closed all */
+    uint32_t forks; /* the attachment's, when this process first used it */
+    _Atomic uint32_t spawns; /* the attachment's, when it was made */
+    uint32_t slot_index;     /* kept after the slot is freed, as a hint for the next */
     _Atomic uint64_t cookie;
     struct link *link;
     struct epoll_entry *epoll_entries;
@@ -58,12 +63,27 @@ extern __attribute__((visibility("hidden"))) _Atomic uint32_t conns_dormant;
 
 static inline bool conn_is_idle(const struct conn *conn)
 {
-    return LIKELY(atomic_load(&conn->idle_edition) == attachment_edition());
+    return LIKELY(atomic_load(&conn->edition) == attachment_edition());
 }
 
 static inline struct connection_slot *conn_slot(const struct conn *conn)
 {
     return atomic_load_explicit(&conn->slot, memory_order_relaxed);
+}
+
+/* Its link may have been marked before the socket was shared. */
+static inline bool conn_is_resting(const struct conn *conn)
+{
+    return atomic_load(&conn->edition) == ~attachment_edition() &&
+           atomic_load(&conn->spawns) == atomic_load(&attachment.spawns) &&
+           !atomic_load(&conn_slot(conn)->is_shared);
+}
+
+/* Call before the input is looked at, which a thread that finds it resting may be about to read. */
+static inline void conn_stop_resting(struct conn *conn)
+{
+    if (atomic_load_explicit(&conn->edition, memory_order_relaxed))
+        atomic_store(&conn->edition, 0);
 }
 
 static inline ssize_t conn_count(struct conn *conn, const _Atomic uint8_t *direction, ssize_t size)

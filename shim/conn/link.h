@@ -102,6 +102,10 @@ struct pump_state {
     bool watched;
 };
 
+struct rule_thread_state {
+    uint32_t engaged_forks; /* the attachment's + 1, while the link needs the thread */
+};
+
 struct settle_state {
     uint32_t
         shown_changes; /* the scope's unit_changes + 1, when the slot last listed the firings */
@@ -124,6 +128,7 @@ struct link {
     struct audit_state audit;
     struct readiness_state readiness;
     struct pump_state pump;
+    struct rule_thread_state rule_thread;
     struct settle_state settle;
 };
 
@@ -149,6 +154,12 @@ static inline const struct stream *link_output(const struct link *link)
 static inline uint64_t link_now_ns(const struct link *link)
 {
     return link->conn->plan.scope.now_ns;
+}
+
+/* Whether another thread's request may get an invented answer, which must wake a reader. */
+static inline bool link_expects_invention(const struct link *link)
+{
+    return link->in == DOWN && link->conn->plan.may_edit;
 }
 
 #endif

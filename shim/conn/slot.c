@@ -235,7 +235,7 @@ void slot_count_closing(struct conn *conn)
     board_post(attachment.board, &event);
 }
 
-void slot_show_firings(struct conn *conn)
+OUT_OF_LINE void slot_show_firings(struct conn *conn)
 {
     if (is_held(conn))
         scope_show_firings(&conn->plan.scope, conn_slot(conn));

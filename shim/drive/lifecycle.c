@@ -25,7 +25,7 @@ bool link_open(struct conn *conn)
     link->in = conn->in;
     link->out = conn->out;
     conn->link = link;
-    atomic_store(&conn->idle_edition, 0);
+    atomic_store(&conn->edition, 0);
     atomic_store(&conn->linked, true);
     atomic_fetch_add(&link_count, 1);
     flow_open(&link->flow, &conn->plan, slot_has_traffic(conn));
@@ -33,7 +33,6 @@ bool link_open(struct conn *conn)
     const char *obstacle = options_review(link);
     if (obstacle)
         obstacle_raise(conn, obstacle);
-    rule_thread_review(conn->fd);
     return true;
 }
 
@@ -43,6 +42,7 @@ void link_close(struct link *link)
     bool is_ours = !conn_is_dormant(conn);
     if (is_ours) {
         pump_leave(link);
+        rule_thread_engage(link, false);
         readiness_withdraw(link);
         line_leave(link);
         atomic_fetch_sub(&link_count, 1);
@@ -56,6 +56,7 @@ void link_close(struct link *link)
     if (is_ours && !is_handed_on)
         slot_show_firings(conn);
     conn->link = NULL;
+    atomic_store(&conn->edition, 0);
     atomic_store(&conn->linked, false);
     pool_give(link, sizeof *link);
 }
@@ -106,7 +107,7 @@ static void clear(struct conn *conn, bool socket_goes_on)
     conn->state = CONN_UNCONNECTED;
     conn->followed_cuts = 0;
     conn->used = conn->calling = false;
-    atomic_store(&conn->idle_edition, 0);
+    atomic_store(&conn->edition, 0);
 }
 
 void conn_disconnect(struct conn *conn)
@@ -127,7 +128,7 @@ void conns_forked(void)
     for (struct conn *conn = conn_first(); conn; conn = conn->next_ever) {
         conn->sleepers = NULL;
         conns_dormant += conn->state > CONN_UNCONNECTED;
-        atomic_store(&conn->idle_edition, 0);
+        atomic_store(&conn->edition, 0);
         if (conn->state != CONN_FREE && !conn->descriptors) {
             own_close(&conn->fd);
             conn_destroy(conn);

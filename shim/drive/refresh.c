@@ -112,6 +112,8 @@ static void awaken(struct conn *conn)
 void conn_refresh(struct conn *conn)
 {
     struct scope *scope = &conn->plan.scope;
+    if (conn->link)
+        conn_stop_resting(conn);
     if (conn_is_dormant(conn))
         awaken(conn);
     if (conn->state == CONN_DIALLING)

@@ -64,7 +64,7 @@ static void show_firings(struct link *link)
 }
 
 /* Whether the link only inspects what passes: nothing is held, due, or to be told to anyone. */
-static bool is_at_rest(struct link *link)
+OUT_OF_LINE static bool is_at_rest(struct link *link)
 {
     const struct conn *conn = link->conn;
     const struct output_state *output = &link->output;
@@ -96,6 +96,7 @@ OUT_OF_LINE static void settle_fully(struct link *link)
     show_firings(link);
 
     link->settle.has_deadline = next_ns != NEVER;
+    rule_thread_engage(link, true);
     if (link->line.in_line || output_is_owed(link))
         fatal_arm();
     bool published = readiness_publish(link);
@@ -108,10 +109,43 @@ OUT_OF_LINE static void settle_fully(struct link *link)
     }
 }
 
+static void publish_opaque(struct link *link)
+{
+    uint32_t size = (uint32_t)least(flow_opaque(&link->flow, link->out), UINT32_MAX);
+    atomic_store_explicit(&link->conn->opaque_bytes, size, memory_order_relaxed);
+}
+
+static void rest(struct link *link)
+{
+    struct conn *conn = link->conn;
+    uint64_t edition = attachment_edition_of(conn->plan.scope.snapshot);
+    show_firings(link);
+    bool rests = edition && conn->plan.next_edge_ns == NEVER && link->options.low_water == 1;
+    rule_thread_engage(link, !rests);
+    if (!rests)
+        return;
+    rule_thread_review(conn->fd);
+    publish_opaque(link);
+    atomic_store_explicit(&conn->may_read_first, !link_expects_invention(link),
+                          memory_order_relaxed);
+    atomic_store_explicit(&conn->edition, ~edition, memory_order_release);
+}
+
 void link_settle(struct link *link)
 {
+    conn_stop_resting(link->conn);
     if (is_at_rest(link))
-        show_firings(link);
+        rest(link);
     else
         settle_fully(link);
+}
+
+bool link_rests_on(struct link *link, bool has_passed)
+{
+    struct flow *flow = &link->flow;
+    if (has_passed ? !flow_is_clear(flow, DOWN) || !flow_is_clear(flow, UP) : !is_at_rest(link))
+        return false;
+    show_firings(link);
+    publish_opaque(link);
+    return true;
 }

@@ -7,4 +7,8 @@
 /* May close the link, and destroy a conn that the host has closed. */
 void link_settle(struct link *link);
 
+/* In place of that, after bytes have gone through a link that was resting. `has_passed` says that
+ * they all went as they were. False if it must be settled after all. */
+bool link_rests_on(struct link *link, bool has_passed);
+
 #endif

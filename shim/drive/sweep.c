@@ -43,7 +43,7 @@ static bool detach_all(void)
         if (conn->link && !conn_is_dormant(conn) && slot_put_back_bytes(conn))
             return false;
     for (struct conn *conn = conn_first(); conn; conn = conn->next_ever) {
-        atomic_store(&conn->idle_edition, 0);
+        atomic_store(&conn->edition, 0);
         scope_forget_firings(&conn->plan.scope);
         slot_forget(conn);
         if (conn->link)

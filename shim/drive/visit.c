@@ -18,7 +18,13 @@ static void mark_idle(struct conn *conn)
             sweep_expect(due_ns);
         }
     }
-    atomic_store(&conn->idle_edition, edition);
+    atomic_store(&conn->edition, edition);
+}
+
+static inline void unlock(struct conn *conn)
+{
+    lock_drop(&conn->lock);
+    guard_leave();
 }
 
 static void refresh_for_host(struct conn *conn)
@@ -28,14 +34,13 @@ static void refresh_for_host(struct conn *conn)
         readiness_note_call(conn->link);
 }
 
-bool conn_enter(struct conn *conn, int fd)
+OUT_OF_LINE bool conn_enter(struct conn *conn, int fd)
 {
     if (!guard_enter())
         return false;
     lock_take(&conn->lock);
     if (table_get(fd, ENTRY_CONN) != conn) {
-        lock_drop(&conn->lock);
-        guard_leave();
+        unlock(conn);
         return false;
     }
     refresh_for_host(conn);
@@ -52,7 +57,7 @@ bool conn_return(struct conn *conn, uint32_t serial)
     return true;
 }
 
-void conn_leave(struct conn *conn)
+OUT_OF_LINE void conn_leave(struct conn *conn)
 {
     if (conn->state != CONN_FREE && !conn_is_dormant(conn)) {
         if (conn->link)
@@ -60,8 +65,31 @@ void conn_leave(struct conn *conn)
         if (!conn->link)
             mark_idle(conn);
     }
-    lock_drop(&conn->lock);
-    guard_leave();
+    unlock(conn);
+}
+
+bool conn_enter_resting(struct conn *conn, int fd)
+{
+    if (!guard_enter())
+        return false;
+    lock_take(&conn->lock);
+    uint64_t now = now_ns();
+    if (!conn_is_resting(conn) || table_get(fd, ENTRY_CONN) != conn ||
+        !attachment_hears_daemon(now)) {
+        unlock(conn);
+        return false;
+    }
+    conn->plan.scope.now_ns = now;
+    readiness_note_call(conn->link);
+    return true;
+}
+
+void conn_leave_resting(struct conn *conn, bool has_passed)
+{
+    if (link_rests_on(conn->link, has_passed))
+        unlock(conn);
+    else
+        conn_leave(conn);
 }
 
 /* The conn may have been closed, or even reused, since the event: settling is harmless then. */
@@ -102,9 +130,10 @@ void conn_each_quietly(void (*visit)(struct conn *conn, void *context), void *co
         if (!guard_enter())
             return;
         lock_take(&conn->lock);
+        if (conn->link)
+            conn_stop_resting(conn);
         if (conn->state > CONN_UNCONNECTED && !conn_is_dormant(conn))
             visit(conn, context);
-        lock_drop(&conn->lock);
-        guard_leave();
+        unlock(conn);
     }
 }

@@ -4,7 +4,6 @@
 #include "shim/calls/host_write.h"
 
 #include <limits.h>
-#include <sys/stat.h>
 
 OUT_OF_LINE static ssize_t send_file(struct conn *conn, int fd, int file, off64_t *offset,
                                      size_t size)
@@ -37,7 +36,7 @@ SNAG_HOOK ssize_t sendfile(int fd, int file, off_t *offset, size_t size)
 static bool is_pipe(int fd)
 {
     struct stat status;
-    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+    return kernel_stat(fd, "", &status) && S_ISFIFO(status.st_mode);
 }
 
 /* A pipe that polls writable takes PIPE_BUF bytes whole, so none is read that cannot be passed on.

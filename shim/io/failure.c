@@ -2,7 +2,7 @@
 
 #include "shim/wait/readiness.h"
 
-void failure_note(struct link *link, int error)
+OUT_OF_LINE void failure_note(struct link *link, int error)
 {
     if (error && !flow_whole_cut(&link->flow))
         link->failure.error = error;

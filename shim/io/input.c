@@ -213,6 +213,12 @@ void input_count(struct link *link, ssize_t size)
         link->input.position += (uint64_t)size;
 }
 
+void input_note_read(struct link *link, size_t size)
+{
+    link->input.read_spawns = atomic_load(&attachment.spawns) + 1;
+    input_count(link, (ssize_t)size);
+}
+
 void input_put_back(struct link *link)
 {
     if (link->conn->state != CONN_OPEN || !conn_may_be_shared(link->conn) ||

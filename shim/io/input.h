@@ -52,6 +52,9 @@ void input_consume(struct link *link, uint64_t size, bool from_kernel);
 /* The host has read that many bytes which were not borrowed. */
 void input_count(struct link *link, ssize_t size);
 
+/* That and input_claim in one, for a resting link. */
+void input_note_read(struct link *link, size_t size);
+
 /* Puts back what was taken, if the socket may be shared. Uses no descriptor. */
 void input_put_back(struct link *link);
 

@@ -54,7 +54,7 @@ void output_count_sent(struct link *link, ssize_t size)
         link->output.sent_ns = link_now_ns(link);
 }
 
-bool output_send_ready(struct link *link, bool was_shaped)
+OUT_OF_LINE bool output_send_ready(struct link *link, bool was_shaped)
 {
     const struct queue *queue = &link_output(link)->queue;
     uint64_t total = 0;

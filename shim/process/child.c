@@ -7,7 +7,6 @@
 
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define PRELOAD "LD_PRELOAD="
@@ -42,7 +41,7 @@ static bool may_use(const char *path, int mode)
 
 static bool is_runnable(const char *path, struct stat *status)
 {
-    return stat(path, status) == 0 && S_ISREG(status->st_mode) && may_use(path, X_OK);
+    return kernel_stat(AT_FDCWD, path, status) && S_ISREG(status->st_mode) && may_use(path, X_OK);
 }
 
 /* False if the exec is going to fail. */

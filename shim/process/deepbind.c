@@ -3,6 +3,7 @@
 #include "shim/attach/attachment.h"
 #include "shim/runtime/real.h"
 
+#include <gnu/lib-names.h>
 #include <limits.h>
 #include <link.h>
 #include <string.h>
@@ -61,13 +62,21 @@ static int find_sealed(struct dl_phdr_info *info, size_t size, void *context)
     return 0;
 }
 
-/* The hook that belongs where `root` and its dependencies would bind that name to libc, or NULL. */
+/* Before 2.34, glibc has some of its functions in these libraries as well. */
+static bool is_glibcs(const void *function)
+{
+    const struct link_map *map = object_at(function);
+    const char *name = map ? strrchr(map->l_name, '/') : NULL;
+    return name && (map == libc.handle || !strcmp(name + 1, LIBPTHREAD_SO) ||
+                    !strcmp(name + 1, LIBDL_SO) || !strcmp(name + 1, LIBRT_SO));
+}
+
+/* The hook that belongs where `root` and its dependencies would bind that name to glibc, or NULL.
+ */
 static void *hook_for(const char *name, void *self, void *root)
 {
     void *hook = dlsym(self, name);
-    void *original = hook ? dlsym(libc.handle, name) : NULL;
-    return hook != original && object_at(hook) == self && dlsym(root, name) == original ? hook
-                                                                                        : NULL;
+    return hook && object_at(hook) == self && is_glibcs(dlsym(root, name)) ? hook : NULL;
 }
 
 /* A call's slot may be unbound still. Any other reference is changed only if it is libc's. */
@@ -80,7 +89,7 @@ static void redirect(const struct object *object, const char *table, size_t size
         const char *name = object->names + symbol->st_name;
         void *hook = *name && symbol->st_shndx == SHN_UNDEF ? hook_for(name, self, root) : NULL;
         void **slot = address_in(object->map, relocation->r_offset);
-        if (hook && (are_calls || *slot == dlsym(libc.handle, name)))
+        if (hook && (are_calls || *slot == dlsym(root, name)))
             *slot = hook;
     }
 }

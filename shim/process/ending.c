@@ -291,7 +291,7 @@ static int status_of_main(void)
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/stat", attachment.identity.pid);
     kernel_read_text(path, line, sizeof line);
     const char *field = strrchr(line, ' ');
-    return field ? (int)strtol(field, NULL, 10) : 0;
+    return field ? (int)text_leading_number(field + 1) : 0;
 }
 
 void ending_outlived(void)

@@ -187,7 +187,7 @@ bool process_before_filter(const struct sock_fprog *filter)
 
 void process_before_thread_exit(void)
 {
-    if (!attachment_is_mine() || gettid() != attachment.own_pid || threads_of_host() != 1)
+    if (!attachment_is_mine() || kernel_thread_id() != attachment.own_pid || threads_of_host() != 1)
         return;
     ending_by_exit();
     threads_park();

@@ -13,10 +13,13 @@ enum { FREE, HELD, WANTED };
 __attribute__((weak, visibility("default"))) void __tsan_acquire(void *address);
 __attribute__((weak, visibility("default"))) void __tsan_release(void *address);
 
+/* As glibc does, a process with one thread spares itself the atomic steps. */
 void lock_take(struct lock *lock)
 {
     uint32_t state = FREE;
-    if (!atomic_compare_exchange_strong(&lock->state, &state, HELD))
+    if (libc_is_alone() && atomic_load_explicit(&lock->state, memory_order_relaxed) == FREE)
+        atomic_store_explicit(&lock->state, HELD, memory_order_relaxed);
+    else if (!atomic_compare_exchange_strong(&lock->state, &state, HELD))
         while (atomic_exchange(&lock->state, WANTED) != FREE)
             futex_wait(&lock->state, WANTED, NEVER);
     if (__tsan_acquire)
@@ -27,7 +30,9 @@ void lock_drop(struct lock *lock)
 {
     if (__tsan_release)
         __tsan_release(lock);
-    if (atomic_exchange(&lock->state, FREE) == WANTED)
+    if (libc_is_alone())
+        atomic_store_explicit(&lock->state, FREE, memory_order_relaxed);
+    else if (atomic_exchange(&lock->state, FREE) == WANTED)
         futex_wake(&lock->state, 1);
 }
 
@@ -56,7 +61,7 @@ static __thread struct {
     sigset_t mask;
 } visit;
 
-void guard_block_signals(sigset_t *previous)
+OUT_OF_LINE void guard_block_signals(sigset_t *previous)
 {
     sigset_t all;
     sigfillset(&all);
@@ -90,8 +95,9 @@ static bool step_inside(void)
     if (visit.inside)
         return false;
     guard_notice_fork();
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int cancel_state = PTHREAD_CANCEL_DISABLE;
+    if (!libc_is_alone())
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool masks = !visit.ours && atomic_load_explicit(&holding_signals, memory_order_relaxed);
     if (masks)
         guard_block_signals(&visit.mask);
@@ -112,7 +118,8 @@ static void step_outside(void)
     visit.inside = false;
     if (masked)
         pthread_sigmask(SIG_SETMASK, &visit.mask, NULL);
-    pthread_setcancelstate(cancel_state, NULL);
+    if (cancel_state != PTHREAD_CANCEL_DISABLE)
+        pthread_setcancelstate(cancel_state, NULL);
     int number = visit.deferred_signal;
     if (number) {
         visit.deferred_signal = 0;
@@ -127,15 +134,23 @@ bool guard_defer_signal(int number)
     return visit.inside;
 }
 
+static inline void count_visitor(uint32_t change)
+{
+    if (libc_is_alone())
+        atomic_store_explicit(&visitors, atomic_load(&visitors) + change, memory_order_relaxed);
+    else
+        atomic_fetch_add(&visitors, change);
+}
+
 bool guard_enter(void)
 {
     if (!step_inside())
         return false;
     for (;;) {
-        atomic_fetch_add(&visitors, 1);
+        count_visitor(1);
         if (LIKELY(!atomic_load(&excluding)))
             return true;
-        atomic_fetch_sub(&visitors, 1);
+        count_visitor(UINT32_MAX);
         futex_wait(&excluding, 1, NEVER);
     }
 }
@@ -148,7 +163,7 @@ void guard_return(void)
 
 void guard_leave(void)
 {
-    atomic_fetch_sub(&visitors, 1);
+    count_visitor(UINT32_MAX);
     step_outside();
 }
 

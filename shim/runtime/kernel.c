@@ -45,7 +45,7 @@ bool kernel_ends_connection(ssize_t result)
            result == -EHOSTUNREACH || result == -ENETUNREACH;
 }
 
-int futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t deadline_ns)
+OUT_OF_LINE int futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t deadline_ns)
 {
     struct timespec deadline = unshifted(deadline_ns);
     long result =
@@ -54,7 +54,7 @@ int futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t deadline_ns
     return result < 0 && errno != EAGAIN ? -errno : 0;
 }
 
-void futex_wake(const _Atomic uint32_t *word, int count)
+OUT_OF_LINE void futex_wake(const _Atomic uint32_t *word, int count)
 {
     libc.syscall(SYS_futex, word, FUTEX_WAKE, count, NULL, NULL, 0);
 }
@@ -63,6 +63,17 @@ void kernel_nap(uint64_t duration_ns)
 {
     static const _Atomic uint32_t never_changes;
     futex_wait(&never_changes, 0, now_ns() + duration_ns);
+}
+
+int32_t kernel_thread_id(void)
+{
+    return (int32_t)libc.syscall(SYS_gettid);
+}
+
+bool kernel_stat(int folder, const char *path, struct stat *status)
+{
+    return libc.syscall(SYS_newfstatat, folder, path, status,
+                        folder == AT_FDCWD ? 0 : AT_EMPTY_PATH) == 0;
 }
 
 void kernel_read_text(const char *path, char *text, size_t capacity)

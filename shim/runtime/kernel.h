@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 #include <time.h>
 
 static inline ssize_t from_libc(ssize_t result)
@@ -78,6 +79,10 @@ void futex_wake(const _Atomic uint32_t *word, int count);
 
 /* Sleeps for about that long. It is no cancellation point. */
 void kernel_nap(uint64_t duration_ns);
+
+/* As gettid and fstatat, whose symbols an older glibc lacks. An empty path stands for `folder`. */
+int32_t kernel_thread_id(void);
+bool kernel_stat(int folder, const char *path, struct stat *status);
 
 /* Reads the start of a file as a string, which is empty on failure. */
 void kernel_read_text(const char *path, char *text, size_t capacity);

@@ -31,9 +31,6 @@
 
 #define SNAG_HOOK __attribute__((visibility("default")))
 
-/* Keeps a hook's slow path, and its stack frame, out of the idle one. */
-#define OUT_OF_LINE __attribute__((noinline))
-
 /* For a hook that must be off the stack when the real function runs: dlopen looks at who called it.
  * Put the first on the function, and the second before its `return`. */
 #if __has_attribute(musttail)
@@ -51,23 +48,28 @@ int capset(void *header, const void *sets); /* glibc has it, but no header does 
     X(read) X(readv) X(preadv64v2) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg)                      \
     X(write) X(writev) X(pwritev64v2) X(send) X(sendto) X(sendmsg) X(sendmmsg)                     \
     X(sendfile64) X(splice) X(vdprintf) X(fdopen) X(fflush)                                        \
-    X(aio_read) X(aio_read64) X(aio_write) X(aio_write64)                                          \
     X(socket) X(socketpair) X(listen) X(accept) X(accept4) X(connect) X(shutdown)                  \
     X(getsockname) X(getsockopt) X(setsockopt) X(ioctl) X(fcntl64)                                 \
-    X(close) X(close_range) X(closefrom) X(fclose) X(dup) X(dup2) X(dup3) X(syscall)               \
+    X(close) X(fclose) X(dup) X(dup2) X(dup3) X(syscall)                                           \
     X(poll) X(ppoll) X(select) X(pselect)                                                          \
-    X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2)     \
-    X(_Fork) X(clone) X(daemon) X(_exit)                                                           \
-    X(execve) X(execvpe) X(fexecve) X(execveat) X(system) X(popen)                                 \
+    X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(epoll_pwait)                     \
+    X(clone) X(daemon) X(_exit)                                                                    \
+    X(execve) X(execvpe) X(fexecve) X(system) X(popen)                                             \
     X(posix_spawn) X(posix_spawnp) X(posix_spawn_file_actions_adddup2)                             \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)    \
     X(setgroups) X(initgroups) X(capset) X(unshare) X(setns) X(prctl)                              \
     X(sigaction) X(signal) X(sysv_signal) X(dlopen) X(dlmopen) X(prlimit64)
+
+/* An older glibc lacks these, or has them in a library that may not be loaded yet. */
+#define NEWER_FUNCTIONS(X)                                                                         \
+    X(close_range) X(closefrom) X(epoll_pwait2) X(_Fork) X(execveat)                               \
+    X(aio_read) X(aio_read64) X(aio_write) X(aio_write64)
 /* clang-format on */
 
 #define REAL_MEMBER(name) __typeof__(name) *(name);
 extern __attribute__((visibility("hidden"))) struct real {
     REAL_FUNCTIONS(REAL_MEMBER)
+    NEWER_FUNCTIONS(REAL_MEMBER)
 } real;
 
 /* Fills the table. Other libraries' constructors may call a hook before the shim's own has run. */
@@ -80,7 +82,14 @@ extern __attribute__((visibility("hidden"))) struct libc {
     void *handle;
     REAL_MEMBER(clock_gettime)
     REAL_MEMBER(syscall)
+    const char *is_single_threaded; /* never, before glibc 2.32 */
 } libc;
+
+/* Whether the process is sure to have just one thread. */
+static inline bool libc_is_alone(void)
+{
+    return *libc.is_single_threaded;
+}
 
 /* Calls malloc, so it waits for the constructor. */
 void real_find_libc(void);

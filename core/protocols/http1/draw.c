@@ -49,8 +49,8 @@ static const struct rule *next_match(const struct candidates *candidates, const 
     return NULL;
 }
 
-bool candidates_lack_text(const struct candidates *candidates, struct scope *scope,
-                          const struct request *request, const char *reason)
+OUT_OF_LINE bool candidates_lack_text(const struct candidates *candidates, struct scope *scope,
+                                      const struct request *request, const char *reason)
 {
     bool lacks = false;
     uint32_t index = candidates->first;
@@ -74,8 +74,8 @@ void candidates_skipped(const struct candidates *candidates, struct scope *scope
             scope_skipped(scope, &scope->snapshot->set->rules[i], reason);
 }
 
-static void postpone(struct draw *draw, struct scope *scope, const struct rule *rule,
-                     const struct request_label *label)
+OUT_OF_LINE static void postpone(struct draw *draw, struct scope *scope, const struct rule *rule,
+                                 const struct request_label *label)
 {
     if (!draw->postponed) {
         draw->postponed = scope->snapshot->runtime->take(sizeof *draw->postponed);
@@ -137,7 +137,7 @@ static bool is_postponed(const struct postponed *postponed, const struct rule *r
     return false;
 }
 
-void draw_at_response(struct draw *draw, struct scope *scope, uint16_t status)
+OUT_OF_LINE void draw_at_response(struct draw *draw, struct scope *scope, uint16_t status)
 {
     const struct ruleset *set = scope->snapshot->set;
     for (uint32_t i = 0; draw->postponed && i < scope->rule_limit; i++) {

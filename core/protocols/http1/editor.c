@@ -248,7 +248,7 @@ static enum body_plan plan_body(const struct shipment *shipment, struct text hea
     return BODY_EDITED;
 }
 
-struct editor *editor_begin(const struct shipment *shipment, struct text head)
+OUT_OF_LINE struct editor *editor_begin(const struct shipment *shipment, struct text head)
 {
     uint64_t effects = unit_effects_on(shipment->unit, shipment->direction) & EDIT_EFFECTS;
     if (!effects && !shipment->asks_for_plain) {
@@ -322,7 +322,7 @@ static void finish_holding(struct editor *editor)
     emit(shipment, PART_BODY, buffer_text(sent ? &editor->edited : &editor->body));
 }
 
-void editor_write(struct editor *editor, struct piece piece)
+OUT_OF_LINE void editor_write(struct editor *editor, struct piece piece)
 {
     if (editor->state == EDITOR_HOLDING) {
         if (editor->body.size + piece.text.size > BODY_MAX_BYTES)
@@ -338,7 +338,7 @@ void editor_write(struct editor *editor, struct piece piece)
         emit(&editor->shipment, part_of(piece.kind), piece.text);
 }
 
-void editor_end(struct editor *editor)
+OUT_OF_LINE void editor_end(struct editor *editor)
 {
     if (editor->state == EDITOR_HOLDING)
         finish_holding(editor);

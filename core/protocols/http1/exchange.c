@@ -28,7 +28,7 @@ static void exchange_free(struct http *http, struct exchange *exchange)
 }
 
 /* An edit that found nothing to work on must not look as if it had been tested. */
-static void report_idle_firings(const struct exchange *exchange)
+OUT_OF_LINE static void report_idle_firings(const struct exchange *exchange)
 {
     struct unit *unit = exchange->draw.unit;
     FOR_LIVE_FIRINGS (firing, unit) {
@@ -117,7 +117,7 @@ static void write_answer(struct http *http, const struct exchange *exchange, boo
     buffer_clear(&body);
 }
 
-static void send_answer(struct http *http, struct exchange *exchange)
+OUT_OF_LINE static void send_answer(struct http *http, struct exchange *exchange)
 {
     bool closes = answer_closes(http, exchange);
     write_answer(http, exchange, closes);

@@ -14,109 +14,146 @@ static inline bool run_matches(const char *data, const char *word, size_t size)
     return (got | (wanted & 0x4040404040404040) >> 1) == wanted;
 }
 
-/* As text_is for a constant word, at a tenth of the cost. */
-__attribute__((always_inline)) static inline bool is_word(struct text text, struct text word)
+/* Moves past a constant word of up to 24 bytes, if it is next, at a tenth of text_begins's cost. */
+__attribute__((always_inline)) static inline bool skip_word(struct text *text, struct text word)
 {
     size_t run = least(word.size, 8);
-    size_t middle = (word.size - run) / 2;
     size_t last = word.size - run;
-    return text.size == word.size && run_matches(text.data, word.data, run) &&
-           (word.size <= 16 || run_matches(text.data + middle, word.data + middle, run)) &&
-           run_matches(text.data + last, word.data + last, run);
+    if (text->size < word.size || !run_matches(text->data, word.data, run) ||
+        (word.size > 16 && !run_matches(text->data + 8, word.data + 8, run)) ||
+        !run_matches(text->data + last, word.data + last, run))
+        return false;
+    *text = (struct text){text->data + word.size, text->size - word.size};
+    return true;
 }
 
-static enum framing_name name_of(struct text name)
+static inline bool is_blank(char character)
 {
-    if (is_word(name, TEXT("content-length")))
-        return NAME_LENGTH;
-    if (is_word(name, TEXT("connection")) || is_word(name, TEXT("proxy-connection")))
-        return NAME_CONNECTION;
-    if (is_word(name, TEXT("transfer-encoding")))
-        return NAME_CODING;
-    return is_word(name, TEXT("upgrade")) ? NAME_UPGRADE : NAME_OTHER;
+    return character == ' ' || character == '\t' || character == '\r';
+}
+
+/* Moves past blanks and then `mark`. True if that or the end of the text is next. */
+static inline bool skip_mark(struct text *text, char mark)
+{
+    for (; text->size; text->size--) {
+        char next = *text->data++;
+        if (!is_blank(next)) {
+            text->size--;
+            return next == mark;
+        }
+    }
+    return mark == ',';
+}
+
+/* If the line is a field that bears on framing, moves past its colon. */
+static inline enum framing_name take_name(struct text *line)
+{
+    struct text rest = *line;
+    enum framing_name name = NAME_OTHER;
+    int first = *line->data | ('a' - 'A');
+    if (first == 'c')
+        name = skip_word(&rest, TEXT("content-length")) ? NAME_LENGTH
+               : skip_word(&rest, TEXT("connection"))   ? NAME_CONNECTION
+                                                        : NAME_OTHER;
+    else if (first == 't' && skip_word(&rest, TEXT("transfer-encoding")))
+        name = NAME_CODING;
+    else if (first == 'u' && skip_word(&rest, TEXT("upgrade")))
+        name = NAME_UPGRADE;
+    else if (first == 'p' && skip_word(&rest, TEXT("proxy-connection")))
+        name = NAME_CONNECTION;
+    if (name == NAME_OTHER || !skip_mark(&rest, ':'))
+        return NAME_OTHER;
+    *line = rest;
+    return name;
+}
+
+/* Moves past an item of a list and its comma, if the item is that word. */
+__attribute__((always_inline)) static inline bool skip_item(struct text *list, struct text word)
+{
+    struct text rest = *list;
+    if (!skip_word(&rest, word) || !skip_mark(&rest, ','))
+        return false;
+    *list = rest;
+    return true;
 }
 
 /* The same length may be given again. */
-static bool take_length(struct fields_found *found, struct text digits)
+static inline bool take_length(struct fields_found *found, struct text *list)
 {
     uint64_t length = 0;
-    for (size_t i = 0; i < digits.size; i++) {
-        unsigned digit = (unsigned char)digits.data[i] - (unsigned)'0';
-        if (digit > 9 || length > LENGTH_MAX / 10)
+    const char *start = list->data;
+    for (unsigned digit; list->size && (digit = (unsigned char)*list->data - (unsigned)'0') <= 9;) {
+        if (length > LENGTH_MAX / 10)
             return false;
         length = 10 * length + digit;
+        *list = (struct text){list->data + 1, list->size - 1};
     }
     bool agrees = !found->has_length || found->length == length;
     found->length = length;
     found->has_length = true;
-    return agrees;
+    return agrees && list->data > start && skip_mark(list, ',');
 }
 
-static bool take_item(struct fields_found *found, enum framing_name name, struct text item)
+/* False if it is none of the words that matter. */
+static inline bool take_word(struct fields_found *found, enum framing_name name, struct text *list)
 {
-    if (name == NAME_LENGTH)
-        return take_length(found, item);
-    if (name == NAME_CONNECTION) {
-        found->says_keep_alive |= is_word(item, TEXT("keep-alive"));
-        found->says_close |= is_word(item, TEXT("close"));
-        found->says_upgrade |= is_word(item, TEXT("upgrade"));
-    } else if (name == NAME_UPGRADE) {
-        found->has_upgrade = true;
-    } else if (!is_word(item, TEXT("identity"))) {
-        found->has_coding = true;
-        found->is_chunked = is_word(item, TEXT("chunked"));
+    if (name == NAME_CONNECTION)
+        return (skip_item(list, TEXT("keep-alive")) && (found->says_keep_alive = true)) ||
+               (skip_item(list, TEXT("close")) && (found->says_close = true)) ||
+               (skip_item(list, TEXT("upgrade")) && (found->says_upgrade = true));
+    found->has_upgrade |= name == NAME_UPGRADE;
+    if (name == NAME_UPGRADE || skip_item(list, TEXT("identity")))
+        return name == NAME_CODING;
+    found->has_coding = true;
+    return found->is_chunked = skip_item(list, TEXT("chunked"));
+}
+
+static inline bool take_list(struct fields_found *found, enum framing_name name, struct text list)
+{
+    if (name == NAME_CONNECTION && text_equals(list, TEXT(" keep-alive\r")))
+        return found->says_keep_alive = true;
+    found->names_length |= name == NAME_LENGTH;
+    while (list.size) {
+        if (is_blank(*list.data) || *list.data == ',') {
+            list = (struct text){list.data + 1, list.size - 1};
+        } else if (name == NAME_LENGTH) {
+            if (!take_length(found, &list))
+                return false;
+        } else if (!take_word(found, name, &list)) {
+            list = text_after(list, text_find(list, ','));
+        }
     }
     return true;
-}
-
-static bool take_value(struct fields_found *found, enum framing_name name, struct text value)
-{
-    while (value.size) {
-        size_t comma = text_find(value, ',');
-        struct text item = text_trim(text_first(value, comma));
-        if (item.size && !take_item(found, name, item))
-            return false;
-        value = text_after(value, comma + 1);
-    }
-    return true;
-}
-
-static inline bool may_concern_framing(char first)
-{
-    first |= 'a' - 'A';
-    return first == 'c' || first == 't' || first == 'u' || first == 'p';
 }
 
 /* `line` is not empty, and lacks its LF. */
 static inline bool take_line(struct field_scanner *scanner, struct text line)
 {
     bool is_cut = line.size > FIELD_WINDOW_BYTES;
-    struct text value = text_first(line, FIELD_WINDOW_BYTES);
-    if (*line.data != ' ' && *line.data != '\t') {
-        scanner->last_name = NAME_OTHER;
-        if (scanner->kind != FIELDS_OF_REQUEST && !may_concern_framing(*line.data))
-            return true;
-        size_t colon = text_find(value, ':');
-        if (colon == value.size) /* clients step over such a line, and servers refuse it */
-            return is_cut || scanner->kind != FIELDS_OF_REQUEST;
-        if (scanner->kind != FIELDS_OF_TRAILER && may_concern_framing(*line.data))
-            scanner->last_name = name_of(text_trim(text_first(value, colon)));
-        value = text_after(value, colon + 1);
-    }
-    enum framing_name name = scanner->last_name;
-    if (name == NAME_OTHER)
-        return true;
-    scanner->found.names_length |= name == NAME_LENGTH;
+    line = text_first(line, FIELD_WINDOW_BYTES);
+    bool is_folded = *line.data == ' ' || *line.data == '\t';
+    enum framing_name name = is_folded ? scanner->last_name : take_name(&line);
+    scanner->last_name = name;
+    /* Clients step over a line with no colon, and servers refuse it. */
+    if (name == NAME_OTHER || scanner->kind == FIELDS_OF_TRAILER)
+        return scanner->kind != FIELDS_OF_REQUEST || is_folded || is_cut ||
+               text_find(line, ':') < line.size;
     return !(is_cut && (name == NAME_LENGTH || name == NAME_CODING)) &&
-           take_value(&scanner->found, name, value);
+           take_list(&scanner->found, name, line);
 }
 
-static struct text carry(struct field_scanner *scanner, struct text text)
+OUT_OF_LINE static struct text carry(struct field_scanner *scanner, struct text text)
 {
     text = text_first(text, sizeof scanner->carry - scanner->carry_size);
     memcpy(scanner->carry + scanner->carry_size, text.data, text.size);
     scanner->carry_size += text.size;
     return (struct text){scanner->carry, scanner->carry_size};
+}
+
+static enum scan finish(const struct field_scanner *scanner, struct text *input, const char *rest)
+{
+    *input = (struct text){rest, input->size - (size_t)(rest - input->data)};
+    return scanner->found.names_length == scanner->found.has_length ? SCAN_DONE : SCAN_FAILED;
 }
 
 void fields_begin(struct field_scanner *scanner, enum fields_kind kind)
@@ -127,27 +164,38 @@ void fields_begin(struct field_scanner *scanner, enum fields_kind kind)
     scanner->carry_size = 0;
 }
 
+/* The first bytes of the lines that need a look. */
+static const bool is_notable[UINT8_MAX + 1] = {
+    ['\n'] = true, ['\r'] = true, [' '] = true, ['\t'] = true, ['c'] = true, ['C'] = true,
+    ['p'] = true,  ['P'] = true,  ['t'] = true, ['T'] = true,  ['u'] = true, ['U'] = true,
+};
+
 enum scan fields_scan(struct field_scanner *scanner, struct text *input)
 {
     const char *at = input->data;
     const char *end = at + input->size;
-    for (const char *line_end; (line_end = memchr(at, '\n', (size_t)(end - at)));) {
+    bool looks_at_all = scanner->carry_size || scanner->kind == FIELDS_OF_REQUEST;
+    while (end - at < 2 || scanner->carry_size || memcmp(at, "\r\n", 2) != 0) {
+        const char *line_end = memchr(at, '\n', (size_t)(end - at));
+        if (!line_end) {
+            carry(scanner, (struct text){at, (size_t)(end - at)});
+            *input = (struct text){end, 0};
+            return SCAN_MORE;
+        }
         struct text line = {at, (size_t)(line_end - at)};
         at = line_end + 1;
+        if (!looks_at_all && !is_notable[(uint8_t)*line.data]) {
+            scanner->last_name = NAME_OTHER;
+            continue;
+        }
         if (scanner->carry_size) {
             line = carry(scanner, line);
             scanner->carry_size = 0;
         }
-        if (!line.size || *line.data == '\r') {
-            *input = (struct text){at, (size_t)(end - at)};
-            bool is_valid =
-                line.size <= 1 && scanner->found.names_length == scanner->found.has_length;
-            return is_valid ? SCAN_DONE : SCAN_FAILED;
-        }
+        if (!line.size || *line.data == '\r')
+            return line.size > 1 ? SCAN_FAILED : finish(scanner, input, at);
         if (!take_line(scanner, line))
             return SCAN_FAILED;
     }
-    carry(scanner, (struct text){at, (size_t)(end - at)});
-    *input = (struct text){end, 0};
-    return SCAN_MORE;
+    return finish(scanner, input, at + 2);
 }

@@ -38,12 +38,17 @@ bool head_next(struct text head, struct field *field)
 
 bool head_next_named(struct text head, struct text name, struct field *field)
 {
-    while (next_lines(head, field)) {
-        if (ascii_lower(head.data[field->offset]) != ascii_lower(name.data[0]) ||
-            !text_begins(text_after(head, field->offset), name))
+    if (!head.size)
+        return false;
+    const char *end = head.data + head.size;
+    const char *at = head.data + (field->offset ? field->offset + field->size - 1 : 0);
+    int initial = name.data[0] | ('a' - 'A');
+    while ((at = memchr(at, '\n', (size_t)(end - at))) && ++at < end) {
+        if ((*at | ('a' - 'A')) != initial ||
+            !text_begins((struct text){at, (size_t)(end - at)}, name))
             continue;
-        split(head, field);
-        if (field->name.size == name.size)
+        *field = (struct field){.offset = (size_t)(at - head.data)};
+        if (head_next(head, field) && field->name.size == name.size)
             return true;
     }
     return false;

@@ -39,7 +39,7 @@ static void http_close(struct layer *layer)
 }
 
 /* The server answers a request that began unseen, so what looked like a new one is its body. */
-static void seek_again(struct http *http)
+OUT_OF_LINE static void seek_again(struct http *http)
 {
     struct lane *up = &http->lanes[UP];
     if (up->reader.state != READER_START_LINE)
@@ -56,7 +56,8 @@ static struct unit *tunnel_unit(const struct http *http)
     return http->oldest && http->newest->request.upgrades ? http->newest->draw.unit : NULL;
 }
 
-static void http_feed(struct layer *layer, enum direction direction, const void *data, size_t size)
+OUT_OF_LINE HOT_PATH static void http_feed(struct layer *layer, enum direction direction,
+                                           const void *data, size_t size)
 {
     struct http *http = (struct http *)layer;
     struct lane *lane = &http->lanes[direction];
@@ -124,7 +125,8 @@ static uint64_t http_opaque(const struct layer *layer, enum direction direction)
     return reader_body_ahead(&lane->reader);
 }
 
-static void http_skip(struct layer *layer, enum direction direction, uint64_t size)
+OUT_OF_LINE HOT_PATH static void http_skip(struct layer *layer, enum direction direction,
+                                           uint64_t size)
 {
     struct http *http = (struct http *)layer;
     struct lane *lane = &http->lanes[direction];

@@ -17,7 +17,8 @@ void lane_forget_head(struct http *http, enum direction direction)
     lane->head_passed = 0;
 }
 
-bool lane_gather(struct http *http, enum direction direction, struct text text, bool hold)
+OUT_OF_LINE bool lane_gather(struct http *http, enum direction direction, struct text text,
+                             bool hold)
 {
     struct lane *lane = &http->lanes[direction];
     if (!buffer_add(&lane->head, text))
@@ -31,6 +32,11 @@ void lane_begin_message(struct http *http, struct shipment *shipment, struct tex
 {
     enum direction direction = shipment->direction;
     struct lane *lane = &http->lanes[direction];
+    if (!shipment->unit && !shipment->asks_for_plain) {
+        outlet_pass(&http->outlet, direction, NULL, PART_OTHER,
+                    text_after(head, lane->head_passed));
+        return;
+    }
     shipment->runtime = runtime_of(http);
     shipment->outlet = &http->outlet;
     if (lane->head_passed) {
@@ -71,7 +77,7 @@ void lane_end_message(struct http *http, enum direction direction)
     exchanges_settle(http, false);
 }
 
-void lane_stop(struct http *http, enum direction direction, const char *reason)
+OUT_OF_LINE void lane_stop(struct http *http, enum direction direction, const char *reason)
 {
     struct lane *lane = &http->lanes[direction];
     if (direction == UP && http->search)
@@ -88,7 +94,7 @@ void lane_stop(struct http *http, enum direction direction, const char *reason)
     leave_exchange(http, direction);
 }
 
-void http_give_up(struct http *http, const char *reason)
+OUT_OF_LINE void http_give_up(struct http *http, const char *reason)
 {
     if (!http->giving_up && reason)
         candidates_skipped(&http->candidates, http->scope, reason);

@@ -58,7 +58,9 @@ static void describe(struct reader *reader, enum method method)
 static enum scan scan_head(struct reader *reader, struct text *rest)
 {
     if (reader->state == READER_START_LINE) {
-        enum scan result = start_line_scan(&reader->start_line, reader->reads_requests, rest);
+        enum scan result = reader->reads_requests
+                               ? start_line_scan_request(&reader->start_line, rest)
+                               : start_line_scan_response(&reader->start_line, rest);
         if (result != SCAN_DONE)
             return result;
         reader->state = READER_FIELDS;
@@ -134,7 +136,7 @@ static enum scan scan_chunk_byte(struct reader *reader, char next)
     return next == ';' || next == '\r' || next == ' ' || next == '\t' ? SCAN_MORE : SCAN_FAILED;
 }
 
-static struct piece read_chunking(struct reader *reader, struct text input)
+OUT_OF_LINE static struct piece read_chunking(struct reader *reader, struct text input)
 {
     enum scan result = SCAN_MORE;
     size_t size = 0;
@@ -150,7 +152,7 @@ static struct piece read_chunking(struct reader *reader, struct text input)
     return (struct piece){PIECE_CHUNKING, false, text_first(input, size)};
 }
 
-static struct piece read_trailer(struct reader *reader, struct text input)
+OUT_OF_LINE static struct piece read_trailer(struct reader *reader, struct text input)
 {
     struct text rest = input;
     enum scan result = fields_scan(&reader->fields, &rest);
@@ -208,7 +210,7 @@ bool looks_like_tls(struct text start)
            (start.size == 1 || start.data[1] == 3);
 }
 
-const char *reader_complaint(const struct reader *reader, struct text start)
+OUT_OF_LINE const char *reader_complaint(const struct reader *reader, struct text start)
 {
     if (reader->head_bytes >= HEAD_MAX_BYTES)
         return REASON_LONG_HEAD;

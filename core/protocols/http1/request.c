@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static void split_absolute_target(struct request *request)
+OUT_OF_LINE static void split_absolute_target(struct request *request)
 {
     struct text rest = request->target;
     struct text after_scheme = text_after(rest, text_find(rest, ':'));
@@ -40,7 +40,7 @@ static struct text host_of(const struct request *request)
     return request->authority.size ? request->authority : head_value(request->head, TEXT("Host"));
 }
 
-static bool word_listed(const struct ruleset *set, struct span list, struct text word)
+OUT_OF_LINE static bool word_listed(const struct ruleset *set, struct span list, struct text word)
 {
     const struct span *words = ruleset_at(set, list);
     for (uint32_t i = 0; i < list.count; i++)
@@ -56,7 +56,7 @@ static bool name_listed(const struct ruleset *set, struct span globs, struct tex
            word_listed(set, globs, name);
 }
 
-static bool host_listed(const struct ruleset *set, struct span globs, struct text host)
+OUT_OF_LINE static bool host_listed(const struct ruleset *set, struct span globs, struct text host)
 {
     if (name_listed(set, globs, host))
         return true;
@@ -72,7 +72,8 @@ static bool path_listed(const struct ruleset *set, struct span globs, struct tex
     return ruleset_globs_match(set, globs, path.data, path.size, GLOB_EXACT_CASE);
 }
 
-static bool has_field(const struct ruleset *set, const struct pair *wanted, struct text head)
+OUT_OF_LINE static bool has_field(const struct ruleset *set, const struct pair *wanted,
+                                  struct text head)
 {
     for (struct field field = {0}; head_next_named(head, text_of(set, wanted->first), &field);)
         if (!wanted->second.offset || text_equals(field.value, text_of(set, wanted->second)))
@@ -81,8 +82,8 @@ static bool has_field(const struct ruleset *set, const struct pair *wanted, stru
 }
 
 /* REG_STARTEND would spare the copy, but a host's sanitizer reads up to a NUL regardless. */
-static bool regex_matches(const struct snapshot *snapshot, const struct rule *rule,
-                          struct text path)
+OUT_OF_LINE static bool regex_matches(const struct snapshot *snapshot, const struct rule *rule,
+                                      struct text path)
 {
     struct buffer terminated = {.runtime = snapshot->runtime};
     buffer_add(&terminated, path);
@@ -128,7 +129,7 @@ static void copy_terminated(char *field, size_t capacity, struct text text)
     field[text.size] = '\0';
 }
 
-void request_describe(const struct request *request, struct request_label *label)
+OUT_OF_LINE void request_describe(const struct request *request, struct request_label *label)
 {
     copy_terminated(label->method, sizeof label->method, request->method);
     copy_terminated(label->host, sizeof label->host, host_of(request));

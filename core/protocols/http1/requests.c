@@ -11,14 +11,15 @@ static bool expects_continue(const struct exchange *exchange, struct text head)
 }
 
 /* For a request whose head is held until its body has come. */
-static void invite_body(struct exchange *exchange, struct text head)
+OUT_OF_LINE static void invite_body(struct exchange *exchange, struct text head)
 {
     exchange->expects_continue = expects_continue(exchange, head);
     if (exchange->expects_continue && exchange->go_ahead == GO_AHEAD_NONE)
         exchange->go_ahead = GO_AHEAD_OWED;
 }
 
-static void choose_answer(struct http *http, struct exchange *exchange, struct text head)
+OUT_OF_LINE static void choose_answer(struct http *http, struct exchange *exchange,
+                                      struct text head)
 {
     struct unit *unit = exchange->draw.unit;
     struct answer answer = answer_choose(unit);
@@ -127,7 +128,7 @@ void request_end(struct http *http)
 }
 
 /* In midstream, the bytes may be the rest of a request that began unseen. */
-static bool keep_seeking(struct http *http, struct text input)
+OUT_OF_LINE static bool keep_seeking(struct http *http, struct text input)
 {
     http->failed_turns += http->server_spoke_last;
     if (http->failed_turns >= SEEK_MAX_TURNS || (http->server_spoke_last && looks_like_tls(input)))
@@ -139,7 +140,7 @@ static bool keep_seeking(struct http *http, struct text input)
     return true;
 }
 
-static void stop_reading(struct http *http, const char *reason)
+OUT_OF_LINE static void stop_reading(struct http *http, const char *reason)
 {
     /* A client may begin the next protocol before the server has agreed to it. */
     bool upgrading = http->oldest && http->newest->request.upgrades && !http->lanes[UP].exchange;

@@ -1,7 +1,7 @@
 /* The down lane: pairs each real response with the oldest exchange, and passes or edits it. */
 #include "core/protocols/http1/http.h"
 
-static void stop_reading(struct http *http, const char *reason)
+OUT_OF_LINE static void stop_reading(struct http *http, const char *reason)
 {
     lane_stop(http, DOWN, reason);
     http_give_up(http, reason);
@@ -18,7 +18,7 @@ static void stop_reading(struct http *http, const char *reason)
 }
 
 /* The server speaks with no request before it: a parting 408, or not HTTP at all. */
-static void take_unasked(struct http *http, struct text input)
+OUT_OF_LINE static void take_unasked(struct http *http, struct text input)
 {
     bool is_http = text_begins(TEXT("HTTP/1."), text_first(input, TEXT("HTTP/1.").size));
     const char *reason = http->lanes[UP].reader.state == READER_START_LINE
@@ -28,7 +28,7 @@ static void take_unasked(struct http *http, struct text input)
     http_give_up(http, is_http ? NULL : reason);
 }
 
-static void open_tunnel(struct http *http)
+OUT_OF_LINE static void open_tunnel(struct http *http)
 {
     http->tunnel = true;
     http->lanes[DOWN].mode = LANE_PASSING;

@@ -23,7 +23,7 @@ void search_clear(struct http *http)
     http->search = NULL;
 }
 
-bool search_begin(struct http *http, struct text head)
+OUT_OF_LINE bool search_begin(struct http *http, struct text head)
 {
     const struct runtime *runtime = runtime_of(http);
     http->search = runtime->take(sizeof *http->search);
@@ -59,7 +59,7 @@ static const char *keep(struct search *search, struct piece piece)
     return NULL;
 }
 
-bool search_add(struct http *http, struct piece piece)
+OUT_OF_LINE bool search_add(struct http *http, struct piece piece)
 {
     const char *failure = keep(http->search, piece);
     if (failure || piece.ends_message)
@@ -67,7 +67,7 @@ bool search_add(struct http *http, struct piece piece)
     return !failure;
 }
 
-void search_end(struct http *http, const char *reason)
+OUT_OF_LINE void search_end(struct http *http, const char *reason)
 {
     struct search *search = http->search;
     http->search = NULL;

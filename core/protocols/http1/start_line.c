@@ -2,9 +2,6 @@
 
 #define STATUS_DIGITS 3
 
-/* Each takes what it can of the input, and says whether its part of the line is complete. */
-typedef enum scan scan_step(struct start_line *line, struct text *input);
-
 static bool is_digit(char character)
 {
     return character >= '0' && character <= '9';
@@ -16,9 +13,24 @@ static char take(struct text *input)
     return *input->data++;
 }
 
+/* Moves past those very bytes, if they are next. */
+static inline bool skip(struct text *input, struct text usual)
+{
+    if (input->size < usual.size || memcmp(input->data, usual.data, usual.size) != 0)
+        return false;
+    *input = (struct text){input->data + usual.size, input->size - usual.size};
+    return true;
+}
+
+/* Each step below takes what it can of the input, and says whether its part is complete. */
+
 /* Methods in lower case are legal, but nobody uses them, and many other protocols begin so. */
 static inline enum scan method(struct start_line *line, struct text *input)
 {
+    if (!line->method_size && skip(input, TEXT("GET "))) {
+        memcpy(line->method, "GET", line->method_size = 3);
+        return SCAN_DONE;
+    }
     while (input->size) {
         char next = take(input);
         if (next == ' ' && line->method_size)
@@ -55,11 +67,6 @@ static inline enum scan target(struct start_line *line, struct text *input)
 static inline enum scan version(struct start_line *line, struct text *input)
 {
     const struct text start = TEXT("HTTP/1.");
-    if (!line->step_bytes && input->size > start.size &&
-        memcmp(input->data, start.data, start.size) == 0) {
-        *input = text_after(*input, start.size);
-        line->step_bytes = (uint8_t)start.size;
-    }
     for (; input->size && line->step_bytes < start.size; line->step_bytes++) {
         char next = take(input);
         if (next == start.data[line->step_bytes])
@@ -115,28 +122,43 @@ static inline enum scan line_end(struct start_line *line, struct text *input)
     return SCAN_MORE;
 }
 
-/* Inlined with constant steps, this becomes straight code that can resume at any of them. */
-__attribute__((always_inline)) static inline enum scan
-run(struct start_line *line, struct text *input, scan_step *const steps[], int count)
+/* Runs a step if the line has come as far as its number, and no further. */
+#define STEP(number, scan_step)                                                                    \
+    if (line->step == (number) && (result = scan_step(line, &rest)) == SCAN_DONE)                  \
+    line->step++, line->step_bytes = 0
+
+enum scan start_line_scan_request(struct start_line *line, struct text *input)
 {
     struct text rest = *input;
     enum scan result = SCAN_DONE;
-#pragma GCC unroll 8
-    for (int i = 0; i < count; i++)
-        if (line->step == i && (result = steps[i](line, &rest)) == SCAN_DONE) {
-            line->step++;
-            line->step_bytes = 0;
-        }
+    STEP(0, method);
+    STEP(1, spaces);
+    STEP(2, target);
+    if (line->step == 3 && skip(&rest, TEXT("HTTP/1.1\r\n")))
+        line->step = 6, result = SCAN_DONE;
+    STEP(3, spaces);
+    STEP(4, version);
+    STEP(5, line_end);
     *input = rest;
     return result;
 }
 
-enum scan start_line_scan(struct start_line *line, bool is_request, struct text *input)
+enum scan start_line_scan_response(struct start_line *line, struct text *input)
 {
-    static scan_step *const request[] = {method, spaces, target, spaces, version, line_end};
-    static scan_step *const response[] = {version, space, spaces, status, phrase};
-    return is_request ? run(line, input, request, sizeof request / sizeof *request)
-                      : run(line, input, response, sizeof response / sizeof *response);
+    struct text rest = *input;
+    if (!line->step && !line->step_bytes && skip(&rest, TEXT("HTTP/1.1 200 OK\r\n"))) {
+        line->status = 200;
+        *input = rest;
+        return SCAN_DONE;
+    }
+    enum scan result = SCAN_DONE;
+    STEP(0, version);
+    STEP(1, space);
+    STEP(2, spaces);
+    STEP(3, status);
+    STEP(4, phrase);
+    *input = rest;
+    return result;
 }
 
 bool start_line_is_familiar(const struct start_line *line)

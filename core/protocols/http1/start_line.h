@@ -21,8 +21,9 @@ struct start_line {
     char method[METHOD_MAX_BYTES];
 };
 
-/* Moves `input` past what belongs to the line. */
-enum scan start_line_scan(struct start_line *line, bool is_request, struct text *input);
+/* These move `input` past what belongs to the line. */
+enum scan start_line_scan_request(struct start_line *line, struct text *input);
+enum scan start_line_scan_response(struct start_line *line, struct text *input);
 
 /* Whether a request's method, as far as it has come, is one that is in general use. */
 bool start_line_is_familiar(const struct start_line *line);
