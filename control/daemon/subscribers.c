@@ -28,16 +28,18 @@ struct subscriber {
     uint64_t last_sent_ns;
 };
 
-struct event_text {
-    uint64_t sequence;
-    char *text;
+/* It becomes text only once somebody is to read it. */
+struct kept_event {
+    struct daemon_event event;
+    char *rule; /* what event.rule points to */
+    char *text; /* or NULL */
 };
 
 /* Each type of event has its own, so that a flood of faults hides no skipped one. */
 struct channel {
     uint64_t spent_until_ns; /* its allowance */
     uint64_t message_count;
-    struct event_text backlog[SUBSCRIBERS_BACKLOG];
+    struct kept_event backlog[SUBSCRIBERS_BACKLOG];
 };
 
 struct subscribers {
@@ -47,6 +49,12 @@ struct subscribers {
     uint64_t lost;
     struct channel channels[EVENT_TYPES];
 };
+
+static void forget(struct kept_event *kept)
+{
+    free(kept->rule);
+    free(kept->text);
+}
 
 struct subscribers *subscribers_open(void)
 {
@@ -139,31 +147,41 @@ static bool offer_json(struct subscriber *subscriber, const json_t *value)
     return taken;
 }
 
+static const char *text_of_kept(struct kept_event *kept)
+{
+    if (!kept->text) {
+        json_t *value = daemon_event_json(&kept->event);
+        kept->text = format_message(value);
+        json_decref(value);
+    }
+    return kept->text;
+}
+
 static int compare_sequences(const void *one, const void *other)
 {
-    uint64_t first = ((const struct event_text *)one)->sequence;
-    uint64_t second = ((const struct event_text *)other)->sequence;
+    uint64_t first = (*(struct kept_event *const *)one)->event.sequence;
+    uint64_t second = (*(struct kept_event *const *)other)->event.sequence;
     return (first > second) - (first < second);
 }
 
-static void send_backlog(const struct subscribers *subscribers, struct subscriber *subscriber,
+static void send_backlog(struct subscribers *subscribers, struct subscriber *subscriber,
                          const struct subscription *subscription)
 {
-    struct event_text recent[EVENT_TYPES * SUBSCRIBERS_BACKLOG];
+    struct kept_event *recent[EVENT_TYPES * SUBSCRIBERS_BACKLOG];
     size_t count = 0;
     for (int type = 0; type < EVENT_TYPES; type++) {
-        const struct channel *channel = &subscribers->channels[type];
+        struct channel *channel = &subscribers->channels[type];
         for (uint64_t i = counted_since(channel->message_count, subscription->backlog);
              i < channel->message_count; i++)
-            recent[count++] = channel->backlog[i % SUBSCRIBERS_BACKLOG];
+            recent[count++] = &channel->backlog[i % SUBSCRIBERS_BACKLOG];
     }
-    qsort(recent, count, sizeof *recent, compare_sequences);
+    qsort(recent, count, sizeof(struct kept_event *), compare_sequences);
     size_t first = subscription->backlog_per_type ? 0 : counted_since(count, subscription->backlog);
     for (size_t i = first; i < count; i++)
-        subscriber->dropped += !offer(subscriber, recent[i].text);
+        subscriber->dropped += !offer(subscriber, text_of_kept(recent[i]));
 }
 
-static void start_stream(const struct subscribers *subscribers, struct subscriber *subscriber,
+static void start_stream(struct subscribers *subscribers, struct subscriber *subscriber,
                          const struct subscription *subscription)
 {
     reply_header(subscriber->request, "Content-Type", "text/event-stream");
@@ -225,15 +243,13 @@ void subscribers_send_event(struct subscribers *subscribers, const struct daemon
         subscribers->sampled_out++;
         return;
     }
-    json_t *value = daemon_event_json(event);
-    struct event_text *message = &channel->backlog[channel->message_count++ % SUBSCRIBERS_BACKLOG];
-    free(message->text);
-    message->text = format_message(value);
-    message->sequence = event->sequence;
-    json_decref(value);
+    struct kept_event *kept = &channel->backlog[channel->message_count++ % SUBSCRIBERS_BACKLOG];
+    forget(kept);
+    *kept = (struct kept_event){*event, event->rule ? must(strdup(event->rule)) : NULL, NULL};
+    kept->event.rule = kept->rule;
     for (struct subscriber *subscriber = subscribers->first; subscriber;
          subscriber = subscriber->next)
-        subscriber->dropped += !offer(subscriber, message->text);
+        subscriber->dropped += !offer(subscriber, text_of_kept(kept));
 }
 
 void subscribers_report_drops(struct subscribers *subscribers, uint64_t lost)
@@ -302,6 +318,6 @@ void subscribers_close(struct subscribers *subscribers)
     }
     for (int type = 0; type < EVENT_TYPES; type++)
         for (size_t i = 0; i < SUBSCRIBERS_BACKLOG; i++)
-            free(subscribers->channels[type].backlog[i].text);
+            forget(&subscribers->channels[type].backlog[i]);
     free(subscribers);
 }

@@ -38,8 +38,8 @@ OUT_OF_LINE void scope_report(struct scope *scope, enum event_type type,
     post(scope->snapshot->board, &event, label, reason);
 }
 
-static struct event rule_event(const struct scope *scope, enum event_type type,
-                               const struct rule *rule)
+static inline struct event rule_event(const struct scope *scope, enum event_type type,
+                                      const struct rule *rule)
 {
     struct event event = scope_event(scope, type);
     event.rule_instance = rule->instance;
@@ -48,15 +48,15 @@ static struct event rule_event(const struct scope *scope, enum event_type type,
     return event;
 }
 
-void scope_skipped(struct scope *scope, const struct rule *rule, const char *reason)
+OUT_OF_LINE void scope_skipped(struct scope *scope, const struct rule *rule, const char *reason)
 {
     struct event event = rule_event(scope, EVENT_SKIPPED, rule);
     atomic_fetch_add(&scope->snapshot->board->rules[rule->counter].skipped, 1);
     post(scope->snapshot->board, &event, NULL, reason);
 }
 
-static void post_firing(const struct unit *unit, const struct firing *firing, enum event_type type,
-                        const char *reason)
+HOT_PATH static void post_firing(const struct unit *unit, const struct firing *firing,
+                                 enum event_type type, const char *reason)
 {
     const struct step *steps = ruleset_at(firing->snapshot->set, firing->rule->steps);
     struct event event = rule_event(unit->scope, type, firing->rule);

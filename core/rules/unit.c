@@ -94,8 +94,9 @@ struct firing *unit_add(struct unit **unit, struct scope *scope, const struct ru
     return firing;
 }
 
-OUT_OF_LINE struct firing *unit_draw(struct unit **unit, struct scope *scope,
-                                     const struct rule *rule, const struct request_label *label)
+OUT_OF_LINE HOT_PATH struct firing *unit_draw(struct unit **unit, struct scope *scope,
+                                              const struct rule *rule,
+                                              const struct request_label *label)
 {
     uint64_t ordinal;
     const struct step *step = scope_draw(scope, rule, &ordinal);

@@ -16,6 +16,9 @@ void board_post(struct board *board, const struct event *event)
     struct event_cell *cell = &board->events[position % BOARD_EVENTS];
     cell->event = *event;
     atomic_store_explicit(&cell->published, position + 1, memory_order_release);
+    /* The ring is larger than the caches, and the next poster would wait for its cell. */
+    for (size_t offset = 0; offset < sizeof *cell; offset += 64)
+        __builtin_prefetch((char *)&board->events[(position + 1) % BOARD_EVENTS] + offset, 1);
 }
 
 bool board_read(const struct board *board, uint64_t position, struct event *event)

@@ -97,7 +97,7 @@ void flow_close(struct flow *flow)
     }
 }
 
-OUT_OF_LINE void flow_size_up(struct flow *flow)
+OUT_OF_LINE HOT_PATH void flow_size_up(struct flow *flow)
 {
     flow->seen_unit_changes = flow->plan->scope.unit_changes;
     flow->shapes[DOWN] = schedule_shape(&flow->plan->scope, DOWN);

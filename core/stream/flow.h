@@ -57,7 +57,8 @@ void flow_skip(struct flow *flow, enum direction direction, uint64_t size);
 void flow_size_up(struct flow *flow);
 
 /* Whether a byte effect is in force on the stream. */
-static inline bool flow_is_shaped(struct flow *flow, enum direction direction)
+__attribute__((always_inline)) static inline bool flow_is_shaped(struct flow *flow,
+                                                                 enum direction direction)
 {
     if (__builtin_expect(flow->seen_unit_changes != flow->plan->scope.unit_changes, 0))
         flow_size_up(flow);
@@ -65,7 +66,8 @@ static inline bool flow_is_shaped(struct flow *flow, enum direction direction)
 }
 
 /* Whether the stream is open, and its next bytes would wait for nothing. */
-static inline bool flow_is_clear(struct flow *flow, enum direction direction)
+__attribute__((always_inline)) static inline bool flow_is_clear(struct flow *flow,
+                                                                enum direction direction)
 {
     const struct stream *stream = &flow->streams[direction];
     return !stream->queue.bytes && stream->state == STREAM_OPEN && !flow_is_shaped(flow, direction);

@@ -96,11 +96,12 @@ OUT_OF_LINE static void settle_fully(struct link *link)
     show_firings(link);
 
     link->settle.has_deadline = next_ns != NEVER;
-    rule_thread_engage(link, true);
     if (link->line.in_line || output_is_owed(link))
         fatal_arm();
     bool published = readiness_publish(link);
-    if (pump_expect(link, next_ns, needs_kernel(link)) && published)
+    bool watches = needs_kernel(link);
+    rule_thread_engage(link, !link->failure.broken || watches || next_ns != NEVER);
+    if (pump_expect(link, next_ns, watches) && published)
         return;
     rule_thread_stand_in();
     if (!conn->plan.obstacle) {

@@ -134,6 +134,8 @@ struct bare_fork process_before_bare_fork(unsigned long flags)
     if (flags & CLONE_VM) {
         if (!(flags & CLONE_THREAD))
             process_share();
+        if (!(flags & CLONE_VFORK)) /* glibc does not know that another runs in this memory */
+            libc.is_single_threaded = "";
         return (struct bare_fork){0};
     }
     int saved_errno = errno;

@@ -6,6 +6,7 @@ import os
 import platform
 import socket
 import tempfile
+import re
 from pathlib import Path
 
 import pytest
@@ -150,10 +151,19 @@ def exported(library):
     return {line.split()[-1].partition("@")[0] for line in listing.splitlines()}
 
 
-def test_library_needs_libc_alone_and_exports_only_its_hooks():
+def test_library_needs_glibc_alone_and_exports_only_its_hooks():
     dynamic = run("readelf", "--dynamic", LIBSNAG, check=True).stdout.splitlines()
-    assert [line.split()[-1] for line in dynamic if "NEEDED" in line] == ["[libc.so.6]"]
+    needed = [line.split()[-1] for line in dynamic if "NEEDED" in line]
+    assert needed == ["[libpthread.so.0]", "[libdl.so.2]", "[libc.so.6]"]
+    assert not any("PATH" in line for line in dynamic)
     assert any("BIND_NOW" in line for line in dynamic)
     libc_path = next(word for word in Path("/proc/self/maps").read_text().split()
                      if word.endswith("/libc.so.6"))
     assert {"read", "epoll_wait"} <= exported(LIBSNAG) <= exported(libc_path)
+
+
+def test_library_asks_for_nothing_newer_than_glibc_2_28():
+    needs = run("readelf", "--version-info", LIBSNAG, check=True).stdout.partition("needs")[2]
+    versions = re.findall(r"Name: (\S+)", needs)
+    assert versions and all(re.fullmatch(r"GLIBC_2(\.\d+)+", name) for name in versions)
+    assert max(int(name.split(".")[1]) for name in versions) <= 28

@@ -2,7 +2,7 @@
 #include "core/effects/http/effects.h"
 #include "core/protocols/http1/head.h"
 
-static bool set_header(struct buffer *head, const struct firing *firing)
+HOT_PATH static bool set_header(struct buffer *head, const struct firing *firing)
 {
     const struct ruleset *set = firing->snapshot->set;
     const struct pair *fields = ruleset_at(set, firing->step->set_headers);

@@ -174,21 +174,23 @@ enum scan fields_scan(struct field_scanner *scanner, struct text *input)
 {
     const char *at = input->data;
     const char *end = at + input->size;
-    bool looks_at_all = scanner->carry_size || scanner->kind == FIELDS_OF_REQUEST;
-    while (end - at < 2 || scanner->carry_size || memcmp(at, "\r\n", 2) != 0) {
+    bool takes_all = scanner->kind == FIELDS_OF_REQUEST;
+    for (bool is_carried = scanner->carry_size; at < end; is_carried = false) {
+        bool is_skipped = !is_carried && !is_notable[(uint8_t)*at];
+        if (!is_skipped && !is_carried && end - at >= 2 && memcmp(at, "\r\n", 2) == 0)
+            return finish(scanner, input, at + 2);
         const char *line_end = memchr(at, '\n', (size_t)(end - at));
         if (!line_end) {
             carry(scanner, (struct text){at, (size_t)(end - at)});
-            *input = (struct text){end, 0};
-            return SCAN_MORE;
+            break;
         }
         struct text line = {at, (size_t)(line_end - at)};
         at = line_end + 1;
-        if (!looks_at_all && !is_notable[(uint8_t)*line.data]) {
+        if (is_skipped && !takes_all) {
             scanner->last_name = NAME_OTHER;
             continue;
         }
-        if (scanner->carry_size) {
+        if (is_carried) {
             line = carry(scanner, line);
             scanner->carry_size = 0;
         }
@@ -197,5 +199,6 @@ enum scan fields_scan(struct field_scanner *scanner, struct text *input)
         if (!take_line(scanner, line))
             return SCAN_FAILED;
     }
-    return finish(scanner, input, at + 2);
+    *input = (struct text){end, 0};
+    return SCAN_MORE;
 }

@@ -106,7 +106,7 @@ static void http_finish(struct layer *layer, enum direction direction)
     unit_release(unit);
 }
 
-static uint64_t http_opaque(const struct layer *layer, enum direction direction)
+HOT_PATH static uint64_t http_opaque(const struct layer *layer, enum direction direction)
 {
     const struct http *http = (const struct http *)layer;
     const struct lane *lane = &http->lanes[direction];
