@@ -7,6 +7,12 @@ add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC snag_core $<TARGET_NAME_IF_EXISTS:snag_control>)
 target_compile_definitions(test_support PUBLIC SNAG_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+# The shim's lowest layer has no hooks, so tests can link it.
+file(GLOB runtime_sources CONFIGURE_DEPENDS ../shim/runtime/*.c)
+add_library(shim_runtime STATIC ${runtime_sources})
+target_link_libraries(shim_runtime PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(test_support PUBLIC shim_runtime)
+
 # Each file that matches `pattern` becomes a program of its name, linked with the other arguments.
 function(add_programs pattern names_variable)
   file(GLOB sources CONFIGURE_DEPENDS ${pattern})
@@ -24,8 +30,6 @@ add_programs(unit/test_*.c unit_tests test_support PkgConfig::CMOCKA Threads::Th
 foreach(name ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
-target_sources(test_shim_arrivals PRIVATE ../shim/runtime/arrivals.c)
-target_sources(test_shim_filter PRIVATE ../shim/runtime/filter.c)
 add_custom_target(unit_tests)
 if(unit_tests)
   add_dependencies(unit_tests ${unit_tests})
@@ -37,7 +41,21 @@ add_programs(drivers/*.c drivers test_support)
 
 if(SNAG_FUZZ)
   add_programs(fuzz/fuzz_*.c fuzzers test_support -fsanitize=fuzzer)
-  target_sources(fuzz_filter PRIVATE ../shim/runtime/filter.c)
   add_custom_target(fuzzers)
   add_dependencies(fuzzers ${fuzzers})
+endif()
+
+# fuzz_reader compares snag's framing with llhttp's. Debian 12 ships its sources, and 13 a library.
+if(SNAG_FUZZ)
+  find_path(LLHTTP_INCLUDE_DIR llhttp.h PATHS /usr/share/include/llhttp REQUIRED)
+  find_library(LLHTTP_LIBRARY llhttp)
+  target_include_directories(fuzz_reader SYSTEM PRIVATE ${LLHTTP_INCLUDE_DIR})
+  if(LLHTTP_LIBRARY)
+    target_link_libraries(fuzz_reader PRIVATE ${LLHTTP_LIBRARY})
+  else()
+    file(GLOB llhttp_sources /usr/share/llhttp/*.c)
+    set_source_files_properties(${llhttp_sources} PROPERTIES
+                                COMPILE_OPTIONS "-w;-fno-sanitize=undefined")
+    target_sources(fuzz_reader PRIVATE ${llhttp_sources})
+  endif()
 endif()

@@ -45,14 +45,21 @@ static bool has_effect(const struct fields *step, uint64_t effects)
     return key_with(step, effects) != KEYS;
 }
 
-static bool is_http(const struct draft *draft)
+static bool has_unit_key(const struct fields *fields)
 {
-    bool http = false;
+    bool found = false;
     for (enum key_id key = 0; key < KEYS; key++)
-        http |= rules_keys[key].unit == UNIT_EXCHANGE && has(&draft->rule, key);
+        found |= has(fields, key) && rules_keys[key].unit != UNIT_CONNECTION;
+    return found;
+}
+
+/* Whether the rule draws for something that only a connection's bytes can show. */
+static bool needs_traffic(const struct draft *draft)
+{
+    bool needs = has_unit_key(&draft->rule);
     for (size_t i = 0; i < draft->step_count; i++)
-        http |= has_effect(&draft->steps[i], HTTP_EFFECTS);
-    return http;
+        needs |= has_unit_key(&draft->steps[i]);
+    return needs;
 }
 
 static struct items items_of(const struct fields *fields, enum key_id key)
@@ -118,11 +125,11 @@ static bool modifiers_have_effects(const struct check *check)
                   "is an effect, and pass is a step with none; put 'then' between them");
 }
 
-static bool connect_can_act(const struct check *check, bool http)
+static bool connect_can_act(const struct check *check, bool awaits_traffic)
 {
     const struct fields *rule = &check->draft->rule;
     const struct fields *step = check->fields;
-    return unless(check, http || has(rule, KEY_CONTAINS), key_with(step, CONNECT_EFFECTS),
+    return unless(check, awaits_traffic, key_with(step, CONNECT_EFFECTS),
                   "acts before anything is sent, so not with HTTP keys or contains; match by port "
                   "or peer, or use cut or delay") &&
            unless(check, is(rule, KEY_SIDE, "server"), KEY_REDIRECT,
@@ -174,7 +181,7 @@ static bool http_can_act(const struct check *check)
                   "takes either any or a list of names");
 }
 
-static bool step_can_act(const struct check *check, bool http)
+static bool step_can_act(const struct check *check, bool awaits_traffic)
 {
     const struct fields *step = check->fields;
     if (!modifiers_have_effects(check))
@@ -184,7 +191,7 @@ static bool step_can_act(const struct check *check, bool http)
         return REFUSE(check->draft->error,
                       "the step has no effect; add one such as delay=200ms, or write pass");
     }
-    return connect_can_act(check, http) && http_can_act(check) &&
+    return connect_can_act(check, awaits_traffic) && http_can_act(check) &&
            unless(check, has(step, KEY_CUT) && !has(step, KEY_CUT_AFTER),
                   key_with(step, PACED_EFFECTS),
                   "has no bytes to act on, since the cut comes first; add cut_after");
@@ -203,10 +210,10 @@ bool draft_can_act(const struct draft *draft)
         return REFUSE(error, "the rule has no effect; add one such as delay=200ms, cut=reset or "
                              "status=503, or write pass");
     }
-    bool http = is_http(draft);
+    bool awaits_traffic = needs_traffic(draft);
     for (size_t i = 0; i < draft->step_count; i++) {
         error->step = (unsigned)i + 1;
-        if (!step_can_act(&(struct check){draft, &draft->steps[i]}, http))
+        if (!step_can_act(&(struct check){draft, &draft->steps[i]}, awaits_traffic))
             return false;
     }
     error->step = 0;

@@ -31,7 +31,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (127UL * PIECE_BYTES)
+#define BOARD_FRONT_BYTES (103UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)

@@ -97,6 +97,17 @@ def test_history_and_the_feed_outlast_a_reload(page, snag, node):
     page.wait_for_count("#feed li", 5)
 
 
+def test_each_effect_has_the_hue_of_its_row(page, snag):
+    hues = {key["name"]: key["hue"] for key in snag.request("GET", "/v1/keys")["keys"]
+            if key["effect"]}
+    assert hues["jitter"] == hues["delay"] != hues["cut"]
+    snag.add("jitter=1ms cut=reset")
+    for name in ("jitter", "cut"):
+        word = page.find(f".word[data-kind={name}]")
+        hue = page.run("return getComputedStyle(arguments[0]).getPropertyValue('--hue')", word)
+        assert int(hue) == hues[name]
+
+
 def test_resetting_the_counters(page, snag, node):
     snag.add(status=503)
     node.request()

@@ -88,6 +88,15 @@ def thread_count(pid="self"):
     return len(list(Path(f"/proc/{pid}/task").iterdir()))
 
 
+def has_rule_thread_anyway():
+    """Yama keeps a daemon from a process that it has not started."""
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return os.getuid() != 0 and scope.exists() and scope.read_text() != "0\n"
+
+
+IDLE_THREADS = 1 + has_rule_thread_anyway()
+
+
 def fork(child):
     """Runs `child` in a new process, and returns a call that checks how it ended."""
     if not (pid := os.fork()):

@@ -4,9 +4,9 @@ import ctypes
 import errno
 import os
 import platform
+import re
 import socket
 import tempfile
-import re
 from pathlib import Path
 
 import pytest

@@ -18,8 +18,8 @@ def registered_pair():
     return near, far, epoll
 
 
-def keep_watcher():
-    """A host with threads has a watcher, which takes up new rules while the host is asleep."""
+def keep_rule_thread():
+    """A host with threads has a rule thread, which takes up new rules while the host is asleep."""
     Background(time.sleep, 60)
 
 
@@ -66,7 +66,7 @@ def test_child_brings_back_no_registration_that_its_parent_has_removed(snag):
 
 @in_host
 def test_child_that_waits_on_the_set_has_a_later_rule(snag):
-    keep_watcher()
+    keep_rule_thread()
     near, far, epoll = registered_pair()
 
     def child():
@@ -82,7 +82,7 @@ def test_parent_that_ends_under_a_rule_leaves_its_childs_registration(snag):
     go, tell = socket.socketpair()
 
     def parent():
-        keep_watcher()
+        keep_rule_thread()
         near, far, epoll = registered_pair()
 
         def child():

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from hazards.calls import libc
-from hazards.hosting import (DELAY_S, DOWN, environment, in_host, pair, reasons, round_trip_s,
-                             thread_count)
+from hazards.hosting import (DELAY_S, DOWN, IDLE_THREADS, environment, in_host, pair, reasons,
+                             round_trip_s, thread_count)
 from support.build import PYTHON, ROOT
 from support.peer import EOF, RESET
 from support.processes import run
@@ -43,15 +43,6 @@ def ending_of(host):
 
 def address_space(pid):
     return int(re.search(r"VmPeak:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
-
-
-def has_watcher_anyway():
-    """Yama keeps a daemon from a process that it has not started."""
-    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
-    return os.getuid() != 0 and scope.exists() and scope.read_text() != "0\n"
-
-
-IDLE_THREADS = 1 + has_watcher_anyway()
 
 
 @pytest.mark.parametrize("words", ["port=1 delay=1s", "process=other delay=1s", "start=1h delay=1s",
@@ -234,7 +225,7 @@ def test_reset_from_outside_waits_for_the_bytes_before_it(snag, start, connect, 
 
 
 @pytest.mark.parametrize("dumpable", [True, False])
-def test_watcher_stays_only_where_the_daemon_cannot_reach(sleeping, dumpable):
+def test_rule_thread_stays_only_where_the_daemon_cannot_reach(sleeping, dumpable):
     snag, host, peer = sleeping("recv", *["undumpable"] * (not dumpable),
                                 prefix=WITHOUT_CAPABILITIES)
     wait_until(lambda: thread_count(host.pid) == (IDLE_THREADS if dumpable else 2))

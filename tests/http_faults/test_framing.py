@@ -151,3 +151,18 @@ def test_redis_passes_and_is_reported(snag, redis, connect, skip_reasons, comman
     client.send(command)
     client.wait_for_text(b"$-1\r\n")
     assert "does not carry HTTP/1.x" in skip_reasons()[0]
+
+
+@pytest.mark.parametrize("server, head", [
+    ("nginx", b"GET /hello HTTP/1.1\nHost: h\n\n"),
+    ("node", b"GET /hello HTTP/1.1\nHost: h\n\n"),
+    ("node", b"GET /hello HTTP/1.1\r\nHost: h\r\n\r\n"),
+    ("nginx", "GET /héllo HTTP/1.1\r\nHost: h\r\n\r\n".encode()),
+    ("node", "GET /héllo HTTP/1.1\r\nHost: h\r\n\r\n".encode()),
+    ("nginx", b"QUERY /hello HTTP/1.1\r\nHost: h\r\n\r\n"),
+    ("nginx", b"BAN /hello HTTP/1.1\r\nHost: h\r\n\r\n"),
+])
+def test_case_57_rules_match_whatever_parser_the_host_has(snag, servers, connect, server, head):
+    snag.add("path=/hello,/héllo status=418")
+    response, = converse(connect(servers.start(server).address), head, ["GET"])
+    assert response.start == 418

@@ -110,6 +110,15 @@ def test_match_narrows_the_targets(out, match, expected):
     assert [target["match"]["path"] for target in bundle.summary["targets"]] == expected
 
 
+@pytest.mark.parametrize("host", ["::1", "[::1]", "[::1]:81"])
+def test_match_knows_an_ipv6_host_as_rules_do(out, host):
+    command = script("import http.client; call = http.client.HTTPConnection('127.0.0.1', port)\n"
+                     "call.request('GET', '/a', headers={'Host': '[::1]:81'})\n"
+                     "sys.exit(call.getresponse().status != 200)")
+    bundle = hunt(out, command, "--faults", "status", "--cases", 1, "--match", f"host={host}")
+    assert paths(bundle.only) == ["/a"]
+
+
 def test_an_ignored_finding_does_not_fail_the_hunt(out):
     options = ("--faults", "close", "--cases", 3)
     fingerprint = hunt(out, sample("short_body"), *options).only["fingerprint"]

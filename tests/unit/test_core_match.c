@@ -92,6 +92,26 @@ static void a_block_heeds_exactly_the_bits_of_its_prefix(void **state)
     }
 }
 
+static void one_snapshot_serves_connections_of_different_processes(void **state)
+{
+    (void)state;
+    struct process_slot slot = {0};
+    struct identity api = {77, "api", "api", &slot};
+    struct scope spared = scope_under("process=api");
+    struct scope struck = spared;
+    struck.identity = &api;
+    for (int turn = 0; turn < 2; turn++)
+        assert_true(scope_is_spared(&spared) && !scope_is_spared(&struck) && admits(&struck));
+
+    struct unit *unit = NULL;
+    struct firing *firing = unit_draw(&unit, &struck, struck.snapshot->set->rules, NULL);
+    firing_applied(unit, firing);
+    unit_release(unit);
+    assert_int_equal(slot.faults, 1);
+    assert_int_equal(sim_last_event(0).pid, 77);
+    assert_string_equal(sim_last_event(0).process, "api");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +119,7 @@ int main(void)
         SIMULATED(only_the_unix_key_touches_unix_sockets),
         SIMULATED(the_master_switch_and_a_final_rule_hide_a_match),
         SIMULATED(a_block_heeds_exactly_the_bits_of_its_prefix),
+        SIMULATED(one_snapshot_serves_connections_of_different_processes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Text on its way out of the daemon: without secrets, and safe to show. */
 #include "control/daemon/daemon.h"
 #include "control/daemon/redact.h"
+#include "control/util/host_port.h"
 #include "control/util/text.h"
 #include "core/base/choice.h"
 
@@ -109,6 +110,34 @@ static void an_event_reads_as_one_line(void **state)
     free(text);
 }
 
+static void host_and_port_are_split_at_the_last_colon(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        enum host_port_fault fault;
+        const char *host;
+        uint16_t port;
+    } cases[] = {
+        {"localhost:0", HOST_PORT_VALID, "localhost", 0},
+        {"[::1]:65535", HOST_PORT_VALID, "::1", 65535},
+        {"::1:80", HOST_PORT_BARE_V6, "::1", 80},
+        {"a:65536", HOST_PORT_BAD_PORT, "a", 0},
+        {"a:", HOST_PORT_BAD_PORT, "a", 0},
+        {"a:-1", HOST_PORT_BAD_PORT, "a", 0},
+        {"", HOST_PORT_MALFORMED, "", 0},
+        {"80", HOST_PORT_MALFORMED, "", 0},
+        {":80", HOST_PORT_MALFORMED, "", 0},
+        {"[]:80", HOST_PORT_MALFORMED, "", 0},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct host_port place;
+        assert_int_equal(host_port_read(cases[i].text, &place), cases[i].fault);
+        assert_string_equal(place.host, cases[i].host);
+        assert_int_equal(place.port, cases[i].port);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +147,7 @@ int main(void)
         cmocka_unit_test(only_printable_utf8_is_shown_as_it_is),
         cmocka_unit_test(numbers_are_digits_alone),
         cmocka_unit_test(an_event_reads_as_one_line),
+        cmocka_unit_test(host_and_port_are_split_at_the_last_colon),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
