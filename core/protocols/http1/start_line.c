@@ -52,13 +52,14 @@ static inline enum scan spaces(struct start_line *line, struct text *input)
     return input->size ? SCAN_DONE : SCAN_MORE;
 }
 
-/* Any visible bytes, UTF-8 included. A line that ends here, as Redis's `GET key` does, fails. */
+/* Any bytes that a server might take, UTF-8 included. A line that ends here, as Redis's `GET key`
+ * does, fails. */
 static inline enum scan target(struct start_line *line, struct text *input)
 {
     (void)line;
     while (input->size) {
         unsigned char next = (unsigned char)take(input);
-        if (next <= ' ' || next == 0x7f)
+        if (next <= ' ' && next != '\t' && next != '\f')
             return next == ' ' ? SCAN_DONE : SCAN_FAILED;
     }
     return SCAN_MORE;
