@@ -19,8 +19,10 @@
 EFFECT_TABLE(DECLARE_HANDLER, )
 
 /* Fills an array with the handlers of one type, by effect. The others are NULL. */
+/* clang-format off */
 #define HANDLER_IF(type, NAME, name, ...)                                                          \
-    [EFFECT_##NAME] = _Generic(&name##_effect, const struct type * : &name##_effect, default : NULL),
+    [EFFECT_##NAME] = _Generic(&name##_effect, const struct type *: &name##_effect, default: NULL),
+/* clang-format on */
 #define HANDLERS(type) EFFECT_TABLE(HANDLER_IF, type)
 
 #endif

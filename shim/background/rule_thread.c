@@ -37,8 +37,10 @@ static bool host_has_threads(void)
 {
     if (libc_is_alone())
         return false;
+    static __thread bool has_counted;
     uint64_t now = now_ns();
-    if (now >= atomic_load(&rule_thread.counted_ns) + TICK_NS) {
+    if (!has_counted || now >= atomic_load(&rule_thread.counted_ns) + TICK_NS) {
+        has_counted = true;
         atomic_store(&rule_thread.counted_ns, now);
         atomic_store(&rule_thread.host_has_threads, threads_of_host() > 1);
     }

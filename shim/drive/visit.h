@@ -18,8 +18,8 @@ bool conn_return(struct conn *conn, uint32_t serial);
 
 /* A short visit, for bytes that pass a resting conn. False, with nothing held, if it does not rest.
  * It may end as any other, or with the second function: see link_rests_on. */
-__attribute__((warn_unused_result)) bool conn_enter_resting(struct conn *conn, int fd);
-void conn_leave_resting(struct conn *conn, bool has_passed);
+__attribute__((warn_unused_result, nonnull)) bool conn_enter_resting(struct conn *conn, int fd);
+__attribute__((nonnull)) void conn_leave_resting(struct conn *conn, bool has_passed);
 
 /* A whole visit of the pump's, which has heard of those events from the kernel. */
 void conn_attend(struct conn *conn, unsigned events);

@@ -36,14 +36,14 @@ static struct {
 
 static int class_of(size_t size, size_t *class_bytes)
 {
-    int class = (int)((size + GRAIN_BYTES - 1) / GRAIN_BYTES) + !size;
-    *class_bytes = (size_t) class * GRAIN_BYTES;
+    int size_class = (int)((size + GRAIN_BYTES - 1) / GRAIN_BYTES) + !size;
+    *class_bytes = (size_t)size_class * GRAIN_BYTES;
     if (size <= FINE_MAX_BYTES)
-        return class;
-    class = FINE_MAX_BYTES / GRAIN_BYTES;
+        return size_class;
+    size_class = FINE_MAX_BYTES / GRAIN_BYTES;
     for (*class_bytes = FINE_MAX_BYTES; *class_bytes < size; *class_bytes *= 2)
-        class ++;
-    return class;
+        size_class++;
+    return size_class;
 }
 
 static char *map(size_t size)
@@ -70,14 +70,14 @@ static char *take_slab(void)
     return reserve + (pool.reserve_used += POOL_BLOCK_BYTES) - POOL_BLOCK_BYTES;
 }
 
-static void *take_block(int class, size_t class_bytes)
+static void *take_block(int size_class, size_t class_bytes)
 {
-    struct block *block = pool.free[class];
+    struct block *block = pool.free[size_class];
     if (block) {
-        pool.free[class] = block->next;
+        pool.free[size_class] = block->next;
         return block;
     }
-    struct extent *fresh = &pool.fresh[class];
+    struct extent *fresh = &pool.fresh[size_class];
     if ((size_t)(fresh->end - fresh->next) < class_bytes) {
         char *slab = take_slab();
         if (!slab)
@@ -94,9 +94,9 @@ void *pool_take(size_t size)
         memory = map(size);
     } else {
         size_t class_bytes;
-        int class = class_of(size, &class_bytes);
+        int size_class = class_of(size, &class_bytes);
         lock_take(&pool.lock);
-        memory = take_block(class, class_bytes);
+        memory = take_block(size_class, class_bytes);
         lock_drop(&pool.lock);
     }
     if (memory)
@@ -120,11 +120,11 @@ void pool_give(void *memory, size_t size)
         return;
     }
     size_t class_bytes;
-    int class = class_of(size, &class_bytes);
+    int size_class = class_of(size, &class_bytes);
     struct block *block = memory;
     lock_take(&pool.lock);
-    *block = (struct block){pool.free[class], false};
-    pool.free[class] = block;
+    *block = (struct block){pool.free[size_class], false};
+    pool.free[size_class] = block;
     lock_drop(&pool.lock);
 }
 
@@ -148,11 +148,11 @@ void pool_trim(void)
     size_t page_bytes = (size_t)getpagesize();
     for (size_t size = 2 * page_bytes; size <= POOL_BLOCK_BYTES; size *= 2) {
         size_t class_bytes;
-        int class = class_of(size, &class_bytes);
+        int size_class = class_of(size, &class_bytes);
         /* The list is taken away meanwhile, so that nobody waits for these system calls. */
         lock_take(&pool.lock);
-        struct block *blocks = pool.free[class];
-        pool.free[class] = NULL;
+        struct block *blocks = pool.free[size_class];
+        pool.free[size_class] = NULL;
         lock_drop(&pool.lock);
 
         struct block **end = &blocks;
@@ -162,8 +162,8 @@ void pool_trim(void)
             (*end)->trimmed = true;
         }
         lock_take(&pool.lock);
-        *end = pool.free[class];
-        pool.free[class] = blocks;
+        *end = pool.free[size_class];
+        pool.free[size_class] = blocks;
         lock_drop(&pool.lock);
     }
 }

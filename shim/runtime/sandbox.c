@@ -32,20 +32,10 @@ _Atomic unsigned sandbox_forbidden;
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 /* The shim can do without a call that `may_fail`, so a filter may answer it with an errno. */
-#define CALL(need, name, ...)                                                                      \
-    {                                                                                              \
-#name, SYS_##name, need, false,                                                            \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
-#define MAY_FAIL(name, ...)                                                                        \
-    {                                                                                              \
-#name, SYS_##name, NEED_CORE, true,                                                        \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
+/* clang-format off */
+#define CALL(need, name, ...) {#name, SYS_##name, need, false, {__VA_ARGS__}}
+#define MAY_FAIL(name, ...) {#name, SYS_##name, NEED_CORE, true, {__VA_ARGS__}}
+/* clang-format on */
 #define CORE(name, ...) CALL(NEED_CORE, name, __VA_ARGS__)
 #define OPTION(level, name) CORE(getsockopt, FD, level, name, AT, AT)
 #define SET_OPTION(level, name) CORE(setsockopt, FD, level, name, AT, sizeof(int))

@@ -12,13 +12,16 @@
 struct reference {
     llhttp_t parser;
     size_t body_bytes;
+    const char *end; /* of the stream */
 };
 
+/* llhttp 8 takes any two bytes for the line end after a chunk. */
 static int on_body(llhttp_t *parser, const char *data, size_t size)
 {
-    (void)data;
-    ((struct reference *)parser)->body_bytes += size;
-    return 0;
+    struct reference *reference = (struct reference *)parser;
+    struct text rest = {data + size, (size_t)(reference->end - data) - size};
+    reference->body_bytes += size;
+    return (parser->flags & F_CHUNKED) && !text_begins(rest, TEXT("\r\n")) ? -1 : 0;
 }
 
 /* Other versions and protocols are not snag's to read. */
@@ -28,6 +31,8 @@ static int on_head(llhttp_t *parser)
     if (parser->http_major != 1 ||
         (is_response ? parser->status_code < 100 : parser->method == HTTP_CONNECT))
         return -1;
+    if (parser->upgrade && (parser->flags & F_TRANSFER_ENCODING))
+        return -1; /* llhttp does not look at the coding then */
     return is_response && !status_has_body(parser->status_code);
 }
 
@@ -43,7 +48,7 @@ static bool mentions(struct text message, struct text word)
 }
 
 /* A line too long to judge, a CR that llhttp takes for a line's end, a coding that it mistakes for
- * a real one, or another protocol of HTTP's form. */
+ * a real one, a status with a zero in front, or another protocol of HTTP's form. */
 static bool is_excused(struct text message)
 {
     size_t line_bytes = 0;
@@ -53,8 +58,9 @@ static bool is_excused(struct text message)
             (message.data[i] == '\r' && i + 1 < message.size && message.data[i + 1] != '\n'))
             return true;
     }
-    return text_mentions(message, TEXT("identity")) || mentions(message, TEXT("RTSP/")) ||
-           mentions(message, TEXT("ICE/"));
+    const char *space = memchr(message.data, ' ', message.size);
+    return (space && space[1] == '0') || text_mentions(message, TEXT("identity")) ||
+           mentions(message, TEXT("RTSP/")) || mentions(message, TEXT("ICE/"));
 }
 
 static void compare_with_llhttp(enum direction direction, struct text stream, const char *found)
@@ -62,7 +68,7 @@ static void compare_with_llhttp(enum direction direction, struct text stream, co
     static const llhttp_settings_t settings = {
         .on_headers_complete = on_head, .on_body = on_body, .on_message_complete = pause_here};
     for (size_t start = 0, end; start < stream.size; start = end) {
-        struct reference reference = {0};
+        struct reference reference = {.end = stream.data + stream.size};
         llhttp_init(&reference.parser, direction == UP ? HTTP_REQUEST : HTTP_RESPONSE, &settings);
         if (llhttp_execute(&reference.parser, stream.data + start, stream.size - start) !=
             HPE_PAUSED)

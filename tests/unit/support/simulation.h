@@ -7,7 +7,7 @@
 #include "core/stream/flow.h"
 #include "tests/unit/support/fake_runtime.h"
 
-#define MS(count) ((uint64_t)(count)*NS_PER_MS)
+#define MS(count) (NS_PER_MS * (uint64_t)(count))
 
 /* Each test starts at time 0 with no rules, and fails if the core keeps any memory. */
 #define SIMULATED(test) cmocka_unit_test_setup_teardown(test, sim_begin, sim_end)
