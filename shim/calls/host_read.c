@@ -19,6 +19,7 @@
 
 /* The flow has changed, so the read must look again. No errno has this value. */
 #define LOOK_AGAIN (-4096)
+#define PLAIN_READ_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
 
 struct reading {
     struct call call;
@@ -117,6 +118,17 @@ static ssize_t absorb(struct reading *reading, ssize_t got)
     return inspect(reading, link, (size_t)got);
 }
 
+/* As recvmsg, by a call that costs the kernel less where that will do. Unlike read, it fails if the
+ * number has been closed unseen and is a file's now. */
+static ssize_t receive(const struct conn *conn, int fd, struct msghdr *message, int flags)
+{
+    if (message->msg_iovlen != 1 || !message->msg_iov || message->msg_name ||
+        message->msg_controllen || (flags & ~PLAIN_READ_FLAGS) || conn->family == AF_UNIX)
+        return from_libc(REAL(recvmsg)(fd, message, flags));
+    message->msg_flags = 0;
+    return from_libc(REAL(recv)(fd, message->msg_iov->iov_base, message->msg_iov->iov_len, flags));
+}
+
 /* Reads at most `size` bytes. */
 static ssize_t call_kernel(struct reading *reading, int flags, size_t size)
 {
@@ -129,18 +141,13 @@ static ssize_t call_kernel(struct reading *reading, int flags, size_t size)
         cursor_slice(&cursor, size, &slice);
         rest = (struct msghdr){.msg_iov = slice.parts, .msg_iovlen = slice.count};
     }
-    /* This costs the kernel less. Only a Unix socket has flags to return for a plain read. */
-    if (rest.msg_iovlen == 1 && !message->msg_name && !message->msg_control &&
-        reading->call.conn->family != AF_UNIX)
-        return from_libc(
-            REAL(recv)(reading->call.fd, rest.msg_iov->iov_base, rest.msg_iov->iov_len, flags));
     if (!message->msg_controllen) {
         rest.msg_control = message->msg_control;
         rest.msg_controllen = reading->control_capacity;
     }
     rest.msg_name = message->msg_name;
     rest.msg_namelen = reading->name_capacity;
-    ssize_t got = from_libc(REAL(recvmsg)(reading->call.fd, &rest, flags));
+    ssize_t got = receive(reading->call.conn, reading->call.fd, &rest, flags);
     if (got >= 0) {
         message->msg_controllen += rest.msg_controllen;
         message->msg_namelen = rest.msg_namelen;
@@ -330,7 +337,7 @@ static bool begin(struct reading *reading, struct conn *conn, int fd, struct msg
     return prepare(reading, conn, fd, message, flags) && call_enter(&reading->call);
 }
 
-ssize_t host_read(struct conn *conn, int fd, struct msghdr *message, int flags)
+OUT_OF_LINE static ssize_t read_slowly(struct conn *conn, int fd, struct msghdr *message, int flags)
 {
     struct reading reading;
     if (!begin(&reading, conn, fd, message, flags))
@@ -343,8 +350,8 @@ ssize_t host_read(struct conn *conn, int fd, struct msghdr *message, int flags)
     return finish(&reading, LOOK_AGAIN);
 }
 
-OUT_OF_LINE static ssize_t resume_slowly(struct conn *conn, int fd, struct msghdr *message,
-                                         int flags, ssize_t result)
+OUT_OF_LINE ssize_t host_read_resume(struct conn *conn, int fd, struct msghdr *message, int flags,
+                                     ssize_t result)
 {
     struct reading reading;
     bool began = begin(&reading, conn, fd, message, flags);
@@ -356,7 +363,8 @@ OUT_OF_LINE static ssize_t resume_slowly(struct conn *conn, int fd, struct msghd
     return finish(&reading, absorb(&reading, result));
 }
 
-bool host_read_begin_resting(struct conn *conn, int flags)
+/* As host_read_begin_idle, for a conn that rests. */
+static bool begin_resting(struct conn *conn, int flags)
 {
     if ((flags & ~PLAIN_READ_FLAGS) || !conn_is_resting(conn) ||
         !atomic_load(&conn->may_read_first))
@@ -368,7 +376,7 @@ bool host_read_begin_resting(struct conn *conn, int flags)
     return false;
 }
 
-/* A rule has touched the bytes that the host's own call got, so the flow has them. */
+/* A rule has touched the bytes that have just been read, so the flow has them. */
 OUT_OF_LINE static ssize_t read_from_flow(struct conn *conn, int fd, struct msghdr *message,
                                           int flags, size_t got)
 {
@@ -379,19 +387,25 @@ OUT_OF_LINE static ssize_t read_from_flow(struct conn *conn, int fd, struct msgh
     return finish(&reading, LOOK_AGAIN);
 }
 
-HOT_PATH ssize_t host_read_resume(struct conn *conn, int fd, struct msghdr *message, int flags,
-                                  ssize_t result)
+HOT_PATH ssize_t host_read(struct conn *conn, int fd, struct msghdr *message, int flags)
 {
-    if (result <= 0 || (flags & ~PLAIN_READ_FLAGS) || message->msg_controllen ||
-        !conn_enter_resting(conn, fd))
-        return resume_slowly(conn, fd, message, flags, result);
+    if (!begin_resting(conn, flags))
+        return read_slowly(conn, fd, message, flags);
+    ssize_t got = receive(conn, fd, message, flags);
+    if (got == -EAGAIN && conn_is_resting(conn)) {
+        atomic_store_explicit(&conn->reading, false, memory_order_release);
+        return got;
+    }
+    if (got <= 0 || message->msg_controllen || !conn_enter_resting(conn, fd))
+        return host_read_resume(conn, fd, message, flags, got);
+
     struct link *link = conn->link;
     atomic_store_explicit(&conn->reading, false, memory_order_release);
-    input_note_read(link, (size_t)result);
-    if (!flow_inspect(&link->flow, link->in, message->msg_iov, (size_t)result))
-        return read_from_flow(conn, fd, message, flags, (size_t)result);
+    input_note_read(link, (size_t)got);
+    if (!flow_inspect(&link->flow, link->in, message->msg_iov, (size_t)got))
+        return read_from_flow(conn, fd, message, flags, (size_t)got);
     conn_leave_resting(conn, true);
-    return result;
+    return got;
 }
 
 void host_read_pass(struct conn *conn, int fd, ssize_t size)

@@ -19,16 +19,6 @@ static inline bool host_read_begin_idle(struct conn *conn)
     return false;
 }
 
-#define PLAIN_READ_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
-
-bool host_read_begin_resting(struct conn *conn, int flags);
-
-/* The same, and true for a resting conn too. Its bytes then go to host_read_resume. */
-static inline bool host_read_begin(struct conn *conn, int flags)
-{
-    return host_read_begin_idle(conn) || host_read_begin_resting(conn, flags);
-}
-
 /* False if the rules may have changed during the call, whose result must then go to
  * host_read_resume.
  */

@@ -16,20 +16,6 @@ static inline bool host_write_is_direct(const struct conn *conn)
 
 ssize_t host_write(struct conn *conn, int fd, const struct msghdr *message, int flags);
 
-/* The source of a sendfile or a splice. */
-struct source {
-    int fd;
-    off64_t *offset;
-    size_t size;
-    bool is_pipe;
-    unsigned splice_flags;
-};
-
-ssize_t host_write_transfer(struct conn *conn, int fd, struct source source);
-
-/* The FIN waits behind the bytes. */
-int host_write_shut_down(struct conn *conn, int fd, int how);
-
 /* The host is about to use the socket where the shim cannot see it. Ends all faults for `reason`,
  * and waits for the queued bytes, of any process, to go first. */
 void host_write_give_up(struct conn *conn, int fd, const char *reason);

@@ -44,7 +44,7 @@ SNAG_HOOK ssize_t read(int fd, void *data, size_t size)
     if (!conn || !size)
         return REAL(read)(fd, data, size);
     ssize_t got = NOT_CALLED;
-    if (host_read_begin(conn, 0) &&
+    if (host_read_begin_idle(conn) &&
         host_read_end_idle(conn, got = RESOLVED(read)(fd, data, size), 0))
         return got;
     return read_any(conn, fd, data, size, got);
@@ -64,7 +64,7 @@ SNAG_HOOK ssize_t readv(int fd, const struct iovec *parts, int count)
     if (!conn || count <= 0 || count > IOV_MAX)
         return REAL(readv)(fd, parts, count);
     ssize_t got = NOT_CALLED;
-    if (host_read_begin(conn, 0) &&
+    if (host_read_begin_idle(conn) &&
         host_read_end_idle(conn, got = RESOLVED(readv)(fd, parts, count), 0))
         return got;
     return read_parts(conn, fd, parts, count, 0, got);
@@ -77,7 +77,7 @@ SNAG_HOOK ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64
     if (!conn || count <= 0 || count > IOV_MAX)
         return REAL(preadv64v2)(fd, parts, count, offset, flags);
     ssize_t got = NOT_CALLED;
-    if (host_read_begin(conn, 0) &&
+    if (host_read_begin_idle(conn) &&
         host_read_end_idle(conn, got = RESOLVED(preadv64v2)(fd, parts, count, offset, flags), 0))
         return got;
     return read_parts(conn, fd, parts, count, flags & RWF_NOWAIT ? MSG_DONTWAIT : 0, got);
@@ -94,7 +94,7 @@ SNAG_HOOK ssize_t recv(int fd, void *data, size_t size, int flags)
     if (!conn)
         return REAL(recv)(fd, data, size, flags);
     ssize_t got = NOT_CALLED;
-    if (host_read_begin(conn, flags) &&
+    if (host_read_begin_idle(conn) &&
         host_read_end_idle(conn, got = RESOLVED(recv)(fd, data, size, flags), flags))
         return got;
     return read_buffer(conn, fd, data, size, flags, got);
@@ -107,7 +107,7 @@ SNAG_HOOK ssize_t recvfrom(int fd, void *data, size_t size, int flags, __SOCKADD
     if (!conn || (address.__sockaddr__ && !address_size))
         return REAL(recvfrom)(fd, data, size, flags, address, address_size);
     ssize_t got = NOT_CALLED;
-    if (host_read_begin(conn, flags) &&
+    if (host_read_begin_idle(conn) &&
         host_read_end_idle(
             conn, got = RESOLVED(recvfrom)(fd, data, size, flags, address, address_size), flags))
         return got;
@@ -138,7 +138,7 @@ SNAG_HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
     ssize_t got = NOT_CALLED;
     if (!conn || !message)
         got = REAL(recvmsg)(fd, message, flags);
-    else if (!host_read_begin(conn, flags) ||
+    else if (!host_read_begin_idle(conn) ||
              !host_read_end_idle(conn, got = RESOLVED(recvmsg)(fd, message, flags), flags))
         got = read_into_copy(conn, fd, message, flags, got);
     if (got >= 0 && message && message->msg_controllen)

@@ -3,6 +3,7 @@
 #include "shim/calls/discover.h"
 #include "shim/calls/host_dial.h"
 #include "shim/calls/host_read.h"
+#include "shim/calls/host_shutdown.h"
 #include "shim/calls/host_write.h"
 #include "shim/conn/options.h"
 #include "shim/drive/sweep.h"
@@ -86,7 +87,7 @@ SNAG_HOOK int shutdown(int fd, int how)
     struct conn *conn = conn_current(fd, true);
     if (!conn || host_write_is_direct(conn))
         return REAL(shutdown)(fd, how);
-    return (int)to_libc(host_write_shut_down(conn, fd, how));
+    return (int)to_libc(host_shutdown(conn, fd, how));
 }
 
 SNAG_HOOK int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)

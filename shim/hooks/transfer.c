@@ -1,6 +1,7 @@
 /* sendfile and splice, which move bytes that the host never sees. */
 #include "shim/calls/discover.h"
 #include "shim/calls/host_read.h"
+#include "shim/calls/host_transfer.h"
 #include "shim/calls/host_write.h"
 
 #include <limits.h>
@@ -8,7 +9,7 @@
 OUT_OF_LINE static ssize_t send_file(struct conn *conn, int fd, int file, off64_t *offset,
                                      size_t size)
 {
-    ssize_t sent = host_write_transfer(conn, fd, (struct source){file, offset, size, false, 0});
+    ssize_t sent = host_transfer(conn, fd, (struct source){file, offset, size, false, 0});
     return sent == -ENOTSOCK ? REAL(sendfile64)(fd, file, offset, size) : to_libc(sent);
 }
 
@@ -78,7 +79,7 @@ SNAG_HOOK ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_off
         if (source && !reads_idly && is_pipe(to))
             moved = splice_in(source, from, to, size, flags);
         else if (sink && !source && !host_write_is_direct(sink) && is_pipe(from))
-            moved = host_write_transfer(sink, to, (struct source){from, NULL, size, true, flags});
+            moved = host_transfer(sink, to, (struct source){from, NULL, size, true, flags});
     }
     if (moved != -ENOTSOCK)
         return to_libc(moved);

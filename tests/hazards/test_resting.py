@@ -1,13 +1,16 @@
 """A connection that HTTP rules only inspect is like an idle one, and still feels every change."""
 
+import os
 import select
 import signal
 import socket
+import tempfile
 import time
 from contextlib import closing
 
 import pytest
 
+from hazards.calls import unhooked
 from hazards.hosting import (DELAY_S, UP, IDLE_THREADS, Background, environment, error_of, in_host,
                              pair, receive, thread_count)
 from support.dialogue import http_get
@@ -121,6 +124,16 @@ def test_a_request_is_seen_across_more_buffers_than_one_slice_has(snag):
     near.sendmsg([bytes([byte]) for byte in response(b"x")])
     edited = response(b"x").replace(b"\r\n\r\n", b"\r\nX-Seen: 1\r\n\r\n")
     assert receive(far, len(edited)) == edited
+
+
+@in_host
+def test_a_file_that_took_the_number_unseen_is_left_alone(snag):
+    near, far = rested(snag)
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(b"GET /")
+        file.seek(0)
+        unhooked.dup2(file.fileno(), near.fileno())
+        assert os.read(near.fileno(), 99) == b"GET /"
 
 
 @in_host
