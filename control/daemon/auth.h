@@ -10,8 +10,8 @@
 
 struct auth {
     uint8_t token_digest[SHA256_DIGEST_LENGTH];
-    /* The name that a loopback port was given. NULL on any other, which has names we cannot know.
-     */
+    /* The name that a loopback port was given. NULL on any other, which has names we cannot
+     * know. */
     char *loopback_name;
 };
 

@@ -31,7 +31,7 @@ static void *create(const char *name, size_t size, int seals, int *fd)
 bool mappings_open(struct shared_memory *memory, struct daemon_error *error)
 {
     *memory = (struct shared_memory){.published_fd = -1, .board_fd = -1};
-    memory->published_rules = create("snag-bulletin", sizeof(struct published_rules),
+    memory->published_rules = create("snag-rules", sizeof(struct published_rules),
                                      F_SEAL_FUTURE_WRITE, &memory->published_fd);
     if (memory->published_rules)
         memory->board = create(BOARD_FILE_NAME, BOARD_FILE_BYTES, 0, &memory->board_fd);

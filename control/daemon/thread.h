@@ -9,7 +9,7 @@ struct event_base;
 struct heartbeat;
 struct jobs;
 
-/* Keeps the published rules's heartbeat fresh until it is stopped. NULL, with errno, on failure. */
+/* Keeps the heartbeat fresh until it is stopped. NULL, with errno, on failure. */
 struct heartbeat *heartbeat_start(struct published_rules *published_rules);
 void heartbeat_stop(struct heartbeat *heartbeat); /* takes NULL */
 

@@ -9,8 +9,8 @@ struct catalog {
     uint64_t case_time_ns;
 };
 
-/* `kinds` is the value of --faults, or NULL, and is kept. On failure, returns a message for free().
- */
+/* `kinds` is the value of --faults, or NULL, and is kept. On failure, returns a message for
+ * free(). */
 char *catalog_choose(struct catalog *catalog, const char *kinds);
 
 /* The steps that suit the target, as an array. A new reference. */

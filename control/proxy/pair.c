@@ -33,7 +33,7 @@ struct end {
     size_t held_bytes;
 };
 
-struct pair {
+struct socket_pair {
     struct event_base *base;
     struct upstream *upstream;
     const struct addrinfo *dialling; /* NULL once connected */
@@ -46,7 +46,7 @@ struct pair {
 
 static void on_ready(evutil_socket_t fd, short what, void *context);
 
-static void end_open(struct pair *pair, struct end *end, int fd)
+static void end_open(struct socket_pair *pair, struct end *end, int fd)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     *end = (struct end){.fd = fd};
@@ -67,7 +67,7 @@ static void end_close(struct end *end, bool reset)
     *end = (struct end){.fd = -1};
 }
 
-static void pair_close(struct pair *pair, bool reset)
+static void pair_close(struct socket_pair *pair, bool reset)
 {
     end_close(&pair->client, reset);
     end_close(&pair->server, reset);
@@ -75,7 +75,7 @@ static void pair_close(struct pair *pair, bool reset)
     free(pair);
 }
 
-static void come_back_in(struct pair *pair, uint64_t wait_ns)
+static void come_back_in(struct socket_pair *pair, uint64_t wait_ns)
 {
     struct timeval wait = clock_timeval(wait_ns);
     evtimer_add(pair->timer, &wait);
@@ -151,7 +151,7 @@ static bool move_bytes(struct end *from, struct end *to)
 }
 
 /* Closing with a reset discards what the kernel has not sent. */
-static void pass_reset_on(struct pair *pair, struct end *broken, struct end *other)
+static void pass_reset_on(struct socket_pair *pair, struct end *broken, struct end *other)
 {
     int unsent_bytes = 0;
     ioctl(other->fd, SIOCOUTQNSD, &unsent_bytes);
@@ -168,7 +168,7 @@ static void pass_reset_on(struct pair *pair, struct end *broken, struct end *oth
     come_back_in(pair, RESET_POLL_NS);
 }
 
-static void advance(struct pair *pair)
+static void advance(struct socket_pair *pair)
 {
     bool more_up = move_bytes(&pair->client, &pair->server);
     bool more_down = move_bytes(&pair->server, &pair->client);
@@ -183,7 +183,7 @@ static void advance(struct pair *pair)
 }
 
 /* Starts on the next address that can be tried. `error` is why the one before failed. */
-static void dial(struct pair *pair, const struct addrinfo *address, int error)
+static void dial(struct socket_pair *pair, const struct addrinfo *address, int error)
 {
     for (; address; address = address->ai_next) {
         int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -204,7 +204,7 @@ static void dial(struct pair *pair, const struct addrinfo *address, int error)
     pair_close(pair, true);
 }
 
-static void finish_dialling(struct pair *pair)
+static void finish_dialling(struct socket_pair *pair)
 {
     /* These two can only follow a handshake, so there may be bytes to read before them. */
     int error = take_error(pair->server.fd);
@@ -221,7 +221,7 @@ static void finish_dialling(struct pair *pair)
 
 static void on_ready(evutil_socket_t fd, short what, void *context)
 {
-    struct pair *pair = context;
+    struct socket_pair *pair = context;
     struct end *end = fd == pair->client.fd ? &pair->client : &pair->server;
     if (what & EV_READ)
         end->may_read = true;
@@ -244,7 +244,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
 void pair_open(struct event_base *base, int client_fd, struct upstream *upstream)
 {
-    struct pair *pair = allocate(1, sizeof *pair);
+    struct socket_pair *pair = allocate(1, sizeof *pair);
     pair->base = base;
     pair->upstream = upstream;
     pair->timer = must(evtimer_new(base, on_timer, pair));

@@ -72,13 +72,13 @@ struct pattern_part {
     bool may_be_empty;
 };
 
-struct scan {
+struct pattern_scan {
     const char *at;
     const char *problem;
     int depth;
 };
 
-static void skip_bracket(struct scan *scan)
+static void skip_bracket(struct pattern_scan *scan)
 {
     const char *at = scan->at + (*scan->at == '^');
     for (at += *at == ']'; *at && *at != ']'; at++) {
@@ -93,7 +93,7 @@ static void skip_bracket(struct scan *scan)
     scan->at = at + (*at == ']');
 }
 
-static struct pattern_part scan_escape(struct scan *scan)
+static struct pattern_part scan_escape(struct pattern_scan *scan)
 {
     char letter = *scan->at++;
     if (letter >= '1' && letter <= '9')
@@ -105,7 +105,7 @@ static struct pattern_part scan_escape(struct scan *scan)
     return (struct pattern_part){1, anchor ? REGEX_ANCHORS_MAX / 4 : 0, anchor};
 }
 
-static void scan_repetition(struct scan *scan, struct pattern_part *part)
+static void scan_repetition(struct pattern_scan *scan, struct pattern_part *part)
 {
     char sign = *scan->at;
     if (!sign || !strchr("*+?{", sign))
@@ -128,10 +128,10 @@ static void scan_repetition(struct scan *scan, struct pattern_part *part)
                                   part->may_be_empty || !low};
 }
 
-static struct pattern_part scan_group(struct scan *scan);
+static struct pattern_part scan_group(struct pattern_scan *scan);
 
 static struct pattern_part
-scan_item(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
+scan_item(struct pattern_scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
 {
     char character = *scan->at++;
     if (character == '\\' && *scan->at)
@@ -153,7 +153,7 @@ scan_item(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
 }
 
 static struct pattern_part
-scan_group(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
+scan_group(struct pattern_scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
 {
     struct pattern_part group = {1, 0, false};
     bool branch_may_be_empty = true;
@@ -178,7 +178,7 @@ scan_group(struct scan *scan) /* NOLINT(misc-no-recursion): bounded depth */
 
 const char *regex_problem(const char *regex)
 {
-    struct scan scan = {regex, spelling_problem(regex), 0};
+    struct pattern_scan scan = {regex, spelling_problem(regex), 0};
     scan_group(&scan);
     if (scan.problem)
         return scan.problem;

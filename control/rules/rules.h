@@ -141,9 +141,8 @@ const struct rules_key *rules_key_find(const char *name);
 /* GET /v1/keys: {"keys": [{"name": "delay", "group": "bytes", "scope": "step", "type": "duration",
  * "list": false, "repeats": false, "http": false, "effect": true, "example": "200ms", "help": ...,
  * and where they apply "choices": [...], "default": "...", "minimum": "0s", "maximum": "8760h",
- * "hue": 80}]}.
- * Groups are match, when, step, bytes and http; scopes are rule and step; a type is its enum's name
- * in lower case. */
+ * "hue": 80}]}. Groups are match, when, step, bytes and http; scopes are rule and step; a type is
+ * its enum's name in lower case. */
 json_t *rules_keys_json(void);
 
 /* The table for `--help`, by group, within 100 columns. */

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Adds the process to `children` if it is one. Its stat line reads "PID (NAME) STATE PARENT ...".
- */
+/* Adds the process to `children` if it is one. Its stat line reads "PID (NAME) STATE PARENT
+ * ...". */
 static void add_if_child(json_t *children, const char *pid)
 {
     char *path = text_printf("/proc/%s/stat", pid);

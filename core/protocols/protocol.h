@@ -9,8 +9,8 @@
  * It holds bytes back only while a rule could still change or delay them. With no such rule, or for
  * want of memory, or on bytes that are not of its protocol, what comes out is what went in.
  *
- * The owner serialises all calls, sets scope->now_ns before each, and does not call from the sink.
- */
+ * The owner serialises all calls, sets scope->now_ns before each, and does not call from the
+ * sink. */
 #ifndef SNAG_CORE_PROTOCOLS_PROTOCOL_H
 #define SNAG_CORE_PROTOCOLS_PROTOCOL_H
 

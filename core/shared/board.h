@@ -1,6 +1,6 @@
 /* The two mappings that the daemon shares with its hosts.
  *
- * The published rules is written by the daemon alone, and hosts map it read-only. The board is
+ * The published rules are written by the daemon alone, and hosts map them read-only. The board is
  * written by hosts, so the daemon trusts nothing in it: it bounds each index, and copies and
  * terminates each text. Both start zeroed. Nothing here takes a lock, so a process killed at any
  * instruction leaves nobody waiting. Counters only grow: the daemon resets stats by keeping a
@@ -31,7 +31,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (103UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (101UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -209,7 +209,6 @@ struct rule_counters {
 struct rate_window {
     _Atomic uint64_t key;
     _Atomic uint64_t state;
-    _Atomic uint64_t expires_ns;
 };
 
 enum event_type {

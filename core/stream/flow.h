@@ -1,8 +1,8 @@
 /* Both streams of a connection that rules act on.
  *
- * A sender's bytes are offered, pass the protocols' layers, and wait in the
- * stream's queue until flow_advance makes them ready for the receiver. The flow does not know which
- * end its owner is. The owner serialises the calls, and sets the scope's now_ns before each. */
+ * A sender's bytes are offered, pass the protocols' layers, and wait in the stream's queue until
+ * flow_advance makes them ready for the receiver. The flow does not know which end its owner is.
+ * The owner serialises the calls, and sets the scope's now_ns before each. */
 #ifndef SNAG_CORE_STREAM_FLOW_H
 #define SNAG_CORE_STREAM_FLOW_H
 
@@ -18,8 +18,7 @@ enum sender_state {
     SENDER_IGNORED, /* the stream was ended for it, and what it offers is discarded */
 };
 
-/* Its owner uses the functions below, and none of the members. It must not move while it is open.
- */
+/* Its owner uses none of the members. It must not move while it is open. */
 struct flow {
     struct plan *plan;
     struct stack stack;
@@ -39,7 +38,7 @@ struct flow {
 
     /* Derived from the firings, when the scope's unit_changes moves. */
     uint32_t seen_unit_changes;
-    struct shape shapes[DIRECTIONS];
+    struct stream_shape shapes[DIRECTIONS];
 };
 
 void flow_open(struct flow *flow, struct plan *plan, bool midstream);
@@ -49,8 +48,8 @@ void flow_close(struct flow *flow);
 void flow_follow_plan(struct flow *flow);
 
 /* How many of the sender's next bytes may go to the receiver directly, or NEVER for all of them.
- * The owner moves those itself, and reports them with flow_skip, even if a rule has come meanwhile.
- */
+ * The owner moves those itself, and reports them with flow_skip, even if a rule has come
+ * meanwhile. */
 uint64_t flow_opaque(struct flow *flow, enum direction direction);
 void flow_skip(struct flow *flow, enum direction direction, uint64_t size);
 

@@ -309,7 +309,7 @@ void schedule_pass_elsewhere(struct firing *firing, enum direction direction, ui
 }
 
 /* The queue must hold what is in flight under the delays, at the slowest rate. */
-struct shape schedule_shape(const struct scope *scope, enum direction direction)
+struct stream_shape schedule_shape(const struct scope *scope, enum direction direction)
 {
     struct demand demand = {.bytes_per_s = UNLIMITED_BYTES_PER_S};
     bool is_shaped = false;
@@ -322,7 +322,7 @@ struct shape schedule_shape(const struct scope *scope, enum direction direction)
                 shapers[effect]->demand(firing->step, &demand);
         }
     if (!is_shaped)
-        return (struct shape){0};
+        return (struct stream_shape){0};
 
     uint64_t limit = scope->snapshot->set->queue_limit_bytes;
     double needed = demand.delay_ns || demand.bytes_per_s < UNLIMITED_BYTES_PER_S
@@ -330,5 +330,5 @@ struct shape schedule_shape(const struct scope *scope, enum direction direction)
                         : 0;
     if (needed < (double)limit)
         limit = least(limit, greatest((uint64_t)needed, SHORT_QUEUE_BYTES));
-    return (struct shape){true, limit, demand.piece_bytes};
+    return (struct stream_shape){true, limit, demand.piece_bytes};
 }

@@ -45,12 +45,12 @@ void schedule_pass_elsewhere(struct firing *firing, enum direction direction, ui
                              uint64_t now_ns);
 
 /* What the live firings ask of a stream's queue. All zero if none has a say in it. */
-struct shape {
+struct stream_shape {
     bool is_shaped;
     uint64_t limit_bytes;
     uint64_t piece_bytes; /* the most that goes at once */
 };
 
-struct shape schedule_shape(const struct scope *scope, enum direction direction);
+struct stream_shape schedule_shape(const struct scope *scope, enum direction direction);
 
 #endif

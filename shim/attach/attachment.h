@@ -13,7 +13,7 @@
 #define RETRY_NS (50 * NS_PER_MS)
 
 struct attachment {
-    /* The published rules's, or a constant while detached. */
+    /* That of the published rules, or a constant while detached. */
     const union edition *_Atomic edition;
     struct runtime runtime;
     struct identity identity; /* its pid is the one that the daemon knows */

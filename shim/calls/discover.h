@@ -1,5 +1,5 @@
-/* Finds the conn of a descriptor, also of one that did not come through a hook. Outside the guard.
- */
+/* Finds the conn of a descriptor, also of one that did not come through a hook. Outside the
+ * guard. */
 #ifndef SNAG_SHIM_CALLS_DISCOVER_H
 #define SNAG_SHIM_CALLS_DISCOVER_H
 

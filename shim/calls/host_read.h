@@ -20,8 +20,7 @@ static inline bool host_read_begin_idle(struct conn *conn)
 }
 
 /* False if the rules may have changed during the call, whose result must then go to
- * host_read_resume.
- */
+ * host_read_resume. */
 static inline bool host_read_end_idle(struct conn *conn, ssize_t size, int flags)
 {
     if (!conn_is_idle(conn))

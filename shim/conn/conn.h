@@ -17,8 +17,8 @@
 enum conn_state { CONN_FREE, CONN_UNCONNECTED, CONN_DIALLING, CONN_OPEN };
 
 struct conn {
-    /* Read with no lock. */
-    /* The edition under which it is idle, the complement of that under which it rests, or 0. */
+    /* These are read with no lock. The first is the edition under which it is idle, the complement
+     * of that under which it rests, or 0. */
     _Atomic uint64_t edition;
     struct connection_slot *_Atomic slot; /* on the board, or else `no_slot` */
     _Atomic uint32_t serial;

@@ -17,8 +17,8 @@ void line_leave(struct link *link);
 /* Whether another process has bytes that must go before any more of this one's. */
 bool line_has_others(const struct link *link);
 
-/* Before the host's bytes reach a protocol's layer, which another's `writes` may have left behind.
- */
+/* Before the host's bytes reach a protocol's layer, which another's `writes` may have left
+ * behind. */
 void line_follow_writers(struct link *link, bool writes);
 
 /* Around each advance of the flow. The first pauses the output while it is another's turn. The

@@ -25,8 +25,8 @@ static bool has_upper_layer(int fd)
     return *name;
 }
 
-/* While one holder has raised the kernel's low-water mark, the others find the host's in the slot.
- */
+/* While one holder has raised the kernel's low-water mark, the others find the host's in the
+ * slot. */
 union raising {
     struct {
         uint32_t host_mark; /* or 0 */

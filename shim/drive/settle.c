@@ -78,38 +78,6 @@ OUT_OF_LINE static bool is_at_rest(struct link *link)
            !link_is_gated(link) && !pool_is_low();
 }
 
-OUT_OF_LINE static void settle_fully(struct link *link)
-{
-    struct conn *conn = link->conn;
-    uint64_t next_ns = advance_all(link);
-    if (!conn->descriptors && !output_lingers(link)) {
-        pump_leave(link);
-        input_close(link);
-        own_close(&conn->fd);
-        conn_destroy(conn);
-        return;
-    }
-    if (conn->descriptors && is_spent(link)) {
-        link_close(link);
-        return;
-    }
-    show_firings(link);
-
-    link->settle.has_deadline = next_ns != NEVER;
-    if (link->line.in_line || output_is_owed(link))
-        fatal_arm();
-    bool published = readiness_publish(link);
-    bool watches = needs_kernel(link);
-    rule_thread_engage(link, !link->failure.broken || watches || next_ns != NEVER);
-    if (pump_expect(link, next_ns, watches) && published)
-        return;
-    rule_thread_stand_in();
-    if (!conn->plan.obstacle) {
-        obstacle_lack_pump(link);
-        settle_fully(link);
-    }
-}
-
 static void publish_opaque(struct link *link)
 {
     uint32_t size = (uint32_t)least(flow_opaque(&link->flow, link->out), UINT32_MAX);
@@ -130,6 +98,42 @@ static void rest(struct link *link)
     atomic_store_explicit(&conn->may_read_first, !link_expects_invention(link),
                           memory_order_relaxed);
     atomic_store_explicit(&conn->edition, ~edition, memory_order_release);
+}
+
+OUT_OF_LINE static void settle_fully(struct link *link)
+{
+    struct conn *conn = link->conn;
+    uint64_t next_ns = advance_all(link);
+    if (!conn->descriptors && !output_lingers(link)) {
+        pump_leave(link);
+        input_close(link);
+        own_close(&conn->fd);
+        conn_destroy(conn);
+        return;
+    }
+    if (conn->descriptors && is_spent(link)) {
+        link_close(link);
+        return;
+    }
+    if (is_at_rest(link)) {
+        rest(link);
+        return;
+    }
+    show_firings(link);
+
+    link->settle.has_deadline = next_ns != NEVER;
+    if (link->line.in_line || output_is_owed(link))
+        fatal_arm();
+    bool published = readiness_publish(link);
+    bool watches = needs_kernel(link);
+    rule_thread_engage(link, !link->failure.broken || watches || next_ns != NEVER);
+    if (pump_expect(link, next_ns, watches) && published)
+        return;
+    rule_thread_stand_in();
+    if (!conn->plan.obstacle) {
+        obstacle_lack_pump(link);
+        settle_fully(link);
+    }
 }
 
 void link_settle(struct link *link)

@@ -1,5 +1,5 @@
-/* poll and select. Each looks again after an idle call, since a link may have appeared during it.
- */
+/* poll and select. Each looks again after an idle call, since a link may have appeared during
+ * it. */
 #include "shim/background/rule_thread.h"
 #include "shim/calls/poll_wait.h"
 #include "shim/runtime/pool.h"

@@ -40,8 +40,8 @@ static bool is_pipe(int fd)
     return kernel_stat(fd, "", &status) && S_ISFIFO(status.st_mode);
 }
 
-/* A pipe that polls writable takes PIPE_BUF bytes whole, so none is read that cannot be passed on.
- */
+/* A pipe that polls writable takes PIPE_BUF bytes whole, so none is read that cannot be passed
+ * on. */
 OUT_OF_LINE static ssize_t splice_in(struct conn *conn, int fd, int pipe, size_t size,
                                      unsigned flags)
 {

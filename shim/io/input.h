@@ -14,7 +14,7 @@
  * no time of arrival came at `fresh_ns`. */
 uint64_t input_borrow(struct link *link, uint64_t size, uint64_t fresh_ns);
 
-/* Takes all but the last of the borrowed bytes. A copy that `is_fresh` is trusted. */
+/* Takes the borrowed bytes, but for the last `left_bytes`. A copy that `is_fresh` is trusted. */
 void input_take(struct link *link, uint64_t left_bytes, bool is_fresh);
 
 /* Drops what has arrived. Returns whether the stream has ended. */

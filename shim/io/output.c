@@ -201,8 +201,8 @@ static uint64_t advance_lingering(struct link *link)
     return NEVER;
 }
 
-/* The kernel's own reset, at the last close, would drop the bytes that it has only just been given.
- */
+/* The kernel's own reset, at the last close, would drop the bytes that it has only just been
+ * given. */
 static bool resets_at_last(struct link *link)
 {
     const struct conn *conn = link->conn;

@@ -71,8 +71,8 @@ static bool is_glibcs(const void *function)
                     !strcmp(name + 1, LIBDL_SO) || !strcmp(name + 1, LIBRT_SO));
 }
 
-/* The hook that belongs where `root` and its dependencies would bind that name to glibc, or NULL.
- */
+/* The hook that belongs where `root` and its dependencies would bind that name to glibc, or
+ * NULL. */
 static void *hook_for(const char *name, void *self, void *root)
 {
     void *hook = dlsym(self, name);

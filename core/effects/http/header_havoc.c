@@ -36,8 +36,8 @@ static bool draw_field(struct text head, const struct firing *firing, uint64_t b
     return false;
 }
 
-/* False if that changes nothing, or would put the line end of a folded value the wrong way round.
- */
+/* False if that changes nothing, or would put the line end of a folded value the wrong way
+ * round. */
 static bool reverse(char *value, size_t size)
 {
     if (text_find((struct text){value, size}, '\n') < size)

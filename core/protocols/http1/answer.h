@@ -18,8 +18,8 @@ struct answer {
 /* The first answer among the unit's firings. Counts the request against their rate limits. */
 struct answer answer_choose(struct unit *unit);
 
-/* Adds the answer's head and body to the buffers, and describes it. `request` is what it answers.
- */
+/* Adds the answer's head and body to the buffers, and describes it. `request` is what it
+ * answers. */
 struct message answer_write(const struct answer *answer, const struct message *request, bool closes,
                             struct buffer *head, struct buffer *body);
 
