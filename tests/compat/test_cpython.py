@@ -23,6 +23,8 @@ MODULES = os.environ.get("SNAG_CPYTHON_MODULES", "").split() or [
 
 # Tests that count on bytes crossing loopback in no time, which a real network would fail too.
 ASSUME_NO_LATENCY = {"test.test_epoll.TestEPoll.test_control_and_wait"}
+# This one, of CPython 3.13, counts on the path holding little more than the sockets' buffers.
+ASSUME_A_SHORT_PATH = {"test.test_asyncio.test_server.TestServer2.test_abort_clients"}
 
 ISOLATED = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"]),
             "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "sh"]
@@ -59,6 +61,7 @@ def test_results_equal_those_without_the_shim(module, start, cleanup, tmp_path):
 
     assert "passed" in results["plain"].values()
     assert differences(results["plain"], results["idle"]) == {}
-    assert differences(results["plain"], results["delayed"]).keys() - ASSUME_NO_LATENCY == set()
+    delayed = differences(results["plain"], results["delayed"])
+    assert delayed.keys() - ASSUME_NO_LATENCY - ASSUME_A_SHORT_PATH == set()
     assert idle.stats()["faults"] == 0
     assert bool(idle.stats()["connections"]["total"]) == bool(delaying.stats()["faults"])
