@@ -1,5 +1,6 @@
 #include "shim/runtime/pool.h"
 
+#include "core/base/basics.h"
 #include "shim/runtime/guard.h"
 
 #include <stdalign.h>
@@ -61,7 +62,7 @@ static bool renew_arena(void)
     return arena != NULL;
 }
 
-static char *take_slab(void)
+OUT_OF_LINE static char *take_slab(void)
 {
     if (pool.arena.next != pool.arena.end || renew_arena())
         return (pool.arena.next += POOL_BLOCK_BYTES) - POOL_BLOCK_BYTES;
@@ -87,20 +88,23 @@ static void *take_block(int size_class, size_t class_bytes)
     return (fresh->next += class_bytes) - class_bytes;
 }
 
-void *pool_take(size_t size)
+/* Under the lock. */
+static void count(size_t change)
 {
-    void *memory;
-    if (size > POOL_BLOCK_BYTES) {
-        memory = map(size);
-    } else {
+    atomic_store_explicit(&pool.bytes_in_use, pool_bytes_in_use() + change, memory_order_relaxed);
+}
+
+OUT_OF_LINE HOT_PATH void *pool_take(size_t size)
+{
+    void *memory = size > POOL_BLOCK_BYTES ? map(size) : NULL;
+    lock_take(&pool.lock);
+    if (size <= POOL_BLOCK_BYTES) {
         size_t class_bytes;
         int size_class = class_of(size, &class_bytes);
-        lock_take(&pool.lock);
         memory = take_block(size_class, class_bytes);
-        lock_drop(&pool.lock);
     }
-    if (memory)
-        atomic_fetch_add_explicit(&pool.bytes_in_use, size, memory_order_relaxed);
+    count(memory ? size : 0);
+    lock_drop(&pool.lock);
     return memory;
 }
 
@@ -110,22 +114,22 @@ void *pool_take_zeroed(size_t size)
     return memory ? memset(memory, 0, size) : NULL;
 }
 
-void pool_give(void *memory, size_t size)
+OUT_OF_LINE HOT_PATH void pool_give(void *memory, size_t size)
 {
     if (!memory)
         return;
-    atomic_fetch_sub_explicit(&pool.bytes_in_use, size, memory_order_relaxed);
-    if (size > POOL_BLOCK_BYTES) {
-        munmap(memory, size);
-        return;
-    }
-    size_t class_bytes;
-    int size_class = class_of(size, &class_bytes);
-    struct block *block = memory;
     lock_take(&pool.lock);
-    *block = (struct block){pool.free[size_class], false};
-    pool.free[size_class] = block;
+    count(-size);
+    if (size <= POOL_BLOCK_BYTES) {
+        size_t class_bytes;
+        int size_class = class_of(size, &class_bytes);
+        struct block *block = memory;
+        *block = (struct block){pool.free[size_class], false};
+        pool.free[size_class] = block;
+    }
     lock_drop(&pool.lock);
+    if (size > POOL_BLOCK_BYTES)
+        munmap(memory, size);
 }
 
 size_t pool_bytes_in_use(void)

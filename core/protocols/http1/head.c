@@ -72,7 +72,7 @@ bool head_remove(struct buffer *head, struct text name)
     return removed;
 }
 
-void head_add(struct buffer *head, struct text name, struct text value)
+HOT_PATH void head_add(struct buffer *head, struct text name, struct text value)
 {
     if (head->failed)
         return;
