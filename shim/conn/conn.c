@@ -41,6 +41,7 @@ struct conn *conn_create(int fd, int family)
     conn->family = (uint8_t)family;
     conn->descriptors = 1;
     conn->waiters = 0;
+    conn->epoll_entries = NULL;
     conn->is_unusual = conn->is_found = false;
     atomic_store_explicit(&conn->is_handed_on, false, memory_order_relaxed);
     conn->fd = fd;

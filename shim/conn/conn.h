@@ -48,9 +48,11 @@ struct conn {
     uint32_t slot_index;     /* kept after the slot is freed, as a hint for the next */
     _Atomic uint64_t cookie;
     struct link *link;
-    struct epoll_entry *epoll_entries;
+    union {
+        struct epoll_entry *epoll_entries;
+        struct conn *next_free; /* while it is CONN_FREE */
+    };
     struct sleeper *sleepers; /* outlive the socket: each thread removes its own */
-    struct conn *next_free;
     struct conn *next_ever;
     struct plan plan;
 };
