@@ -54,6 +54,7 @@ static void forget(struct kept_event *kept)
 {
     free(kept->rule);
     free(kept->text);
+    kept->text = NULL;
 }
 
 struct subscribers *subscribers_open(void)
@@ -245,8 +246,8 @@ void subscribers_send_event(struct subscribers *subscribers, const struct daemon
     }
     struct kept_event *kept = &channel->backlog[channel->message_count++ % SUBSCRIBERS_BACKLOG];
     forget(kept);
-    *kept = (struct kept_event){*event, event->rule ? must(strdup(event->rule)) : NULL, NULL};
-    kept->event.rule = kept->rule;
+    kept->event = *event;
+    kept->event.rule = kept->rule = event->rule ? must(strdup(event->rule)) : NULL;
     for (struct subscriber *subscriber = subscribers->first; subscriber;
          subscriber = subscriber->next)
         subscriber->dropped += !offer(subscriber, text_of_kept(kept));
