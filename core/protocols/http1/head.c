@@ -6,8 +6,7 @@ static inline size_t line_end(struct text head, size_t offset)
     return found ? (size_t)(found - head.data) + 1 : head.size;
 }
 
-/* Fills in the next field's offset and size alone. */
-static inline bool next_lines(struct text head, struct field *field)
+bool head_next(struct text head, struct field *field)
 {
     size_t start = field->offset ? field->offset + field->size : line_end(head, 0);
     if (start >= head.size || head.data[start] == '\r' || head.data[start] == '\n')
@@ -17,22 +16,12 @@ static inline bool next_lines(struct text head, struct field *field)
         end = line_end(head, end);
     field->offset = start;
     field->size = end - start;
-    return end < head.size;
-}
-
-static void split(struct text head, struct field *field)
-{
-    struct text lines = {head.data + field->offset, field->size};
+    if (end >= head.size)
+        return false;
+    struct text lines = {head.data + start, field->size};
     size_t colon = text_find(lines, ':');
     field->name = text_trim(text_first(lines, colon));
     field->value = text_trim(text_after(lines, colon + 1));
-}
-
-bool head_next(struct text head, struct field *field)
-{
-    if (!next_lines(head, field))
-        return false;
-    split(head, field);
     return true;
 }
 
