@@ -11,6 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Tells a preloaded libsnag.so to leave this program alone. */
+__attribute__((visibility("default"))) const char snag_program = 1;
+
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -20,8 +23,8 @@ static const struct command {
     {"run", run_command, "run a program under the rules", "Start"},
     {"daemon", daemon_command, "serve rules to programs that you preload yourself", NULL},
     {"env", env_command, "print the variables that preload a program", NULL},
-    {"proxy", proxy_command, "relay a port under the rules, for what cannot be preloaded", NULL},
-    {"doctor", doctor_command, "say whether a program can be preloaded, and why not", NULL},
+    {"proxy", proxy_command, "relay a port under the rules, in front of any server", NULL},
+    {"doctor", doctor_command, "say which engine can take a program, and why", NULL},
     {"add", add_command, "add or replace a rule", "Steer"},
     {"rm", rm_command, "remove rules", NULL},
     {"clear", clear_command, "remove all rules", NULL},
@@ -38,7 +41,8 @@ static const struct command {
     {"capabilities", capabilities_command, "show which faults are exact or emulated", NULL},
     {"hunt", hunt_command, "find the faults that break a program, and shrink them", "Search"},
     {"replay", replay_command, "run one finding again", NULL},
-    {"_relay", relay_command, NULL, NULL},
+    {"_proxy", proxy_relay_command, NULL, NULL},
+    {"_keeper", keeper_command, NULL, NULL},
     {NULL, NULL, NULL, NULL},
 };
 

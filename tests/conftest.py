@@ -12,7 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import build, ports, processes  # noqa: E402
+from support import build, engines, ports, processes  # noqa: E402
 from support.peer import Peer  # noqa: E402
 from support.servers import WEB_SERVERS, Servers  # noqa: E402
 
@@ -28,6 +28,10 @@ for name in ("http_proxy", "https_proxy", "all_proxy"):
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.SIG_DFL)
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = filter(engines.applies, items)
 
 
 @pytest.fixture(autouse=True)
@@ -60,9 +64,15 @@ def cli(snag):
 
 
 @pytest.fixture
-def preload(snag):
-    """The variables that put a program under this test's daemon."""
-    return {"LD_PRELOAD": str(build.LIBSNAG), "SNAG_SOCKET": snag.socket}
+def engine():
+    """The folders of wire tests have each engine in turn: see support/engines.py."""
+    return "shim"
+
+
+@pytest.fixture
+def preload(snag, engine):
+    """The variables that put a program under this test's daemon, and under its engine."""
+    return engines.variables(engine, snag.socket)
 
 
 @pytest.fixture

@@ -7,7 +7,9 @@
 int run_command(int argc, char **argv);
 int daemon_command(int argc, char **argv);
 int proxy_command(int argc, char **argv);
-int relay_command(int argc, char **argv); /* what `proxy` preloads; not for users */
+/* The relay processes that `proxy` and `run` start; not for users. */
+int proxy_relay_command(int argc, char **argv);
+int keeper_command(int argc, char **argv);
 
 /* preload_commands.c */
 int env_command(int argc, char **argv);

@@ -4,6 +4,7 @@
 #include "control/cli/client.h"
 #include "control/cli/output.h"
 #include "control/launcher/launcher.h"
+#include "control/relay/enclose.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
@@ -127,10 +128,18 @@ static json_t *describe(const struct diagnosis *diagnosis)
     json_t *preloadable = diagnosis->verdict == VERDICT_UNKNOWN
                               ? json_null()
                               : json_boolean(diagnosis->verdict == VERDICT_OK);
-    return must(json_pack("{so ss so so so}", "preloadable", preloadable, "verdict",
-                          verdict_names[diagnosis->verdict], "chain", chain, "reason",
-                          printable_json(diagnosis->reason), "advice",
-                          printable_json(diagnosis->advice)));
+    bool needs_relay =
+        diagnosis->verdict >= VERDICT_STATIC && doctor_fits_relay(diagnosis->verdict);
+    char *problem = needs_relay && !enclose_find(NULL) ? enclose_check() : NULL;
+    const char *engine = diagnosis->verdict <= VERDICT_UNKNOWN ? "shim"
+                         : needs_relay && !problem             ? "relay"
+                                                               : NULL;
+    json_t *report = must(json_pack("{so ss ss? so so so}", "preloadable", preloadable, "verdict",
+                                    verdict_names[diagnosis->verdict], "engine", engine, "chain",
+                                    chain, "reason", printable_json(diagnosis->reason), "advice",
+                                    printable_json(problem ? problem : diagnosis->advice)));
+    free(problem);
+    return report;
 }
 
 static void print_diagnosis(const json_t *report)
@@ -161,7 +170,8 @@ int doctor_command(int argc, char **argv)
         .operands = "CMD...",
         .description =
             "Says whether CMD can be preloaded, without running it. Follows #! lines and env.\n"
-            "Static, Go, musl, setuid and foreign programs cannot be, and the exit status is 1.\n",
+            "Static, Go, musl, setuid and foreign programs cannot be, and the exit status is 1.\n"
+            "For those, it says whether the relay can take them on this machine.\n",
         .examples = "snag doctor nginx\n"
                     "snag doctor --json ./server\n",
         .min_operands = 1,

@@ -4,12 +4,11 @@
 #include "control/cli/client.h"
 #include "control/cli/service.h"
 #include "control/launcher/launcher.h"
-#include "control/proxy/relay.h"
+#include "control/relay/enclose.h"
+#include "control/relay/keeper.h"
+#include "control/relay/proxy.h"
 #include "control/rules/rules.h"
-#include "control/util/message.h"
-#include "core/shared/attach.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,20 +113,22 @@ static struct option_spec attach_option(struct serve_options *options)
                                 .flag = &options->attach};
 }
 
-/* Becomes the command, preloaded for a daemon that is known to answer. */
+/* Becomes the command, or stands in for it, under a daemon that is known to answer. */
 static int join_daemon(const struct service_options *options)
 {
     char *found = client_find_socket(&(struct client){.socket = options->daemon.socket_path});
     json_decref(client_call(&(struct client){.socket = found}, "GET", "/v1/state", NULL));
     char *socket_path = realpath(found, NULL);
-    char *library = launcher_find_library();
+    struct launch launch = options->launch;
+    bool is_relayed = !launch.is_ours && enclose_find(found) == ENCLOSED_FOR_SAME_DAEMON;
+    bool preloads = !is_relayed && launch_preloads(&launch);
+    char *library = preloads ? launcher_find_library() : NULL;
     int status = EXIT_FAILURE;
-    if (library) {
-        struct launch launch = options->launch;
-        char **environment =
-            launcher_environment(library, socket_path ? socket_path : found, options->variables);
+    if ((is_relayed || enclose_is_absent()) && (library || !preloads)) {
+        char **environment = launcher_environment(library, socket_path ? socket_path : found);
         launch.environment = environment;
-        status = family_exec(&launch);
+        status =
+            is_relayed || launch.way == DIRECT ? family_exec(&launch) : family_stand_in(&launch);
         launcher_free(environment);
     }
     free(library);
@@ -140,8 +141,12 @@ static int join_daemon(const struct service_options *options)
 static int start(struct serve_options *options, int refusal)
 {
     int status = refusal;
-    if (!refusal)
-        status = options->attach ? join_daemon(&options->service) : service_run(&options->service);
+    if (!refusal && options->attach)
+        status = join_daemon(&options->service);
+    else if (!refusal)
+        status = !options->service.launch.program || enclose_is_absent()
+                     ? service_run(&options->service)
+                     : EXIT_FAILURE;
     free(options->service.rules.words.items);
     return status;
 }
@@ -150,9 +155,12 @@ int run_command(int argc, char **argv)
 {
     struct serve_options options = {0};
     bool force = false;
+    bool relays = false;
     const struct option_spec own[] = {
         attach_option(&options),
-        {"force", NULL, "start CMD even if it cannot be preloaded; what it starts may be",
+        {"relay", NULL, "carry all connections through the relay, instead of preloading",
+         .flag = &relays},
+        {"force", NULL, "preload even a CMD that ignores it; what it starts may not",
          .flag = &force},
         {"no-wait", NULL, "end with CMD, even if it leaves processes behind",
          .flag = &options.service.no_wait},
@@ -163,10 +171,12 @@ int run_command(int argc, char **argv)
         .operands = "-- CMD...",
         .description =
             "Runs CMD with libsnag.so preloaded, serves the control socket and the dashboard, and\n"
-            "logs faults as they fire. CMD keeps the terminal and gets the signals. snag stays\n"
-            "until all that CMD started has ended, and exits as CMD did.\n",
+            "logs faults as they fire. A static, Go or musl CMD runs under the relay instead. CMD\n"
+            "keeps the terminal and gets the signals. snag stays until all that CMD started has\n"
+            "ended, and exits as CMD did.\n",
         .examples = "snag run --rule 'delay=300ms' -- python3 -m http.server -b 127.0.0.1 8000\n"
                     "snag run -c faults.ini --seed 7 --strict -- ./integration-tests\n"
+                    "snag run --relay --rule 'port=5432 cut=reset times=1' -- go test ./...\n"
                     "snag run --chaos 10% --match 'exclude_path=/health' -- node server.js\n",
         .min_operands = 1,
         .max_operands = OPERANDS_ANY,
@@ -174,8 +184,11 @@ int run_command(int argc, char **argv)
         .options = own,
     };
     char **command = parse(syntax, &options, argc, argv);
+    int refusal = force ? EXIT_SUCCESS : doctor_admit(command, &relays, options.service.quiet);
     options.service.launch = (struct launch){.program = command[0], .argv = command};
-    return start(&options, force ? EXIT_SUCCESS : doctor_admit(command));
+    if (relays)
+        options.service.launch.way = options.attach ? RELAYED_AND_TIED : RELAYED;
+    return start(&options, refusal);
 }
 
 int daemon_command(int argc, char **argv)
@@ -210,7 +223,7 @@ int proxy_command(int argc, char **argv)
         .name = "proxy",
         .operands = "--listen HOST:PORT --to HOST:PORT",
         .description =
-            "Relays TCP connections under the rules, for programs that cannot be preloaded. Rules\n"
+            "Relays TCP connections under the rules, for a server that snag does not start. Rules\n"
             "see the relay as the server, so 'port' is the listening port. SIGHUP reloads the\n"
             "rules file.\n",
         .examples = "snag proxy --listen 127.0.0.1:9000 --to 127.0.0.1:8080 --rule 'delay=300ms'\n",
@@ -220,21 +233,22 @@ int proxy_command(int argc, char **argv)
     if (!listen_at || !forward_to)
         return start(&options, usage_error("--%s is missing", listen_at ? "to" : "listen"));
 
-    /* Started through the link, the relay would be listed as "exe". */
-    char program[PATH_MAX];
-    if (!realpath("/proc/self/exe", program)) {
-        message("cannot find snag's own file: %m");
-        return start(&options, EXIT_FAILURE);
-    }
-    char *relay[] = {"snag", "_relay", (char *)listen_at, (char *)forward_to, NULL};
-    options.service.launch = (struct launch){.program = program, .argv = relay, .is_ours = true};
-    options.service.variables = (const char *[]){ENV_SIDE "=server", NULL};
-    return start(&options, relay_check(listen_at, forward_to));
+    char *relay[] = {"snag", "_proxy", (char *)listen_at, (char *)forward_to, NULL};
+    options.service.launch =
+        (struct launch){.program = launcher_own_file(), .argv = relay, .is_ours = true};
+    return start(&options, proxy_check(listen_at, forward_to));
 }
 
-int relay_command(int argc, char **argv)
+int proxy_relay_command(int argc, char **argv)
 {
     if (argc != 3)
         return usage_error("'%s' is for 'snag proxy' alone", argv[0]);
-    return relay_serve(argv[1], argv[2]);
+    return proxy_serve(argv[1], argv[2]);
+}
+
+int keeper_command(int argc, char **argv)
+{
+    if (argc < 4)
+        return usage_error("'%s' is for 'snag run --relay' alone", argv[0]);
+    return keeper_run((int)strtol(argv[1], NULL, 10), strcmp(argv[2], "tied") == 0, argv + 3);
 }

@@ -131,7 +131,7 @@ static bool handle_children(struct service *service)
 {
     if (!family_reap(&service->family))
         return false;
-    return service->family.command_pid || !service->options->no_wait;
+    return !service->options->no_wait || !family_has_orphans(&service->family);
 }
 
 static bool handle_hangup(struct service *service, const struct signalfd_siginfo *received)
@@ -176,16 +176,17 @@ static void warn_if_unattached(struct service *service)
         return;
     service->warned_unattached = true;
     message("no process has attached, so no rule can act: %s did not load libsnag.so, or cannot "
-            "reach the socket; see 'snag doctor' and 'snag proxy'",
+            "reach the socket; see 'snag doctor', and try --relay",
             service->options->launch.argv[0]);
 }
 
 static void tell_of_orphans(struct service *service)
 {
-    if (service->family.command_pid || service->told_of_orphans || service->options->quiet)
+    if (service->told_of_orphans || service->options->quiet ||
+        !family_has_orphans(&service->family))
         return;
     service->told_of_orphans = true;
-    char *orphans = family_describe_children();
+    char *orphans = family_describe_orphans(&service->family);
     message("%s has ended; staying for %s", service->options->launch.argv[0], orphans);
     free(orphans);
 }
@@ -221,8 +222,7 @@ static void serve(struct service *service, int signal_fd)
 static bool start_command(struct service *service, const char *library)
 {
     struct launch launch = service->options->launch;
-    char **environment = launcher_environment(library, daemon_socket_path(service->daemon),
-                                              service->options->variables);
+    char **environment = launcher_environment(library, daemon_socket_path(service->daemon));
     launch.environment = environment;
     log_flush();
     bool started = family_start(&service->family, &launch);
@@ -284,9 +284,9 @@ int service_run(const struct service_options *options)
     };
     if (!service.document)
         return EXIT_USAGE;
-    char *library = has_command(&service) ? launcher_find_library() : NULL;
-    int status =
-        has_command(&service) && !library ? EXIT_FAILURE : serve_with_log(&service, library);
+    bool preloads = launch_preloads(&options->launch);
+    char *library = preloads ? launcher_find_library() : NULL;
+    int status = preloads && !library ? EXIT_FAILURE : serve_with_log(&service, library);
     free(library);
     json_decref(service.document);
     json_decref(service.family.stopped);

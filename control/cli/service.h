@@ -3,9 +3,9 @@
 #ifndef SNAG_CONTROL_CLI_SERVICE_H
 #define SNAG_CONTROL_CLI_SERVICE_H
 
-#include "control/cli/family.h"
 #include "control/cli/rule_options.h"
 #include "control/daemon/daemon.h"
+#include "control/launcher/family.h"
 
 struct service_options {
     /* With no `socket_path`: SNAG_SOCKET or the default, or, for a command, a private one if that
@@ -16,9 +16,8 @@ struct service_options {
     bool strict;
     bool no_wait; /* for what the command leaves behind */
 
-    /* What to preload, or no `program` for the daemon alone. The service sets `environment`. */
+    /* What to start, or no `program` for the daemon alone. The service sets `environment`. */
     struct launch launch;
-    const char *const *variables; /* more for that environment, as launcher_environment takes */
 };
 
 /* Returns the status to exit with, unless a signal ended the command: then it ends us too. */

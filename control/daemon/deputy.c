@@ -4,6 +4,7 @@
 #include "control/daemon/reach.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
+#include "core/stream/closing.h"
 #include "core/stream/schedule.h"
 
 #include <errno.h>
@@ -15,8 +16,6 @@
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
-
-#define RESET_POLL_NS (2 * NS_PER_MS)
 
 struct deputy {
     struct shared_memory *memory;
@@ -154,7 +153,7 @@ static void report_out_of_reach(struct round *round)
 {
     static const char reason[] =
         "the daemon may not take the socket from its process, which is asleep: the cut comes when "
-        "that wakes";
+        "that wakes" USE_RELAY;
     atomic_store(&round->identity.slot->needs_rule_thread, true);
     scope_report(&round->plan.scope, EVENT_NOTICE, NULL, reason);
     FOR_LIVE_FIRINGS (firing, round->plan.unit)
@@ -211,7 +210,7 @@ static void visit(struct round *round)
     struct connection_copy *connection = &round->connection;
     const struct connection_slot *slot = slot_of(round);
     if (!board_reader_connection(round->board, round->index, connection) ||
-        atomic_load(&slot->line) ||
+        connection->ends.engine == ENGINE_RELAY || atomic_load(&slot->line) ||
         atomic_load(&round->board->processes[connection->process_index].rule_thread))
         return;
     take_part_of_holder(round);

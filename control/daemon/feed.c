@@ -44,7 +44,7 @@ static void tell_of_both_ends(struct feed *feed, const struct daemon_event *faul
     struct daemon_event notice = *fault;
     notice.raw.type = EVENT_NOTICE;
     (void)snprintf(notice.raw.reason, sizeof notice.raw.reason,
-                   "the rule acts at both ends of %s, as both are preloaded; add side=server or "
+                   "the rule acts at both ends of %s, as both are under snag; add side=server or "
                    "side=client to have it act once",
                    fault->raw.ends.is_unix ? "Unix sockets" : "this connection");
     deliver(feed, &notice);

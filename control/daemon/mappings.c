@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -30,12 +31,13 @@ static void *create(const char *name, size_t size, int seals, int *fd)
 
 bool mappings_open(struct shared_memory *memory, struct daemon_error *error)
 {
-    *memory = (struct shared_memory){.published_fd = -1, .board_fd = -1};
+    *memory = (struct shared_memory){
+        .published_fd = -1, .board_fd = -1, .bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     memory->published_rules = create("snag-rules", sizeof(struct published_rules),
                                      F_SEAL_FUTURE_WRITE, &memory->published_fd);
     if (memory->published_rules)
         memory->board = create(BOARD_FILE_NAME, BOARD_FILE_BYTES, 0, &memory->board_fd);
-    if (!memory->published_rules || !memory->board)
+    if (!memory->published_rules || !memory->board || memory->bell_fd < 0)
         return daemon_fail(error, DAEMON_FAILED, "cannot make shared memory: %m");
     memory->published_rules->layout_version = LAYOUT_VERSION;
     return true;
@@ -62,6 +64,8 @@ void mappings_close(struct shared_memory *memory)
         close(memory->published_fd);
     if (memory->board_fd >= 0)
         close(memory->board_fd);
+    if (memory->bell_fd >= 0)
+        close(memory->bell_fd);
 }
 
 uint32_t mappings_next_generation(const struct shared_memory *memory)
@@ -89,6 +93,7 @@ void mappings_publish(struct shared_memory *memory, const struct ruleset *set)
     atomic_store(&published_rules->places[generation % 2].size_bytes, set->size_bytes);
     atomic_store(&published_rules->edition.generation, generation);
     syscall(SYS_futex, &published_rules->edition.generation, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    eventfd_write(memory->bell_fd, 1);
     if (memory->on_publish)
         memory->on_publish(memory->context);
 }
@@ -100,19 +105,21 @@ const struct ruleset *mappings_published(const struct shared_memory *memory)
                           published_rules->places[published_rules->edition.generation % 2].offset);
 }
 
-bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts)
+bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts,
+                   bool is_relay)
 {
-    int fds[] = {memory->published_fd, memory->board_fd};
+    int fds[] = {memory->published_fd, memory->board_fd, memory->bell_fd};
+    size_t size = sizeof fds - (is_relay ? 0 : sizeof *fds);
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {0};
     struct iovec parts[] = {{ATTACH_REPLY, strlen(ATTACH_REPLY)}, {&facts, sizeof facts}};
     struct msghdr message = {.msg_iov = parts,
                              .msg_iovlen = 2,
                              .msg_control = control,
-                             .msg_controllen = sizeof control};
+                             .msg_controllen = CMSG_SPACE(size)};
     struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    header->cmsg_len = CMSG_LEN(sizeof fds);
+    header->cmsg_len = CMSG_LEN(size);
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(header), fds, sizeof fds);
+    memcpy(CMSG_DATA(header), fds, size);
     return sendmsg(socket_fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }

@@ -11,6 +11,7 @@ struct shared_memory {
     struct board *board;
     int published_fd;
     int board_fd;
+    int bell_fd;
     void (*on_publish)(void *context); /* or NULL */
     void *context;
 };
@@ -30,7 +31,8 @@ void mappings_publish(struct shared_memory *memory, const struct ruleset *set);
 
 const struct ruleset *mappings_published(const struct shared_memory *memory);
 
-/* Answers a host's ATTACH_REQUEST. */
-bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts);
+/* Answers a host's or a relay's request to attach. */
+bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts,
+                   bool is_relay);
 
 #endif

@@ -15,13 +15,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int open_process(int32_t pid)
+int reach_process(int32_t pid)
 {
     int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     return pidfd < 0 ? -errno : pidfd;
 }
 
-static int take(int pidfd, int fd)
+int reach_descriptor(int pidfd, int fd)
 {
     int copy = (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
     return copy < 0 ? -errno : copy;
@@ -30,7 +30,7 @@ static int take(int pidfd, int fd)
 /* kill(pid, 0) would take a zombie for alive. A pidfd is readable once every thread has ended. */
 bool reach_has_died(int32_t pid)
 {
-    struct pollfd exit = {.fd = open_process(pid), .events = POLLIN};
+    struct pollfd exit = {.fd = reach_process(pid), .events = POLLIN};
     if (exit.fd < 0)
         return exit.fd == -ESRCH || exit.fd == -EINVAL || exit.fd == -ENOENT;
     bool died = poll(&exit, 1, 0) == 1;
@@ -50,9 +50,9 @@ struct attach_facts reach_examine(int socket_fd)
 {
     struct ucred host = {0};
     getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &host, &(socklen_t){sizeof host});
-    int pidfd = open_process(host.pid);
+    int pidfd = reach_process(host.pid);
     /* The kernel checks the permission before it looks for the descriptor. */
-    bool reaches = pidfd >= 0 && take(pidfd, -1) == -EBADF;
+    bool reaches = pidfd >= 0 && reach_descriptor(pidfd, -1) == -EBADF;
     if (pidfd >= 0)
         close(pidfd);
     enum reach reach = may_trace_anyone() ? REACH_ALWAYS : REACH_UNCHANGED;
@@ -74,16 +74,16 @@ static bool has_board(int32_t pid)
 
 int reach_open(int32_t pid)
 {
-    int pidfd = open_process(pid);
+    int pidfd = reach_process(pid);
     if (pidfd < 0 || has_board(pid))
         return pidfd;
     close(pidfd);
     return reach_has_died(pid) ? -ESRCH : -EPERM;
 }
 
-static int take_if_it_has(int pidfd, int fd, uint64_t cookie)
+int reach_socket_at(int pidfd, int fd, uint64_t cookie)
 {
-    int copy = take(pidfd, fd);
+    int copy = reach_descriptor(pidfd, fd);
     if (copy < 0)
         return copy == -EBADF ? -ENOENT : copy;
     uint64_t found = 0;
@@ -96,7 +96,7 @@ static int take_if_it_has(int pidfd, int fd, uint64_t cookie)
 
 int reach_take_socket(int pidfd, int32_t pid, int likely_fd, uint64_t cookie)
 {
-    int copy = take_if_it_has(pidfd, likely_fd, cookie);
+    int copy = reach_socket_at(pidfd, likely_fd, cookie);
     if (copy != -ENOENT)
         return copy;
     char *path = text_printf("/proc/%d/fd", pid);
@@ -108,7 +108,7 @@ int reach_take_socket(int pidfd, int32_t pid, int likely_fd, uint64_t cookie)
         char target[sizeof "socket:"] = "";
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
             strcmp(target, "socket:") == 0)
-            copy = take_if_it_has(pidfd, (int)strtol(entry->d_name, NULL, 10), cookie);
+            copy = reach_socket_at(pidfd, (int)strtol(entry->d_name, NULL, 10), cookie);
     }
     if (folder)
         closedir(folder);

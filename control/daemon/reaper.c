@@ -2,6 +2,7 @@
 
 #include "control/daemon/board_reader.h"
 #include "control/daemon/reach.h"
+#include "core/shared/slots.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 static bool has_died(const struct process_slot *process, int32_t pid)
 {
+    pid = atomic_load(&process->relay_pid) ?: pid;
     return (atomic_load(&process->rule_thread) & FUTEX_OWNER_DIED) ||
            (pid > 0 && reach_has_died(pid));
 }
@@ -35,7 +37,7 @@ static void report_connection(struct board *board, uint32_t index, uint32_t proc
     event.ends = connection.ends;
     (void)snprintf(
         event.reason, sizeof event.reason,
-        "the process was killed, or crashed, before the bytes that it held had gone out");
+        "the process was killed, or crashed, before the bytes that it held had gone out" USE_RELAY);
     for (unsigned i = 0; i < connection.active_count; i++) {
         event.rule_counter = connection.active[i];
         board_post(board, &event);
@@ -102,9 +104,7 @@ static void free_if_forgotten(struct board *board, uint32_t index, uint64_t now_
         !atomic_compare_exchange_strong(&slot->holders, &left, HOLDERS_CLEARING))
         return;
     board_give_cells(board, (union pushback){.word = atomic_exchange(&slot->pushback, 0)});
-    atomic_store(&board->cookies[index], 0);
-    atomic_store(&slot->opened_ns, 0);
-    atomic_store(&slot->holders, HOLDERS_FREE);
+    slots_free(board, index, slot);
 }
 
 unsigned reaper_run(struct board *board, uint64_t now_ns)
@@ -129,6 +129,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
             continue;
         report_process(board, i, now_ns);
         atomic_store(&process->rule_thread, 0);
+        atomic_store(&process->relay_pid, 0);
         atomic_store(&process->pid, 0);
     }
     return live;

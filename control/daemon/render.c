@@ -29,16 +29,13 @@ json_t *render_bytes(const uint64_t bytes[DIRECTIONS])
     return json_pack("{so so}", "up", render_count(bytes[UP]), "down", render_count(bytes[DOWN]));
 }
 
-static json_t *render_peer(const struct endpoints *ends)
+static json_t *render_address(const struct address *address, unsigned port)
 {
-    struct in6_addr address;
-    memcpy(&address, ends->peer.bytes, sizeof address);
-    unsigned port = ends->side == SIDE_CLIENT ? ends->port : ends->client_port;
     char text[INET6_ADDRSTRLEN];
-    if (IN6_IS_ADDR_V4MAPPED(&address))
-        return json_sprintf("%s:%u", inet_ntop(AF_INET, &address.s6_addr[12], text, sizeof text),
+    if (address_is_v4(address))
+        return json_sprintf("%s:%u", inet_ntop(AF_INET, &address->bytes[12], text, sizeof text),
                             port);
-    return json_sprintf("[%s]:%u", inet_ntop(AF_INET6, &address, text, sizeof text), port);
+    return json_sprintf("[%s]:%u", inet_ntop(AF_INET6, address->bytes, text, sizeof text), port);
 }
 
 void render_endpoints(json_t *object, const struct endpoints *ends)
@@ -47,9 +44,15 @@ void render_endpoints(json_t *object, const struct endpoints *ends)
         return;
     json_object_set_new(object, "side",
                         json_string(ends->side == SIDE_SERVER ? "server" : "client"));
+    json_object_set_new(object, "engine",
+                        json_string(ends->engine == ENGINE_RELAY ? "relay" : "shim"));
     if (ends->is_unix)
         return;
-    json_object_set_new(object, "peer", render_peer(ends));
+    uint16_t peer_port = ends->side == SIDE_CLIENT ? ends->port : ends->client_port;
+    uint16_t local_port = ends->side == SIDE_CLIENT ? ends->client_port : ends->port;
+    json_object_set_new(object, "peer", render_address(&ends->peer, peer_port));
+    if (local_port)
+        json_object_set_new(object, "local", render_address(&ends->local, local_port));
     json_object_set_new(object, "port", json_integer(ends->port));
 }
 

@@ -68,10 +68,10 @@ static json_t *render_connection(const struct rulebook *book,
     int64_t age_ms = counted_since(now_ns, connection->opened_ns) / (int64_t)NS_PER_MS;
 
     json_t *object = json_pack(
-        "{so si so sn sn sn so so sf so}", "id", render_count(connection->id), "pid", process.pid,
-        "process", render_text(process.name), "side", "peer", "port", "unix",
-        connection->ends.is_unix ? render_text(connection->unix_path) : json_null(), "bytes",
-        render_bytes(connection->bytes), "age_s", (double)age_ms / 1e3, "rules", rules);
+        "{so si so sn sn sn sn sn so so sf so}", "id", render_count(connection->id), "pid",
+        process.pid, "process", render_text(process.name), "engine", "side", "peer", "local",
+        "port", "unix", connection->ends.is_unix ? render_text(connection->unix_path) : json_null(),
+        "bytes", render_bytes(connection->bytes), "age_s", (double)age_ms / 1e3, "rules", rules);
     render_endpoints(object, &connection->ends);
     return object;
 }

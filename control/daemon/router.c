@@ -114,11 +114,11 @@ static void serve_api(struct daemon *daemon, struct evhttp_request *request)
 }
 
 /* libevent cannot send descriptors, so the answer goes around it, and the connection ends. */
-static void attach_host(struct daemon *daemon, struct evhttp_request *request)
+static void attach_host(struct daemon *daemon, struct evhttp_request *request, bool is_relay)
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
     int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
-    if (!mappings_send(&daemon->memory, fd, reach_examine(fd)))
+    if (!mappings_send(&daemon->memory, fd, reach_examine(fd), is_relay) && !is_relay)
         feed_post_lapse(&daemon->feed,
                         "faults lapsed for a process that started while the daemon did not answer");
     evhttp_connection_free(connection);
@@ -126,8 +126,9 @@ static void attach_host(struct daemon *daemon, struct evhttp_request *request)
 
 void router_serve_local(struct evhttp_request *request, void *context)
 {
-    if (strcmp(path_of(request), ATTACH_PATH) == 0)
-        attach_host(context, request);
+    bool is_relay = strcmp(path_of(request), ATTACH_RELAY_PATH) == 0;
+    if (is_relay || strcmp(path_of(request), ATTACH_PATH) == 0)
+        attach_host(context, request, is_relay);
     else
         serve_api(context, request);
 }

@@ -62,7 +62,7 @@ bool children_exist(void)
 /* A child's id cannot be reused before we reap it, so this never hits a stranger. */
 static bool kill_one_generation(void)
 {
-    json_t *children = offspring_list();
+    json_t *children = offspring_list(getpid());
     bool killed_any = false;
     const char *key = NULL;
     const json_t *name = NULL;

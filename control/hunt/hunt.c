@@ -70,8 +70,9 @@ static bool shows_traffic(const struct outcome *outcome, const char *name)
     for (size_t i = 0; i < outcome->sighting_count; i++)
         if (outcome->sightings[i].event.type == EVENT_OPENED)
             return true;
-    message("%s had no traffic: no preloaded process accepted or dialled a connection", name);
-    message("`snag doctor CMD` tells whether a program can be preloaded");
+    message("%s had no traffic: no process under snag accepted or dialled a connection", name);
+    message("`snag doctor CMD` tells whether a program can be preloaded; if it starts one that "
+            "cannot, use --relay");
     return false;
 }
 
@@ -352,7 +353,8 @@ int hunt_command(int argc, char **argv)
     struct settings settings;
     int status = EXIT_USAGE;
     if (settings_read(&settings, argc, argv) && bundle_may_write(settings.out))
-        status = settings_admit(&settings.subject) ? run_hunt(&settings) : EXIT_FAILURE;
+        status =
+            settings_admit(&settings.subject, settings.force) ? run_hunt(&settings) : EXIT_FAILURE;
     settings_free(&settings);
     return status;
 }

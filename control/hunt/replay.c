@@ -98,7 +98,8 @@ int replay_command(int argc, char **argv)
 
     struct finding_file file = {0};
     int status = EXIT_USAGE;
-    if (secrets && finding_file_load(path, secrets, &file) && settings_admit(&file.subject))
+    if (secrets && finding_file_load(path, secrets, &file) &&
+        settings_admit(&file.subject, file.subject.server != NULL))
         status = replay(&file, secrets, json);
     finding_file_free(&file);
     json_decref(secrets);

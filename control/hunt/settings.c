@@ -5,6 +5,7 @@
 #include "control/hunt/scenario.h"
 #include "control/hunt/workers.h"
 #include "control/launcher/launcher.h"
+#include "control/relay/enclose.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
@@ -57,8 +58,12 @@ static void read_words(struct settings *settings, struct typed *typed, int argc,
          .value = &typed->faults},
         {"corpus", "FILE", "run this rules file as a case, and mutate it; may repeat", 'c',
          .list = &typed->corpus},
-        {"server", "CMD", "start and preload this for each case; the last CMD is its workload",
+        {"server", "CMD", "start this under the faults for each case; the last CMD is its workload",
          .value = &typed->server},
+        {"relay", NULL, "carry the connections through the relay, instead of preloading",
+         .flag = &settings->subject.is_relayed},
+        {"force", NULL, "preload even a program that ignores it; what it starts may not",
+         .flag = &settings->force},
         {"oracle", "CMD", "a check that must pass after each case; may repeat",
          .list = &typed->oracles},
         {"baseline", "CMD", "class each finding by running it against this version too",
@@ -312,16 +317,28 @@ void settings_free(struct settings *settings)
     free(settings->seed);
 }
 
-bool settings_admit(const struct subject *subject)
+static bool admit_command(struct subject *subject)
 {
-    /* A server is a shell's command line, so only running it tells. */
-    if (subject->server)
-        return true;
     size_t count = json_array_size(subject->command);
     char **vector = allocate(count + 1, sizeof *vector);
     for (size_t i = 0; i < count; i++)
         vector[i] = (char *)json_string_value(json_array_get(subject->command, i));
-    bool admitted = doctor_admit(vector) == 0;
+    bool admitted = doctor_admit(vector, &subject->is_relayed, false) == 0;
     free(vector);
     return admitted;
+}
+
+bool settings_admit(struct subject *subject, bool force)
+{
+    if (!force && !subject->server && !admit_command(subject))
+        return false;
+    if (!force && subject->server && !subject->is_relayed)
+        subject->is_relayed = doctor_chooses_relay_for_line(json_string_value(subject->server));
+    if (!enclose_is_absent())
+        return false;
+    char *problem = subject->is_relayed ? enclose_check() : NULL;
+    if (problem)
+        message("%s", problem);
+    free(problem);
+    return !problem;
 }

@@ -23,6 +23,7 @@ struct settings {
     const char *out;
     uint64_t out_limit_bytes;
     bool json;
+    bool force;
 };
 
 /* On bad usage, says why and returns false. Either way, the result is for settings_free. */
@@ -32,7 +33,8 @@ void settings_free(struct settings *settings);
 /* The values of --secret as an array, or NULL after a usage error. */
 json_t *settings_secrets(const struct option_list *values);
 
-/* Whether the program to preload would take the library. If not, says why. */
-bool settings_admit(const struct subject *subject);
+/* Whether the program would have its faults, under the relay where this chooses that. If not, says
+ * why. With `force`, the program is not looked at. */
+bool settings_admit(struct subject *subject, bool force);
 
 #endif

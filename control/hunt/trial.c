@@ -145,7 +145,18 @@ static bool wait_for(struct run *run, bool (*done)(struct run *), uint64_t limit
     return reached;
 }
 
-static bool start(struct run *run, struct program *program, const json_t *arguments, bool preloaded)
+/* Puts `snag run` in front of the arguments. A new reference. */
+static json_t *relayed(const struct run *run, const json_t *arguments)
+{
+    json_t *line = must(json_pack("[osssssos]", json_string_nocheck(launcher_own_file()), "run",
+                                  "--attach", "--relay", "--force", "--socket",
+                                  json_string_nocheck(daemon_socket_path(run->daemon)), "--"));
+    json_array_extend(line, (json_t *)arguments);
+    return line;
+}
+
+static bool start(struct run *run, struct program *program, const json_t *arguments,
+                  bool is_faulted)
 {
     char *variables[] = {
         text_printf("SNAG_WORKER=%u", run->bench->worker),
@@ -160,23 +171,28 @@ static bool start(struct run *run, struct program *program, const json_t *argume
             free(variables[i]);
         }
 
+    bool is_relayed = is_faulted && run->trial->subject->is_relayed;
+    bool preloaded = is_faulted && !is_relayed;
     char **environment =
-        preloaded ? launcher_environment(run->bench->library, daemon_socket_path(run->daemon), NULL)
+        preloaded ? launcher_environment(run->bench->library, daemon_socket_path(run->daemon))
                   : environ;
-    *program = (struct program){.pid = children_start(arguments, environment, run->output_pipe[1])};
+    json_t *line = is_relayed ? relayed(run, arguments) : NULL;
+    *program = (struct program){
+        .pid = children_start(line ? line : arguments, environment, run->output_pipe[1])};
     if (program->pid < 0)
         snprintf(run->outcome->error, sizeof run->outcome->error, "cannot run %s: %m",
                  json_string_value(json_array_get(arguments, 0)));
+    json_decref(line);
     if (preloaded)
         launcher_free(environment);
     return program->pid > 0;
 }
 
 static bool start_shell(struct run *run, struct program *program, const json_t *command,
-                        bool preloaded)
+                        bool is_faulted)
 {
     json_t *arguments = trial_shell_arguments(json_string_value(command));
-    bool started = start(run, program, arguments, preloaded);
+    bool started = start(run, program, arguments, is_faulted);
     json_decref(arguments);
     return started;
 }

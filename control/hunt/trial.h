@@ -19,6 +19,7 @@ struct subject {
     json_t *server;  /* a shell command, or NULL */
     json_t *oracles; /* shell commands */
     uint64_t case_time_ns;
+    bool is_relayed; /* the faults come from the relay, and not the shim */
 };
 
 struct trial {

@@ -17,7 +17,14 @@
 #include <unistd.h>
 
 #define DEFAULT_SEARCH_PATH "/bin:/usr/bin" /* execvp's, when PATH is not set */
-#define PROXY_ADVICE "put a relay in front of it: snag proxy --listen HOST:PORT --to HOST:PORT"
+
+static const char *const advice[] = {
+    [VERDICT_STATIC... VERDICT_MUSL] = "snag runs it under the relay by itself, as with --relay",
+    [VERDICT_SETUID] = "run snag as root, with --relay; or put a port in front of it: snag proxy "
+                       "--listen HOST:PORT --to HOST:PORT",
+    [VERDICT_ARCHITECTURE] = "use --relay, which takes 32-bit x86 and emulated programs",
+    [VERDICT_ENVIRONMENT] = "use --relay, or put env first: env ... snag run -- CMD",
+};
 
 struct examination {
     struct diagnosis diagnosis; /* complete once it has a reason */
@@ -35,10 +42,7 @@ conclude(struct examination *examination, enum verdict verdict, const char *form
     diagnosis->reason = text_vprintf(format, arguments);
     va_end(arguments);
     diagnosis->verdict = verdict;
-    if (verdict == VERDICT_ENVIRONMENT)
-        diagnosis->advice = must(strdup("put env first: env ... snag run -- CMD"));
-    else if (verdict >= VERDICT_STATIC)
-        diagnosis->advice = must(strdup(PROXY_ADVICE));
+    diagnosis->advice = advice[verdict];
 }
 
 static bool is_runnable(const char *path)
@@ -233,18 +237,70 @@ void diagnosis_free(struct diagnosis *diagnosis)
     for (unsigned i = 0; i < diagnosis->chain_length; i++)
         free(diagnosis->chain[i]);
     free(diagnosis->reason);
-    free(diagnosis->advice);
 }
 
-int doctor_admit(char *const *command)
+bool doctor_fits_relay(enum verdict verdict)
+{
+    /* Under the filter, no program gains privileges unless snag has them. */
+    return verdict != VERDICT_NOT_FOUND && verdict != VERDICT_NOT_EXECUTABLE &&
+           (verdict != VERDICT_SETUID || !geteuid());
+}
+
+static bool chooses_relay(const struct diagnosis *diagnosis, bool is_quiet)
+{
+    bool chooses = diagnosis->verdict >= VERDICT_STATIC && diagnosis->verdict <= VERDICT_MUSL;
+    if (chooses && !is_quiet)
+        message("using the relay: %s", diagnosis->reason);
+    return chooses;
+}
+
+/* The line's last command, with no `exec` or variables in front, and no quotes. For free(). */
+static char *last_program_in(const char *line)
+{
+    char *program = must(strdup(""));
+    bool is_first_word = true;
+    for (size_t size; *line; line += size ? size : 1) {
+        size = strcspn(line, " \t\n;&|");
+        if (*line == '\n' || *line == ';' || strncmp(line, "&&", 2) == 0)
+            is_first_word = true;
+        char *word = must(strndup(line + strspn(line, "'\""), size));
+        word[strcspn(word, " \t\n;&|'\"")] = '\0';
+        bool takes = *word && is_first_word && !strchr(word, '=') && strcmp(word, "exec") != 0 &&
+                     strcmp(word, "env") != 0;
+        free(takes ? program : word);
+        program = takes ? word : program;
+        is_first_word &= !takes;
+    }
+    return program;
+}
+
+bool doctor_chooses_relay_for_line(const char *line)
+{
+    char *command[] = {last_program_in(line), NULL};
+    struct diagnosis diagnosis = *command[0] ? doctor_examine(command) : (struct diagnosis){0};
+    bool chooses = chooses_relay(&diagnosis, false);
+    diagnosis_free(&diagnosis);
+    free(command[0]);
+    return chooses;
+}
+
+int doctor_admit(char *const *command, bool *relays, bool is_quiet)
 {
     struct diagnosis diagnosis = doctor_examine(command);
     int status = EXIT_SUCCESS;
-    if (diagnosis.verdict >= VERDICT_STATIC) {
-        message("cannot preload %s: %s", command[0], diagnosis.reason);
+    if (!*relays && chooses_relay(&diagnosis, is_quiet)) {
+        *relays = true;
+    } else if (diagnosis.verdict >= VERDICT_STATIC &&
+               !(*relays && doctor_fits_relay(diagnosis.verdict))) {
+        if (*relays)
+            message("cannot relay %s: it would not gain its privileges under the relay",
+                    command[0]);
+        else
+            message("cannot preload %s: %s", command[0], diagnosis.reason);
         message("%s", diagnosis.advice);
         status = EXIT_FAILURE;
-    } else if (diagnosis.verdict >= VERDICT_NOT_FOUND) {
+    } else if (diagnosis.verdict == VERDICT_NOT_FOUND ||
+               diagnosis.verdict == VERDICT_NOT_EXECUTABLE) {
         message("%s", diagnosis.reason);
         status = diagnosis.verdict == VERDICT_NOT_FOUND ? 127 : 126;
     }

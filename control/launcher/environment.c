@@ -48,10 +48,12 @@ static char *preload_variable(const char *library)
     FILE *list = must(open_memstream(&variable, &length));
     (void)fputs("LD_PRELOAD=", list);
     write_inherited_preloads(list, is_sanitizer);
-    (void)fprintf(list, "%s:", library);
+    if (library)
+        (void)fprintf(list, "%s:", library);
     write_inherited_preloads(list, is_other_library);
     (void)fclose(list);
-    variable[length - 1] = '\0';
+    if (variable[length - 1] == ':')
+        variable[length - 1] = '\0';
     return variable;
 }
 
@@ -65,8 +67,13 @@ static char *asan_variable(void)
 
 char **launcher_variables(const char *library, const char *socket_path)
 {
-    char *variables[] = {preload_variable(library), text_printf(ENV_SOCKET "=%s", socket_path),
-                         asan_variable(), NULL};
+    char *variables[4] = {0};
+    size_t count = 0;
+    if (library || *inherited("LD_PRELOAD"))
+        variables[count++] = preload_variable(library);
+    variables[count++] = text_printf(ENV_SOCKET "=%s", socket_path);
+    if (library)
+        variables[count] = asan_variable();
     return memcpy(allocate(1, sizeof variables), variables, sizeof variables);
 }
 
@@ -91,16 +98,15 @@ static void put_over(char **environment, const char *const *variables)
     }
 }
 
-char **launcher_environment(const char *library, const char *socket_path, const char *const *extra)
+char **launcher_environment(const char *library, const char *socket_path)
 {
     char **variables = launcher_variables(library, socket_path);
     const char *const *own = (const char *const *)environ;
     const char *const *added = (const char *const *)variables;
-    size_t room = count_strings(own) + count_strings(added) + count_strings(extra) + 1;
+    size_t room = count_strings(own) + count_strings(added) + 1;
     char **environment = allocate(room, sizeof *environment);
     put_over(environment, own);
     put_over(environment, added);
-    put_over(environment, extra);
     launcher_free(variables);
     return environment;
 }

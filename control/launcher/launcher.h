@@ -10,14 +10,17 @@
  * so a link in the user's socket folder stands for it. On failure, says why and returns NULL. */
 char *launcher_find_library(void);
 
+/* The path of this binary. Started through /proc/self/exe, a process would be named "exe". */
+const char *launcher_own_file(void);
+
 /* The variables that attach a program to the daemon at `socket_path`, as "NAME=value" strings
  * ending in NULL. Other preloads are kept, after `library`; a preloaded sanitizer stays first, and
  * a program built with ASan is told to accept the order. For launcher_free. */
 char **launcher_variables(const char *library, const char *socket_path);
 
-/* This process's environment, with those variables and then `extra` ("NAME=value" strings ending
- * in NULL, or NULL for none) put over it. For execve, and then launcher_free. */
-char **launcher_environment(const char *library, const char *socket_path, const char *const *extra);
+/* This process's environment, with those variables put over it. With no `library`, it gets the
+ * socket alone, and loses any libsnag.so. For execve, and then launcher_free. */
+char **launcher_environment(const char *library, const char *socket_path);
 
 void launcher_free(char **strings);
 
@@ -43,8 +46,8 @@ struct diagnosis {
      * the last. */
     char *chain[DOCTOR_MAX_CHAIN];
     unsigned chain_length;
-    char *reason; /* a sentence that names the file */
-    char *advice; /* what to do instead, or NULL */
+    char *reason;       /* a sentence that names the file */
+    const char *advice; /* what to do instead, or NULL */
 };
 
 /* Examines `command` (an argv, found as by execvp) without running it. For diagnosis_free. */
@@ -52,8 +55,16 @@ struct diagnosis doctor_examine(char *const *command);
 
 void diagnosis_free(struct diagnosis *diagnosis);
 
-/* 0 if `command` is worth starting. Otherwise says why not, and returns the status to exit with:
- * 127 if it is not found, 126 if it cannot be executed, and 1 if it would ignore the library. */
-int doctor_admit(char *const *command);
+/* Whether the relay can take a program with that verdict, where the machine allows it. */
+bool doctor_fits_relay(enum verdict verdict);
+
+/* Whether the last command of a shell's line is one for which snag chooses the relay. Says so if it
+ * is. Only running the line would tell more. */
+bool doctor_chooses_relay_for_line(const char *line);
+
+/* 0 if `command` is worth starting, under the relay if `*relays`, which this sets where it chooses
+ * that. Otherwise says why not, and returns the status to exit with: 127 if it is not found, 126 if
+ * it cannot be executed, and 1 if it would have no faults. */
+int doctor_admit(char *const *command, bool *relays, bool is_quiet);
 
 #endif

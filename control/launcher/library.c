@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <sha2.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,13 @@ static char *plain_link_to(const char *library)
         return link;
     free(link);
     return NULL;
+}
+
+const char *launcher_own_file(void)
+{
+    static char path[PATH_MAX];
+    /* A file that has been replaced since the start is still there through the link. */
+    return realpath("/proc/self/exe", path) ? path : "/proc/self/exe";
 }
 
 char *launcher_find_library(void)

@@ -14,6 +14,7 @@ const struct rules_key document_settings[] = {
     {"metadata", .type = TYPE_JSON, .maximum = 65536, .example = "{}"},
     {"command", TEXT_SETTING, .example = "./tests"},
     {"server", TEXT_SETTING, .example = "./server"},
+    {"options", TEXT_SETTING, .example = "--relay"},
     {"oracle", TEXT_SETTING, .repeats = true, .example = "./check"},
     {"expect", TEXT_SETTING, .example = "exit 1"},
     {"fingerprint", TEXT_SETTING, .example = "3f9a"},

@@ -12,8 +12,8 @@
  * may hold spaces and punctuation, so encode it in a URL.
  *
  * Beside `rules`, a document may have `seed` (text), `redact_headers` (an array of names) and
- * `metadata` (any JSON). A finding adds the texts `command`, `server`, `expect`, `fingerprint` and
- * `case_time`, and the array of texts `oracle`.
+ * `metadata` (any JSON). A finding adds the texts `command`, `server`, `options`, `expect`,
+ * `fingerprint` and `case_time`, and the array of texts `oracle`.
  *
  * A function that fails returns NULL or false, and fills `error`. JSON results are new references,
  * and text results are for free(). No argument is changed or kept. Threads may call these at once,

@@ -6,6 +6,7 @@
 #ifndef SNAG_CORE_RULES_RULE_H
 #define SNAG_CORE_RULES_RULE_H
 
+#include "core/base/address.h"
 #include "core/base/glob.h"
 #include "core/base/text.h"
 #include "core/rules/effect.h"
@@ -51,10 +52,6 @@ struct pair { /* of texts: a header's name and value, or `replace`'s old and new
 struct range {
     uint16_t low;
     uint16_t high;
-};
-
-struct address { /* IPv4 is kept v4-mapped */
-    uint8_t bytes[16];
 };
 
 struct network {

@@ -31,6 +31,38 @@ struct snapshot *snapshot_open(const struct runtime *runtime, struct board *boar
     return snapshot;
 }
 
+struct snapshot *snapshot_copy(const struct runtime *runtime, struct board *board,
+                               const struct published_rules *published_rules,
+                               bool (*read_set)(void *copy, uint32_t offset, uint32_t size_bytes),
+                               bool is_alive)
+{
+    static _Atomic uint32_t barrier;
+    for (;;) {
+        uint32_t generation = atomic_load(&published_rules->edition.generation);
+        uint32_t offset = atomic_load(&published_rules->places[generation % 2].offset);
+        uint32_t size =
+            is_alive ? atomic_load(&published_rules->places[generation % 2].size_bytes) : 0;
+        size = (uint32_t)least(greatest(size, sizeof(struct ruleset)), RULESET_MAX_BYTES);
+        if (atomic_load(&published_rules->edition.generation) != generation)
+            continue;
+        struct ruleset *set = runtime->take(size);
+        bool copied = set && read_set(set, offset, size);
+        /* An operation with release order, so that the copy is complete before the check. */
+        atomic_fetch_add(&barrier, 1);
+        if (!copied || atomic_load(&published_rules->edition.generation) != generation) {
+            runtime->give(set, size);
+            if (!copied)
+                return NULL;
+            continue;
+        }
+        set->size_bytes = size;
+        set->generation = generation;
+        if (!is_alive)
+            set->rule_count = set->enabled = set->trace = 0;
+        return snapshot_open(runtime, board, set);
+    }
+}
+
 struct snapshot *snapshot_hold(struct snapshot *snapshot)
 {
     atomic_fetch_add(&snapshot->references, 1);

@@ -26,6 +26,14 @@ struct snapshot {
  * which case `set` is given back. */
 struct snapshot *snapshot_open(const struct runtime *runtime, struct board *board,
                                struct ruleset *set);
+
+/* Opens a copy of what is published, with no rules unless the daemon `is_alive`. `read_set` copies
+ * from the published `sets`, and may fail for want of memory. */
+struct snapshot *snapshot_copy(const struct runtime *runtime, struct board *board,
+                               const struct published_rules *published_rules,
+                               bool (*read_set)(void *copy, uint32_t offset, uint32_t size_bytes),
+                               bool is_alive);
+
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
 

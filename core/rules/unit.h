@@ -119,6 +119,9 @@ void unit_release(struct unit *unit);
 /* Call when a firing changes what the peer or the host sees. The first call counts and reports. */
 void firing_applied(struct unit *unit, struct firing *firing);
 
+/* Ends a reason of the shim's, where the other engine would have applied the fault. */
+#define USE_RELAY "; use --relay"
+
 /* Call when an effect of a firing cannot be applied. The first call counts and reports. */
 void firing_skipped(struct unit *unit, struct firing *firing, const char *reason);
 

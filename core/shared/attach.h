@@ -3,7 +3,8 @@
  * The host connects to the control socket and sends ATTACH_REQUEST. The daemon answers with one
  * sendmsg: ATTACH_REPLY and a `struct attach_facts`, carrying two memfds sealed against resizing,
  * the published rules (which cannot be mapped for writing) and then the board. The route exists on
- * the Unix socket alone. */
+ * the Unix socket alone. A relay, which has no thread to wait on a futex, gets a third descriptor:
+ * the *bell*, an eventfd that is written at each change. It is shared, so nobody reads it. */
 #ifndef SNAG_CORE_SHARED_ATTACH_H
 #define SNAG_CORE_SHARED_ATTACH_H
 
@@ -13,6 +14,8 @@
 
 #define ATTACH_PATH "/v1/attach"
 #define ATTACH_REQUEST "GET " ATTACH_PATH " HTTP/1.0\r\n\r\n"
+#define ATTACH_RELAY_PATH ATTACH_PATH "/relay"
+#define ATTACH_RELAY_REQUEST "GET " ATTACH_RELAY_PATH " HTTP/1.0\r\n\r\n"
 #define ATTACH_REPLY "HTTP/1.0 204 No Content\r\n\r\n"
 
 /* Whether the kernel lets the daemon take a socket from the host, with pidfd_getfd. */
@@ -28,6 +31,24 @@ struct attach_facts {
     int32_t pid;     /* in the daemon's PID namespace, or 0 */
     uint32_t reach;  /* enum reach */
 };
+
+/* A process asks whether it runs under a relay by getting SO_ERROR of this descriptor. That fails
+ * unless it does. A relay makes the call return the tag of its daemon's socket file. */
+#define ENCLOSURE_FD (-0x736e6167)
+enum enclosure { ENCLOSED_BY_NONE, ENCLOSED_FOR_SAME_DAEMON, ENCLOSED_FOR_OTHER_DAEMON };
+
+static inline int enclosure_tag(uint64_t inode)
+{
+    return (int)(inode % INT32_MAX);
+}
+
+/* `tag` is what the call returned, and `inode` is that of the asker's own daemon's socket, or 0. */
+static inline enum enclosure enclosure_of(int tag, uint64_t inode)
+{
+    if (tag < 0)
+        return ENCLOSED_BY_NONE;
+    return tag == enclosure_tag(inode) ? ENCLOSED_FOR_SAME_DAEMON : ENCLOSED_FOR_OTHER_DAEMON;
+}
 
 #define ENV_SOCKET "SNAG_SOCKET"
 #define ENV_SIDE "SNAG_SIDE"         /* `server`: the shim leaves dialled sockets alone */

@@ -11,6 +11,7 @@
 #define SNAG_CORE_SHARED_BOARD_H
 
 #include "core/rules/rule.h"
+#include "core/shared/endpoints.h"
 #include "core/shared/roster.h"
 
 #include <assert.h>
@@ -31,7 +32,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (101UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (109UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -87,6 +88,13 @@ struct published_rules {
     unsigned char sets[3 * RULESET_MAX_BYTES];
 };
 
+static inline bool published_is_fresh(const struct published_rules *published_rules,
+                                      uint64_t now_ns)
+{
+    uint64_t heartbeat_ns = atomic_load(&published_rules->heartbeat_ns);
+    return heartbeat_ns && now_ns < heartbeat_ns + HEARTBEAT_STALE_NS;
+}
+
 struct process_slot {
     /* 0 when free. A host takes a slot at start and after fork, and frees it at exit. The daemon
      * frees that of a host that died, after its connection slots. Negative if it is of a PID
@@ -94,6 +102,8 @@ struct process_slot {
     alignas(64) _Atomic int32_t pid;
     /* A robust futex of its rule thread's. While it is 0, the daemon is the process's deputy. */
     _Atomic uint32_t rule_thread;
+    /* Of the relay that keeps the slot for the process, or 0. Negative in the same way. */
+    _Atomic int32_t relay_pid;
     _Atomic uint8_t needs_rule_thread; /* set by a deputy that could not reach it */
     _Atomic uint8_t is_nudged; /* another process wants its rule thread to look at the slots */
     char name[32];
@@ -107,15 +117,6 @@ struct process_slot {
     _Atomic uint64_t requests;
     _Atomic uint64_t faults;           /* firings applied */
     _Atomic uint64_t effects[EFFECTS]; /* the same, by the kinds in their step */
-};
-
-/* Who talks to whom. */
-struct endpoints {
-    struct address peer;  /* TCP only */
-    uint16_t port;        /* the server's; 0 on a Unix socket */
-    uint16_t client_port; /* 0 where not known */
-    uint8_t side;         /* SIDE_SERVER or SIDE_CLIENT */
-    bool is_unix;
 };
 
 /* What `holders` is in place of a roster. A slot that was left is kept for a while, for a process
@@ -242,7 +243,7 @@ struct event {
     char method[16];
     char host[64];
     char target[160]; /* with its query, from which the daemon removes secrets */
-    char reason[144];
+    char reason[192];
 };
 
 struct event_cell {

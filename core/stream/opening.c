@@ -15,6 +15,35 @@ struct dial_verdict opening_judge(struct plan *plan)
     return verdict;
 }
 
+/* One of the step's addresses, or NULL if the socket can reach none. */
+static const struct address *choose_address(const struct firing *firing,
+                                            const struct socket_address *target)
+{
+    int family = target->any.sa_family;
+    struct address original = address_of(target);
+    struct span span = firing->step->redirect.addresses;
+    const struct address *addresses = ruleset_at(firing->snapshot->set, span);
+    const struct address *chosen = NULL;
+    for (uint32_t i = span.count; family != AF_UNIX && i-- > 0;)
+        if (address_is_v4(&addresses[i]) == address_is_v4(&original) ||
+            (!chosen && family == AF_INET6))
+            chosen = &addresses[i];
+    return chosen;
+}
+
+void opening_redirect(struct plan *plan, struct socket_address *target)
+{
+    struct firing *firing = opening_judge(plan).redirect;
+    const struct address *chosen = firing ? choose_address(firing, target) : NULL;
+    if (chosen) {
+        address_set(target, chosen);
+        address_set_port(target, firing->step->redirect.port);
+        firing_applied(plan->unit, firing);
+    } else if (firing) {
+        firing_skipped(plan->unit, firing, "redirect: the socket is of another address family");
+    }
+}
+
 void opening_emulate(struct plan *plan)
 {
     FOR_LIVE_FIRINGS (firing, plan->unit) {

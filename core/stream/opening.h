@@ -8,6 +8,9 @@
 /* What is to become of the dial. Asking again gives the same answer while the rules stay. */
 struct dial_verdict opening_judge(struct plan *plan);
 
+/* The dial goes ahead: points `target` at the address that is to be dialled. */
+void opening_redirect(struct plan *plan, struct socket_address *target);
+
 /* Has the schedule act them out, on a connection that is established already. */
 void opening_emulate(struct plan *plan);
 

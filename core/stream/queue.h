@@ -50,6 +50,8 @@ void queue_release(struct queue *queue, uint32_t size);
 /* Makes bytes ready until `size` of them are, which the queue must have. */
 void queue_release_up_to(struct queue *queue, uint64_t size);
 
+#define GATHER_PARTS 64
+
 /* Points up to `count` parts at the ready bytes, and returns how many it used. */
 int queue_gather(const struct queue *queue, struct iovec *parts, int count);
 

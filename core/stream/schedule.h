@@ -8,12 +8,6 @@
 #include "core/rules/plan.h"
 #include "core/stream/queue.h"
 
-/* A reset waits this long for the bytes before it, wherever it is made. */
-#define RESET_PATIENCE_NS (5 * NS_PER_S)
-#define NOTICE_RESET_OVERTOOK                                                                      \
-    "the peer read nothing for 5 s: the reset overtook the bytes before it"
-#define NOTICE_UNIX_RESET "a Unix socket has no reset: the peer sees end of file and EPIPE"
-
 #define SHORT_QUEUE_BYTES (64ULL << 10)
 
 enum stream_state {

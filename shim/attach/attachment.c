@@ -1,5 +1,6 @@
 #include "shim/attach/attachment.h"
 
+#include "core/shared/slots.h"
 #include "shim/attach/handshake.h"
 #include "shim/attach/mappings.h"
 #include "shim/runtime/guard.h"
@@ -15,6 +16,9 @@
 #define RETRY_PATIENCE_NS (100 * NS_PER_MS)
 
 #define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
+
+/* The `snag` program alone defines this. Its sockets must have no faults but its own relay's. */
+extern __attribute__((weak, visibility("default"))) const char snag_program;
 
 static const union edition detached = {{UINT32_MAX, FUTEX_OWNER_DIED}};
 
@@ -45,8 +49,7 @@ static bool has_died(const union edition *edition)
 
 bool attachment_hears_daemon(uint64_t now)
 {
-    uint64_t heartbeat_ns = atomic_load(&tie.published_rules->heartbeat_ns);
-    return heartbeat_ns && now < heartbeat_ns + HEARTBEAT_STALE_NS;
+    return published_is_fresh(tie.published_rules, now);
 }
 
 bool attachment_has_live_daemon(uint64_t now)
@@ -62,19 +65,10 @@ static uint16_t find_process_slot(struct board *board, bool after_exec)
     uint32_t used = (uint32_t)least(atomic_load(&board->processes_used), BOARD_PROCESSES);
     for (uint32_t i = 0; after_exec && pid > 0 && i < used; i++)
         if (atomic_load(&board->processes[i].pid) == pid &&
-            !atomic_load(&board->processes[i].rule_thread))
+            !atomic_load(&board->processes[i].rule_thread) &&
+            !atomic_load(&board->processes[i].relay_pid))
             return (uint16_t)(i + 1);
-
-    for (uint32_t i = 0; i < BOARD_PROCESSES; i++) {
-        int32_t none = 0;
-        if (atomic_load(&board->processes[i].pid) ||
-            !atomic_compare_exchange_strong(&board->processes[i].pid, &none, pid))
-            continue;
-        while (used <= i && !atomic_compare_exchange_weak(&board->processes_used, &used, i + 1))
-            continue;
-        return (uint16_t)(i + 1);
-    }
-    return 0;
+    return slots_take_process(board, pid);
 }
 
 static void join(bool after_exec)
@@ -91,8 +85,7 @@ static void join(bool after_exec)
         return;
     }
     struct process_slot *process = attachment.identity.slot;
-    memcpy(process->name, attachment.identity.name, sizeof process->name);
-    memcpy(process->program, attachment.identity.program, sizeof process->program);
+    slots_name_process(&attachment.identity);
     atomic_store(&process->needs_rule_thread, false);
     atomic_fetch_add(&process->attachments, 1);
 }
@@ -167,8 +160,24 @@ static bool is_set_to(const char *variable, const char *value)
     return found && strcmp(found, value) == 0;
 }
 
-void attachment_start(void)
+static enum enclosure find_enclosure(void)
 {
+    int tag;
+    while ((tag = REAL(getsockopt)(ENCLOSURE_FD, SOL_SOCKET, SO_ERROR, NULL, NULL)) < 0 &&
+           errno == EINTR)
+        continue;
+    struct stat status;
+    return enclosure_of(tag, tag >= 0 && kernel_stat(AT_FDCWD, attachment.socket_path, &status)
+                                 ? status.st_ino
+                                 : 0);
+}
+
+bool attachment_start(void)
+{
+    bool found = find_socket();
+    enum enclosure enclosure = find_enclosure();
+    if (&snag_program || enclosure == ENCLOSED_FOR_SAME_DAEMON)
+        return false;
     attachment.runtime.take = pool_take;
     attachment.runtime.give = pool_give;
     attachment.identity.pid = attachment.own_pid = getpid();
@@ -177,10 +186,14 @@ void attachment_start(void)
     attachment.servers_only = is_set_to(ENV_SIDE, "server");
     attachment.allows_io_uring = is_set_to(ENV_IO_URING, "1");
 
-    bool found = find_socket();
     atomic_store(&tie.failure, found ? attach(FIRST_PATIENCE_NS, NULL) : "the path is too long");
     atomic_store(&tie.next_try_ns, found ? 0 : NEVER);
-    attachment.started = true;
+    attachment.started = !enclosure;
+    if (enclosure)
+        attachment_lapse(
+            attachment.own_pid, NULL, 0,
+            "the process runs under the relay of another snag, so it has no faults from this one");
+    return attachment.started;
 }
 
 void attachment_forked(void)
@@ -251,46 +264,16 @@ static uint64_t version_of(uint32_t generation, bool alive)
     return (uint64_t)generation << 2 | (uint64_t)alive << 1 | 1;
 }
 
-/* A private copy of what is published, or an empty set. NULL for want of memory. */
-__attribute__((nonnull)) static struct ruleset *
-copy_set(const struct published_rules *published_rules, bool alive)
-{
-    for (;;) {
-        uint32_t generation = atomic_load(&published_rules->edition.generation);
-        uint32_t offset = atomic_load(&published_rules->places[generation % 2].offset);
-        uint32_t size =
-            alive ? atomic_load(&published_rules->places[generation % 2].size_bytes) : 0;
-        size = (uint32_t)least(greatest(size, sizeof(struct ruleset)), RULESET_MAX_BYTES);
-        if (atomic_load(&published_rules->edition.generation) != generation)
-            continue;
-        struct ruleset *set = pool_take(size);
-        bool copied = set && mappings_copy_set(set, offset, size);
-        /* An operation with release order, so that the copy is complete before the check. */
-        atomic_fetch_or(&tie.version, 0);
-        if (!copied || atomic_load(&published_rules->edition.generation) != generation) {
-            pool_give(set, size);
-            if (!copied)
-                return NULL;
-            continue;
-        }
-        set->size_bytes = size;
-        set->generation = generation;
-        if (!alive)
-            set->rule_count = set->enabled = set->trace = 0;
-        return set;
-    }
-}
-
 static void update_rules(const struct published_rules *published_rules, bool alive)
 {
     uint32_t generation = atomic_load(&published_rules->edition.generation);
     if (atomic_load(&tie.version) == version_of(generation, alive))
         return;
-    struct ruleset *set = copy_set(published_rules, alive && attachment.member);
-    generation = set ? set->generation : generation;
     struct snapshot *snapshot =
-        set ? snapshot_open(&attachment.runtime, attachment.board, set) : NULL;
+        snapshot_copy(&attachment.runtime, attachment.board, published_rules, mappings_copy_set,
+                      alive && attachment.member);
     if (snapshot) {
+        generation = snapshot->set->generation;
         snapshot_release(tie.snapshot);
         tie.snapshot = snapshot;
         atomic_store(&tie.current, snapshot);

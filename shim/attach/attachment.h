@@ -41,8 +41,9 @@ static inline uint64_t attachment_edition(void)
     return atomic_load(&atomic_load_explicit(&attachment.edition, memory_order_acquire)->both);
 }
 
-/* Reads the settings and attaches. Once, before main. */
-void attachment_start(void);
+/* Reads the settings and attaches. Once, before main. False if the shim is to leave this process
+ * alone, as it does under a relay. */
+bool attachment_start(void);
 
 /* In a forked child: takes a process slot of its own. */
 void attachment_forked(void);

@@ -44,6 +44,7 @@ static void rouse(void)
 void pump_prepare(void (*attend)(struct conn *conn, unsigned events))
 {
     pump.attend = attend;
+    pump.timers.runtime = &attachment.runtime;
 }
 
 void pump_clear(void)

@@ -134,8 +134,8 @@ void rule_thread_review(int fd)
         return;
     presize_descriptor_table(fd);
     if (!thread_start(&rule_thread.thread) && !attachment_is_within_reach())
-        attachment_notice(
-            "cannot start a thread: idle connections will feel changes at their next use");
+        attachment_notice("cannot start a thread: idle connections will feel changes at their next "
+                          "use" USE_RELAY);
 }
 
 void rule_thread_engage(struct link *link, bool engages)

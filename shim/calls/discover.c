@@ -27,8 +27,9 @@ static void report_firings_left_behind(struct conn *conn, const uint16_t active[
     for (uint32_t i = 0; set && *active && i < set->rule_count; i++)
         for (int k = 0; k < STACK_MAX && set->rules[i].unit != UNIT_CONNECTION; k++)
             if (active[k] == set->rules[i].counter + 1)
-                scope_skipped(scope, &set->rules[i],
-                              "another process has taken the connection over in mid-exchange");
+                scope_skipped(
+                    scope, &set->rules[i],
+                    "another process has taken the connection over in mid-exchange" USE_RELAY);
 }
 
 /* Returns the new conn, locked, or NULL. */

@@ -41,8 +41,8 @@ static struct closing linger(struct conn *conn, int fd, bool may_keep)
         obstacle_raise(conn, "out of descriptors");
         link_advance(link);
         if (flow_held_bytes(&link->flow, link->out))
-            obstacle_abandon(link,
-                             "out of descriptors: the bytes that a close left behind are lost");
+            obstacle_abandon(
+                link, "out of descriptors: the bytes that a close left behind are lost" USE_RELAY);
         conn_destroy(conn);
         return (struct closing){0};
     }
@@ -62,7 +62,7 @@ static struct closing close_conn(struct conn *conn, int fd, bool may_keep)
     if (conn->descriptors > 1 && epoll_entries_have(conn, fd) && !conn_is_dormant(conn)) {
         conn_refresh(conn);
         obstacle_raise(conn, "a descriptor was closed while it was in an epoll set, and its "
-                             "duplicate lives on");
+                             "duplicate lives on" USE_RELAY);
         if (conn->link)
             link_settle(conn->link);
         epoll_entries_publish(conn, false, 0, 0);

@@ -51,14 +51,6 @@ static int dial_in_kernel(struct call *call, const struct socket_address *target
     return conn_return(call->conn, call->serial) || result ? result : -EBADF;
 }
 
-static bool is_whole(const struct conn *conn, const struct socket_address *target)
-{
-    socklen_t least_size = conn->family == AF_INET    ? sizeof target->v4
-                           : conn->family == AF_INET6 ? offsetof(struct sockaddr_in6, sin6_scope_id)
-                                                      : sizeof(sa_family_t);
-    return target->any.sa_family == conn->family && target->size >= least_size;
-}
-
 static int dial(struct call *call, struct socket_address target, bool repeated)
 {
     struct conn *conn = call->conn;
@@ -82,7 +74,7 @@ static int dial(struct call *call, struct socket_address target, bool repeated)
 static bool begin(struct call *call, const struct socket_address *target)
 {
     struct conn *conn = call->conn;
-    if (conn->state != CONN_UNCONNECTED || !is_whole(conn, target))
+    if (conn->state != CONN_UNCONNECTED || !address_is_whole(target, conn->family))
         return false;
     if (!ends_of_dialled(conn, target)) {
         descriptors_ignore(conn);

@@ -420,7 +420,7 @@ void host_read_pass(struct conn *conn, int fd, ssize_t size)
     } else if (size > 0) {
         input_count(link, size);
         flow_pass_unfaulted(&link->flow, link->in, (uint64_t)size,
-                            "the call that got these bytes had begun before the rule");
+                            "the call that got these bytes had begun before the rule" USE_RELAY);
     }
     conn_leave(conn);
 }

@@ -51,7 +51,7 @@ static const char *obstacle_in(const struct msghdr *message, int flags)
         return "the connection carries descriptors or other ancillary data";
     if (flags & MSG_OOB)
         return "the connection carries urgent data";
-    return flags & MSG_ZEROCOPY ? "the program sends with MSG_ZEROCOPY" : NULL;
+    return flags & MSG_ZEROCOPY ? "the program sends with MSG_ZEROCOPY" USE_RELAY : NULL;
 }
 
 OUT_OF_LINE static ssize_t write_all(struct writing *writing, const struct msghdr *message,

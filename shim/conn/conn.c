@@ -30,10 +30,10 @@ struct conn *conn_create(int fd, int family)
 {
     struct conn *conn = fd < TABLE_SIZE ? take_conn() : NULL;
     if (!conn) {
-        attachment_untracked(
-            fd < TABLE_SIZE
-                ? "out of memory: a connection passes untouched"
-                : "a descriptor's number is above 1048575: its connection passes untouched");
+        attachment_untracked(fd < TABLE_SIZE
+                                 ? "out of memory: a connection passes untouched" USE_RELAY
+                                 : "a descriptor's number is above 1048575: its connection passes "
+                                   "untouched" USE_RELAY);
         return NULL;
     }
     lock_take(&conn->lock);

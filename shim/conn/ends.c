@@ -9,8 +9,6 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-static const uint8_t v4_prefix[12] = {[10] = 0xff, 0xff};
-
 bool ends_copy(struct socket_address *copy, const void *address, socklen_t size)
 {
     if (!address || size < sizeof(sa_family_t) || size > sizeof copy->storage)
@@ -35,28 +33,6 @@ bool ends_are_tracked(int family, int type, int protocol)
             (!protocol || protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP));
 }
 
-static uint16_t port_of(const struct socket_address *address)
-{
-    return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
-}
-
-static struct address address_of(const struct socket_address *address)
-{
-    struct address result;
-    if (address->any.sa_family == AF_INET) {
-        memcpy(result.bytes, v4_prefix, sizeof v4_prefix);
-        memcpy(result.bytes + sizeof v4_prefix, &address->v4.sin_addr, 4);
-    } else {
-        memcpy(result.bytes, &address->v6.sin6_addr, sizeof result.bytes);
-    }
-    return result;
-}
-
-static bool is_v4(const struct address *address)
-{
-    return memcmp(address->bytes, v4_prefix, sizeof v4_prefix) == 0;
-}
-
 static struct socket_address own_address(int fd)
 {
     struct socket_address address = {.size = sizeof address.storage};
@@ -65,21 +41,11 @@ static struct socket_address own_address(int fd)
     return address;
 }
 
-static size_t name_size(const struct socket_address *address)
-{
-    size_t start = offsetof(struct sockaddr_un, sun_path);
-    return least(address->size - least(address->size, start), sizeof address->local.sun_path);
-}
-
-/* An abstract name is written with `@` in front. */
 static bool set_unix_path(struct scope *scope, const struct socket_address *server)
 {
-    char path[sizeof server->local.sun_path + 1] = "";
-    if (!name_size(server))
+    char path[UNIX_PATH_BYTES];
+    if (!address_unix_path(server, path))
         return false;
-    memcpy(path, server->local.sun_path, name_size(server));
-    if (!path[0])
-        path[0] = '@';
     char *copy = strcmp(path, attachment.socket_path) ? pool_take(strlen(path) + 1) : NULL;
     if (copy)
         scope->unix_path = memcpy(copy, path, strlen(path) + 1);
@@ -92,13 +58,11 @@ static bool set_ends(struct conn *conn, enum side side, const struct socket_addr
     struct scope *scope = &conn->plan.scope;
     if (side == SIDE_CLIENT && attachment.servers_only)
         return false;
-    const struct socket_address *server = side == SIDE_SERVER ? own : peer;
     scope->ends = (struct endpoints){.side = side, .is_unix = conn->family == AF_UNIX};
     if (scope->ends.is_unix)
-        return set_unix_path(scope, server);
-    scope->ends.peer = address_of(peer);
-    scope->ends.port = port_of(server);
-    scope->ends.client_port = port_of(side == SIDE_SERVER ? peer : own);
+        return set_unix_path(scope, side == SIDE_SERVER ? own : peer);
+    endpoints_set_peer(&scope->ends, peer);
+    endpoints_set_local(&scope->ends, own);
     return true;
 }
 
@@ -114,12 +78,12 @@ bool ends_of_dialled(struct conn *conn, const struct socket_address *target)
     return set_ends(conn, SIDE_CLIENT, &unbound, target);
 }
 
-void ends_learn_client_port(struct conn *conn)
+void ends_learn_local(struct conn *conn)
 {
     if (conn->family == AF_UNIX)
         return;
     struct socket_address own = own_address(conn->fd);
-    conn->plan.scope.ends.client_port = port_of(&own);
+    endpoints_set_local(&conn->plan.scope.ends, &own);
 }
 
 /* Whether any process in this network namespace listens on the port. */
@@ -156,13 +120,13 @@ static enum side guess_side(const struct conn *conn, const struct socket_address
 {
     int family = conn->family;
     if (family == AF_UNIX)
-        return name_size(peer) ? SIDE_CLIENT : SIDE_SERVER;
-    if (has_listener(family, port_of(own)))
+        return address_unix_path(peer, (char[UNIX_PATH_BYTES]){""}) ? SIDE_CLIENT : SIDE_SERVER;
+    if (has_listener(family, address_port(own)))
         return SIDE_SERVER;
-    if (has_listener(AF_INET, port_of(peer)) || has_listener(AF_INET6, port_of(peer)))
+    if (has_listener(AF_INET, address_port(peer)) || has_listener(AF_INET6, address_port(peer)))
         return SIDE_CLIENT;
     bool reuses = kernel_option(conn->fd, SOL_SOCKET, SO_REUSEADDR) > 0;
-    return reuses || port_of(own) < port_of(peer) ? SIDE_SERVER : SIDE_CLIENT;
+    return reuses || address_port(own) < address_port(peer) ? SIDE_SERVER : SIDE_CLIENT;
 }
 
 bool ends_of_found(struct conn *conn, const struct socket_address *peer, enum side known_side)
@@ -188,53 +152,21 @@ void ends_foresee_own(struct conn *conn, const struct socket_address *target,
     if (!sandbox_allows(NEED_SOCKET | NEED_CONNECT))
         return;
     /* Binding to no address in particular picks the port, and leaves the route to the dial. */
-    if (!port_of(own) && bind(conn->fd, &own->any, own->size) == 0)
+    if (!address_port(own) && bind(conn->fd, &own->any, own->size) == 0)
         *own = own_address(conn->fd);
-    bool is_v4_socket = conn->family == AF_INET;
-    if (is_v4_socket ? own->v4.sin_addr.s_addr : !IN6_IS_ADDR_UNSPECIFIED(&own->v6.sin6_addr))
+    if (conn->family == AF_INET ? own->v4.sin_addr.s_addr
+                                : !IN6_IS_ADDR_UNSPECIFIED(&own->v6.sin6_addr))
         return;
     /* Connecting a datagram socket finds the route, and sends nothing. */
     int fd = REAL(socket)(conn->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return;
     if (REAL(connect)(fd, &target->any, target->size) == 0) {
-        in_port_t port = htons(port_of(own));
+        uint16_t port = address_port(own);
         *own = own_address(fd);
-        *(is_v4_socket ? &own->v4.sin_port : &own->v6.sin6_port) = port;
+        address_set_port(own, port);
     }
     REAL(close)(fd);
-}
-
-bool ends_are_on_one_machine(const struct conn *conn)
-{
-    const struct address *peer = &conn->plan.scope.ends.peer;
-    struct socket_address own = own_address(conn->fd);
-    struct address local = address_of(&own);
-    return (is_v4(peer) && peer->bytes[sizeof v4_prefix] == IN_LOOPBACKNET) ||
-           memcmp(peer, &local, sizeof local) == 0;
-}
-
-bool ends_redirect(struct socket_address *target, const struct ruleset *set,
-                   const struct step *step)
-{
-    int family = target->any.sa_family;
-    struct address original = address_of(target);
-    const struct address *addresses = ruleset_at(set, step->redirect.addresses);
-    const struct address *chosen = NULL;
-    for (uint32_t i = step->redirect.addresses.count; i-- > 0;)
-        if (is_v4(&addresses[i]) == is_v4(&original) || (!chosen && family == AF_INET6))
-            chosen = &addresses[i];
-    if (!chosen || family == AF_UNIX)
-        return false;
-
-    if (family == AF_INET) {
-        memcpy(&target->v4.sin_addr, chosen->bytes + sizeof v4_prefix, 4);
-        target->v4.sin_port = htons(step->redirect.port);
-    } else {
-        memcpy(&target->v6.sin6_addr, chosen->bytes, sizeof chosen->bytes);
-        target->v6.sin6_port = htons(step->redirect.port);
-    }
-    return true;
 }
 
 bool ends_are_of_tracked_socket(int fd, int family)

@@ -4,19 +4,6 @@
 
 #include "shim/conn/conn.h"
 
-#include <netinet/in.h>
-
-struct socket_address {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-        struct sockaddr_un local;
-        struct sockaddr_storage storage;
-    };
-    socklen_t size;
-};
-
 /* Takes an address from the host. False if the kernel would refuse it. Anywhere. */
 bool ends_copy(struct socket_address *copy, const void *address, socklen_t size);
 
@@ -42,13 +29,7 @@ bool ends_learn_peer(int fd, int family, struct socket_address *peer);
 void ends_foresee_own(struct conn *conn, const struct socket_address *target,
                       struct socket_address *own);
 
-/* A dialled socket has its port only once the dial has begun. */
-void ends_learn_client_port(struct conn *conn);
-
-bool ends_are_on_one_machine(const struct conn *conn);
-
-/* Points `target` at one of the step's `redirect` addresses. False if the socket can reach none. */
-bool ends_redirect(struct socket_address *target, const struct ruleset *set,
-                   const struct step *step);
+/* A dialled socket has its own address only once the dial has begun. */
+void ends_learn_local(struct conn *conn);
 
 #endif

@@ -5,7 +5,7 @@
 #define LEAST_POLL_NS (NS_PER_MS / 4)
 #define MOST_POLL_NS (5 * NS_PER_MS)
 
-static const char other_writer[] = "another process writes to the connection too";
+static const char other_writer[] = "another process writes to the connection too" USE_RELAY;
 
 static bool admits(const struct link *link, uint64_t line)
 {
@@ -113,7 +113,8 @@ void line_take_turn(struct link *link)
         flow_lose_track(&link->flow, true, other_writer);
     flow_pause(&link->flow, link->out, !is_first && link_output(link)->queue.bytes);
     if (link->line.in_line && atomic_load(&slot->is_hurried)) {
-        static const char reason[] = "the held bytes had to go at once, ahead of another process's";
+        static const char reason[] =
+            "the held bytes had to go at once, ahead of another process's" USE_RELAY;
         if (layer_holds(link))
             flow_lose_track(&link->flow, true, reason);
         flow_hurry(&link->flow, link->out, reason);

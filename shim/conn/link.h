@@ -6,10 +6,10 @@
 #ifndef SNAG_SHIM_CONN_LINK_H
 #define SNAG_SHIM_CONN_LINK_H
 
+#include "core/base/timers.h"
 #include "core/stream/flow.h"
 #include "shim/conn/conn.h"
 #include "shim/runtime/arrivals.h"
-#include "shim/runtime/timers.h"
 
 /* The most that one settling moves in either direction, so that the pump serves others in time. */
 #define SETTLE_BUDGET_BYTES (1 << 20)

@@ -14,8 +14,8 @@ static _Atomic uint64_t total_growth_bytes;
 const char *options_obstacle(int level, int name)
 {
     if (level == SOL_SOCKET && name == SO_PEEK_OFF)
-        return "the program peeks with SO_PEEK_OFF";
-    return level == IPPROTO_TCP && name == TCP_ULP ? "the program uses kernel TLS" : NULL;
+        return "the program peeks with SO_PEEK_OFF" USE_RELAY;
+    return level == IPPROTO_TCP && name == TCP_ULP ? "the program uses kernel TLS" USE_RELAY : NULL;
 }
 
 static bool has_upper_layer(int fd)
@@ -56,8 +56,9 @@ const char *options_review(struct link *link)
         return options_obstacle(SOL_SOCKET, SO_PEEK_OFF);
     if (conn->family != AF_UNIX && has_upper_layer(conn->fd))
         return options_obstacle(IPPROTO_TCP, TCP_ULP);
-    return REAL(fcntl64)(conn->fd, F_GETFL) & O_ASYNC ? "the program has the socket send it SIGIO"
-                                                      : NULL;
+    return REAL(fcntl64)(conn->fd, F_GETFL) & O_ASYNC
+               ? "the program has the socket send it SIGIO" USE_RELAY
+               : NULL;
 }
 
 /* On TCP, setting the mark grows the buffer to hold it, unless the host has fixed its size. It also

@@ -82,7 +82,7 @@ void conn_open(struct conn *conn, enum plan_moment moment)
 
 void conn_establish(struct conn *conn)
 {
-    ends_learn_client_port(conn);
+    ends_learn_local(conn);
     opening_finish(&conn->plan);
     conn_open(conn, PLAN_OPENING);
 }

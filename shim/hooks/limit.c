@@ -17,7 +17,7 @@ SNAG_HOOK int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct
         attachment_is_mine())
         ending_stand_down(
             "the process forbids itself descriptors (RLIMIT_NOFILE), so it has no more "
-            "faults; use 'snag proxy' for it",
+            "faults" USE_RELAY,
             limit->rlim_max > STDERR_FILENO + 1);
     return REAL(prlimit64)(pid, resource, limit, previous);
 }

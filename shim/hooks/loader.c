@@ -14,6 +14,6 @@ SNAG_HOOK LEAVES_NO_FRAME void *dlmopen(Lmid_t space, const char *name, int flag
 {
     if ((space != LM_ID_BASE || (flags & RTLD_DEEPBIND)) && attachment.started)
         attachment_lapse(attachment.own_pid, NULL, 0,
-                         "a library that is loaded with dlmopen has no faults; use 'snag proxy'");
+                         "a library that is loaded with dlmopen has no faults" USE_RELAY);
     TAIL_CALL return REAL(dlmopen)(space, name, flags);
 }

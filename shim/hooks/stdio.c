@@ -17,7 +17,7 @@ static void give_up(int fd, const char *reason)
 #define AIO_HOOK(name, type)                                                                       \
     SNAG_HOOK int name(struct type *request)                                                       \
     {                                                                                              \
-        give_up(request->aio_fildes, "the program uses the socket through aio");                   \
+        give_up(request->aio_fildes, "the program uses the socket through aio" USE_RELAY);         \
         return REAL(name)(request);                                                                \
     }
 
@@ -28,7 +28,7 @@ AIO_HOOK(aio_write64, aiocb64)
 
 SNAG_HOOK FILE *fdopen(int fd, const char *mode)
 {
-    give_up(fd, "the program uses the socket through stdio (fdopen)");
+    give_up(fd, "the program uses the socket through stdio (fdopen)" USE_RELAY);
     return REAL(fdopen)(fd, mode);
 }
 

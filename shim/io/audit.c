@@ -88,7 +88,7 @@ void audit_output(struct link *link)
     if (find_unseen(link, BIT(link->out)))
         obstacle_complain(link,
                           "bytes were written past the hooks (stdio, aio or a raw system call), "
-                          "and may have been reordered with held ones");
+                          "and may have been reordered with held ones" USE_RELAY);
 }
 
 void audit_close(struct link *link)
@@ -105,6 +105,7 @@ void audit_close(struct link *link)
         if (flow_is_shaped(&link->flow, direction) || flow_is_framed(&link->flow) || plan->reads)
             directions |= BIT(direction);
     if (find_unseen(link, directions))
-        obstacle_raise(link->conn,
-                       "bytes passed the hooks unseen, through stdio, aio or a raw system call");
+        obstacle_raise(
+            link->conn,
+            "bytes passed the hooks unseen, through stdio, aio or a raw system call" USE_RELAY);
 }

@@ -22,14 +22,8 @@ bool dial_hold(struct link *link, const struct socket_address *target)
 
 struct socket_address dial_release(struct link *link)
 {
-    struct conn *conn = link->conn;
     struct socket_address target = *link->dial.target;
-    struct firing *firing = opening_judge(&conn->plan).redirect;
-    if (firing && ends_redirect(&target, firing->snapshot->set, firing->step))
-        firing_applied(conn->plan.unit, firing);
-    else if (firing)
-        firing_skipped(conn->plan.unit, firing,
-                       "redirect: the socket is of another address family");
+    opening_redirect(&link->conn->plan, &target);
     link->dial.state = DIAL_KERNEL;
     readiness_doubt(link);
     dial_forget(link);

@@ -73,7 +73,8 @@ void input_disown(struct link *link)
 {
     uint64_t taken = taken_bytes(link);
     if (flow_is_framed(&link->flow))
-        flow_lose_track(&link->flow, true, "the connection's input is read in two ways at once");
+        flow_lose_track(&link->flow, true,
+                        "the connection's input is read in two ways at once" USE_RELAY);
     flow_take_back(&link->flow, link->in, link->input.borrowed_bytes ? taken : UINT64_MAX);
     link->input.borrowed_bytes = 0;
 }
@@ -178,7 +179,8 @@ void input_claim(struct link *link)
     link->input.read_spawns = atomic_load(&attachment.spawns) + 1;
     _Atomic uint8_t *is_hoarded = &conn_slot(link->conn)->is_hoarded;
     if (atomic_load(is_hoarded) && !link->input.hoards && atomic_exchange(is_hoarded, false))
-        obstacle_complain(link, "another process has taken input that this one will miss");
+        obstacle_complain(link,
+                          "another process has taken input that this one will miss" USE_RELAY);
     input_reconcile(link);
 }
 
@@ -309,7 +311,8 @@ void input_abandon(struct link *link)
     if (!lost_bytes || !attachment.member)
         return;
     atomic_fetch_add(&attachment.identity.slot->lost_bytes, lost_bytes);
-    obstacle_complain(link, "input that the shim had taken from the kernel is lost to the program");
+    obstacle_complain(
+        link, "input that the shim had taken from the kernel is lost to the program" USE_RELAY);
 }
 
 void input_rebase(struct link *link)

@@ -31,6 +31,6 @@ void obstacle_abandon(struct link *link, const char *reason)
 
 void obstacle_lack_pump(struct link *link)
 {
-    attachment_untracked("out of descriptors or threads: a connection passes untouched");
-    obstacle_raise(link->conn, "out of descriptors or threads");
+    attachment_untracked("out of descriptors or threads: a connection passes untouched" USE_RELAY);
+    obstacle_raise(link->conn, "out of descriptors or threads" USE_RELAY);
 }

@@ -1,6 +1,6 @@
 #include "shim/io/output.h"
 
-#include "shim/conn/ends.h"
+#include "core/stream/closing.h"
 #include "shim/conn/line.h"
 #include "shim/conn/slot.h"
 #include "shim/io/failure.h"
@@ -10,17 +10,6 @@
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
-
-#define GATHER_PARTS 64
-
-/* Node takes data and a reset that arrive together for a clean end of file. */
-#define RESET_GAP_NS (5 * NS_PER_MS)
-#define RESET_POLL_NS (NS_PER_MS / 2)
-
-/* How long a closed socket waits for the FIN of a peer whose input it discards. */
-#define FAREWELL_NS (5 * NS_PER_S)
-/* How long it keeps hung bytes for a peer that has closed too. */
-#define ORPHAN_NS (60 * NS_PER_S)
 
 /* Nagle's algorithm and TCP_CORK would hold and merge what is due now. Setting TCP_NODELAY pushes
  * past both. */
@@ -83,7 +72,8 @@ static bool has_arrived(struct link *link)
     if (link->failure.broken || conn->family == AF_UNIX || !kernel_count(conn->fd, SIOCOUTQ))
         return true;
     push(conn->fd);
-    return ends_are_on_one_machine(conn) && !kernel_count(conn->fd, SIOCOUTQNSD);
+    return endpoints_are_on_one_machine(&conn->plan.scope.ends) &&
+           !kernel_count(conn->fd, SIOCOUTQNSD);
 }
 
 static bool send_reset(struct link *link)
@@ -93,7 +83,7 @@ static bool send_reset(struct link *link)
         scope_report(&conn->plan.scope, EVENT_NOTICE, NULL, NOTICE_UNIX_RESET);
     } else if (!sandbox_allows(NEED_CONNECT)) {
         static const char reason[] = "the program's seccomp filter forbids connect, which a reset "
-                                     "needs: the peer sees a FIN";
+                                     "needs: the peer sees a FIN" USE_RELAY;
         scope_report(&conn->plan.scope, EVENT_NOTICE, NULL, reason);
         scope_abandon_firings(&conn->plan.scope, reason);
     }
@@ -195,8 +185,7 @@ static uint64_t advance_lingering(struct link *link)
     if (link_now_ns(link) < end_ns)
         return end_ns;
     if (orphaned)
-        scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL,
-                     "both ends closed a minute ago: the bytes still held are dropped");
+        scope_report(&link->conn->plan.scope, EVENT_NOTICE, NULL, NOTICE_ORPHANED);
     failure_note(link, 0);
     return NEVER;
 }

@@ -12,7 +12,6 @@
 #define PRELOAD "LD_PRELOAD="
 #define SEPARATORS " :"
 #define INTERPRETERS_MAX 5 /* as in the kernel */
-#define USE_PROXY "put 'snag proxy' in front of it"
 
 static char *value_in(char *const *environment, const char *prefix)
 {
@@ -90,16 +89,16 @@ static void examine_file(struct child *child, char path[PATH_MAX], struct stat *
         file = read_file(path);
     }
     if (file.format == FORMAT_FOREIGN_ELF)
-        find(child, "is built for another architecture", USE_PROXY, true);
+        find(child, "is built for another architecture", USE_RELAY, true);
     else if (file.format == FORMAT_MUSL)
-        find(child, "is built on musl", USE_PROXY, true);
+        find(child, "is built on musl", USE_RELAY, true);
     else if (file.format == FORMAT_GO)
-        find(child, "is a Go program", USE_PROXY, strstr(file.interpreter, "ld-musl"));
+        find(child, "is a Go program", USE_RELAY, strstr(file.interpreter, "ld-musl"));
     else if (file.format == FORMAT_STATIC)
-        find(child, "is statically linked", USE_PROXY, false);
+        find(child, "is statically linked", USE_RELAY, false);
     else if (((status->st_mode & S_ISUID) ? status->st_uid : geteuid()) != getuid() ||
              ((status->st_mode & S_ISGID) ? status->st_gid : getegid()) != getgid())
-        find(child, "runs setuid or setgid", USE_PROXY, false);
+        find(child, "runs setuid or setgid", USE_RELAY ", as root", false);
 }
 
 static void examine_access(struct child *child, char path[PATH_MAX])
@@ -109,19 +108,19 @@ static void examine_access(struct child *child, char path[PATH_MAX])
     const char *socket = value_in(child->environment, ENV_SOCKET "=");
     if (!library || (attachment.socket_is_named && !socket)) {
         find(child, library ? "starts without SNAG_SOCKET" : "starts without LD_PRELOAD",
-             "pass LD_PRELOAD and SNAG_SOCKET on to it", false);
+             USE_RELAY ", or pass on LD_PRELOAD and SNAG_SOCKET", false);
         return;
     }
     if (!sandbox_allows(NEED_ALL)) {
-        find(child, "inherits a seccomp filter that forbids the shim's calls", USE_PROXY, true);
+        find(child, "inherits a seccomp filter that forbids the shim's calls", USE_RELAY, true);
         return;
     }
     *(char *)mempcpy(path, library, least(size, PATH_MAX - 1)) = '\0';
     if (*path == '/' && !may_use(path, R_OK))
-        find(child, "cannot read libsnag.so", "install snag where its user and root can", true);
+        find(child, "cannot read libsnag.so", USE_RELAY ", or install snag where it can", true);
     else if (!may_use(socket && *socket ? socket : attachment.socket_path, W_OK) &&
              attachment_has_live_daemon(now_ns()))
-        find(child, "cannot reach the daemon's socket", "run snag as its user, and in its root",
+        find(child, "cannot reach the daemon's socket", USE_RELAY ", or run snag as its user",
              false);
 }
 
@@ -210,7 +209,7 @@ void child_report(const struct child *child, int32_t pid)
     if (!child->obstacle)
         return;
     char reason[sizeof(struct event){0}.reason];
-    (void)snprintf(reason, sizeof reason, "%.32s %s, so it has no faults; %s", child->name,
+    (void)snprintf(reason, sizeof reason, "%.32s %s, so it has no faults%s", child->name,
                    child->obstacle, child->remedy);
     attachment_lapse(pid, child->name, 0, reason);
 }

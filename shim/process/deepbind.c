@@ -177,6 +177,6 @@ void *deepbind_open(const char *name, int flags, const void *caller)
         attachment_lapse(
             attachment.own_pid, NULL, 0,
             "a library that was loaded with RTLD_DEEPBIND cannot be hooked, so it has no "
-            "faults; use 'snag proxy'");
+            "faults" USE_RELAY);
     return root;
 }

@@ -1,5 +1,6 @@
 #include "shim/process/ending.h"
 
+#include "core/stream/closing.h"
 #include "shim/background/fatal.h"
 #include "shim/background/pump.h"
 #include "shim/background/threads.h"
@@ -24,7 +25,6 @@
 #include <sys/wait.h>
 
 #define DRAIN_POLL_NS (NS_PER_MS / 2)
-#define DRAIN_GRACE_NS NS_PER_S /* for the bytes that are let go when the time is up */
 
 struct drain {
     enum { GOES_ON, EXITS, IS_KILLED } process;
@@ -80,7 +80,7 @@ static void drain_conn(struct conn *conn, void *context)
         close_for_end(conn, drain);
     else if (conn->link && conn->link->line.in_line && flow_is_framed(&conn->link->flow))
         flow_lose_track(&conn->link->flow, true,
-                        "the process hands the connection on in mid-message");
+                        "the process hands the connection on in mid-message" USE_RELAY);
     if (conn->link)
         link_settle(conn->link);
     struct link *link = conn->link;
@@ -91,19 +91,17 @@ static void drain_conn(struct conn *conn, void *context)
         drain->began_ns + (drain->is_impatient ? 0 : conn->plan.scope.snapshot->set->drain_ns);
     if (hangs_in_vain(link)) {
         if (link_output(link)->queue.bytes)
-            scope_report(&conn->plan.scope, EVENT_NOTICE, NULL,
-                         "the process is ending: the bytes that a hang held are sent");
+            scope_report(&conn->plan.scope, EVENT_NOTICE, NULL, NOTICE_HANG_ENDED);
         flow_let_go(&link->flow, NULL);
     } else if (link_now_ns(link) >= limit_ns) {
-        obstacle_raise(conn,
-                       "the process is ending, and --drain has run out: held bytes go at once");
+        obstacle_raise(conn, REASON_DRAIN_OVER);
     }
     if (conn->plan.obstacle)
         line_hurry(conn_slot(conn));
     if (link_now_ns(link) < limit_ns + DRAIN_GRACE_NS)
         drain->owes = true;
     else
-        obstacle_abandon(link, "the process ended while the peer was not reading: bytes are lost");
+        obstacle_abandon(link, REASON_NOT_READ);
 }
 
 static void drain_all(struct drain drain)
@@ -306,7 +304,7 @@ void ending_outlived(void)
     ending_drain();
     ending_stand_down(count ? NULL
                             : "the main thread has ended, and without /proc the shim's threads "
-                              "might keep the process alive",
+                              "might keep the process alive" USE_RELAY,
                       true);
     /* The kernel would report the status of the last thread. With none to report, that thread
      * calls exit if glibc would have. */

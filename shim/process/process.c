@@ -53,10 +53,11 @@ static void begin_child(bool by_libc, bool shares_descriptors)
         conns_forked();
         fatal_disarm();
     } else {
-        attachment_lapse(getpid(), NULL, 0,
-                         shares_descriptors
-                             ? "a child that shares its parent's descriptor table has no faults"
-                             : "a child that was forked while the shim was busy has no faults");
+        attachment_lapse(
+            getpid(), NULL, 0,
+            shares_descriptors
+                ? "a child that shares its parent's descriptor table has no faults" USE_RELAY
+                : "a child that was forked while the shim was busy has no faults" USE_RELAY);
         ending_withdraw();
     }
     guard_forked();
@@ -95,7 +96,11 @@ __attribute__((constructor)) static void start(void)
     rule_thread_prepare((struct rule_thread_duties){sweep_find_daemon, sweep_now, ending_outlived});
     fatal_prepare(ending_by_signal);
     attachment.runtime.find_records = slot_find_records;
-    attachment_start();
+    if (!attachment_start()) {
+        ending_withdraw();
+        errno = saved_errno;
+        return;
+    }
     atomic_store(&sweep_edition, attachment_edition());
     pthread_atfork(before_fork, guard_admit, after_fork_in_child);
     on_exit(at_exit, NULL);
@@ -125,7 +130,7 @@ void process_after_change(bool is_followed)
         return;
     attachment_privileges_changed();
     if (!threads_resume())
-        ending_let_go("the process can no longer start threads");
+        ending_let_go("the process can no longer start threads" USE_RELAY);
     conn_each_quietly(review_rule_thread, &(bool){false});
 }
 
@@ -175,10 +180,10 @@ bool process_before_filter(const struct sock_fprog *filter)
     struct sandbox_verdict verdict = sandbox_judge(filter);
     if (verdict.call && attachment.started) {
         static char reason[sizeof(struct event){0}.reason];
-        (void)snprintf(reason, sizeof reason,
-                       "the process's seccomp filter forbids %s, so it has no more faults; use "
-                       "'snag proxy' for it",
-                       verdict.call);
+        (void)snprintf(
+            reason, sizeof reason,
+            "the process's seccomp filter forbids %s, so it has no more faults" USE_RELAY,
+            verdict.call);
         ending_stand_down(reason, verdict.host_may_connect);
     }
     bool is_followed = process_before_change();

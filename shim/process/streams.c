@@ -30,6 +30,6 @@ void streams_notice(FILE *stream)
         bool was_used = (!stream || stream == standard[fd]) && has_transferred(standard[fd]);
         struct conn *conn = was_used ? conn_tracked(fd) : NULL;
         if (conn)
-            host_write_give_up(conn, fd, "the program used the socket through stdio");
+            host_write_give_up(conn, fd, "the program used the socket through stdio" USE_RELAY);
     }
 }

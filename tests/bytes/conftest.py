@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from support.engines import engine  # noqa: F401
 from support.link import Link
 from support.servers import FAMILIES
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.build import NODE
+from support.engines import engine  # noqa: F401
 from support.waiting import wait_until
 
 pytest.register_assert_rewrite("http_faults.wire")

@@ -11,7 +11,7 @@ from support.processes import run
 
 SHIM_LAYERS = ["runtime", "attach", "conn", "background", "wait", "io", "drive", "calls", "process",
                "hooks"]
-CONTROL_LAYERS = ["util", "rules", "usage", "dashboard", "daemon", "launcher", "proxy", "hunt",
+CONTROL_LAYERS = ["util", "rules", "usage", "dashboard", "daemon", "launcher", "relay", "hunt",
                   "cli"]
 
 

@@ -8,14 +8,24 @@ from pathlib import Path
 
 from support.build import SNAG
 
+# In place of the variables that preload a program, this one has it started under the relay.
+RELAYED = "SNAG_TEST_RELAYED"
+
+
+def _prepare(command, env):
+    """The words and the whole environment to start a command with."""
+    env = {**os.environ, **(env or {})}
+    prefix = [SNAG, "run", "--attach", "--relay", "--"] if env.pop(RELAYED, None) else []
+    return [str(word) for word in (*prefix, *command)], env
+
 
 def run(*command, env=None, timeout=60, **options):
     """Runs a command to its end, capturing its output as text. `env` adds to the environment."""
     options = {"capture_output": True, "text": True, **options}
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    return subprocess.run([str(word) for word in command], env={**os.environ, **(env or {})},
-                          timeout=timeout, **options)
+    words, env = _prepare(command, env)
+    return subprocess.run(words, env=env, timeout=timeout, **options)
 
 
 def run_snag(*arguments, status=0, **options):
@@ -29,8 +39,8 @@ def run_snag(*arguments, status=0, **options):
 def start(*command, env=None, **options):
     """Starts a command in a process group of its own, for `stop`. Output goes to pytest's."""
     options.setdefault("stdin", subprocess.DEVNULL)
-    return subprocess.Popen([str(word) for word in command], env={**os.environ, **(env or {})},
-                            start_new_session=True, **options)
+    words, env = _prepare(command, env)
+    return subprocess.Popen(words, env=env, start_new_session=True, **options)
 
 
 def stop(process, first_signal=signal.SIGKILL):

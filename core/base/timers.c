@@ -1,6 +1,4 @@
-#include "shim/runtime/timers.h"
-
-#include "shim/runtime/pool.h"
+#include "core/base/timers.h"
 
 #include <string.h>
 
@@ -33,12 +31,12 @@ static void sift(struct timers *timers, struct timer_entry entry, uint32_t place
 static bool grow(struct timers *timers)
 {
     uint32_t capacity = timers->capacity ? 2 * timers->capacity : 64;
-    struct timer_entry *heap = pool_take(heap_bytes(capacity));
+    struct timer_entry *heap = timers->runtime->take(heap_bytes(capacity));
     if (!heap)
         return false;
     if (timers->heap)
         memcpy(heap, timers->heap, heap_bytes(timers->capacity));
-    pool_give(timers->heap, heap_bytes(timers->capacity));
+    timers->runtime->give(timers->heap, heap_bytes(timers->capacity));
     timers->heap = heap;
     timers->capacity = capacity;
     return true;
@@ -61,6 +59,6 @@ bool timers_set(struct timers *timers, struct timer *timer, uint64_t due_ns)
 
 void timers_clear(struct timers *timers)
 {
-    pool_give(timers->heap, heap_bytes(timers->capacity));
-    *timers = (struct timers){0};
+    timers->runtime->give(timers->heap, heap_bytes(timers->capacity));
+    *timers = (struct timers){.runtime = timers->runtime};
 }

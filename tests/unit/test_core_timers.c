@@ -1,6 +1,5 @@
 /* The heap of timers. */
-#include "shim/runtime/pool.h"
-#include "shim/runtime/timers.h"
+#include "core/base/timers.h"
 #include "tests/unit/support/core_checks.h"
 
 #define TIMERS 300
@@ -8,7 +7,7 @@
 static void a_timer_can_be_moved_and_removed(void **state)
 {
     (void)state;
-    struct timers timers = {0};
+    struct timers timers = {.runtime = &fake_runtime};
     struct timer one = {0};
     struct timer other = {0};
     assert_true(timers_set(&timers, &one, NEVER));
@@ -29,7 +28,7 @@ static void the_first_is_the_earliest_under_any_changes(void **state)
     (void)state;
     static struct timer all[TIMERS];
     uint64_t due_ns[TIMERS];
-    struct timers timers = {0};
+    struct timers timers = {.runtime = &fake_runtime};
     memset(due_ns, 0xff, sizeof due_ns);
     for (int turn = 0; turn < 20000; turn++) {
         size_t index = sim_random(TIMERS);
@@ -43,7 +42,7 @@ static void the_first_is_the_earliest_under_any_changes(void **state)
         assert_int_equal(first.timer ? due_ns[first.timer - all] : NEVER, earliest_ns);
     }
     timers_clear(&timers);
-    assert_int_equal(pool_bytes_in_use(), 0);
+    assert_int_equal(fake_bytes_taken, 0);
 }
 
 int main(void)

@@ -1,8 +1,8 @@
 /* Timers in the order in which they are due, as a binary heap. Its owner serialises the calls. */
-#ifndef SNAG_SHIM_RUNTIME_TIMERS_H
-#define SNAG_SHIM_RUNTIME_TIMERS_H
+#ifndef SNAG_CORE_BASE_TIMERS_H
+#define SNAG_CORE_BASE_TIMERS_H
 
-#include "core/base/basics.h"
+#include "core/base/runtime.h"
 
 /* Lies in whatever is timed, and starts zeroed. */
 struct timer {
@@ -15,7 +15,8 @@ struct timer_entry {
 };
 
 struct timers {
-    struct timer_entry *heap; /* from index 1 */
+    const struct runtime *runtime; /* its owner sets this, and leaves the rest zero */
+    struct timer_entry *heap;      /* from index 1 */
     uint32_t count;
     uint32_t capacity;
 };

@@ -1,15 +1,19 @@
-#include "control/cli/family.h"
+#include "control/launcher/family.h"
 
+#include "control/launcher/launcher.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/offspring.h"
 #include "control/util/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,6 +42,12 @@ int family_take_signals(void)
     return signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+void family_restore_signals(void)
+{
+    (void)signal(SIGCHLD, original_child_handler);
+    sigprocmask(SIG_SETMASK, &original_mask, NULL);
+}
+
 int family_exec(const struct launch *launch)
 {
     execvpe(launch->program, launch->argv, launch->environment);
@@ -49,11 +59,35 @@ int family_exec(const struct launch *launch)
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
 }
 
+/* Replaces this process with a keeper. */
+static int exec_keeper(const struct launch *launch, int channel)
+{
+    size_t count = 0;
+    while (launch->argv[count])
+        count++;
+    char *first[] = {"snag", "_keeper", text_printf("%d", channel),
+                     launch->way == RELAYED ? "free" : "tied"};
+    char **argv =
+        memcpy(allocate(sizeof first + (count + 1) * sizeof *argv, 1), first, sizeof first);
+    memcpy(argv + sizeof first / sizeof *first, launch->argv, count * sizeof *argv);
+    fcntl(channel, F_SETFD, 0);
+    return family_exec(
+        &(struct launch){launcher_own_file(), argv, .environment = launch->environment});
+}
+
+static bool hear_keeper(const struct family *family, int *number, int flags)
+{
+    return recv(family->channel, number, sizeof *number, flags) == sizeof *number;
+}
+
 bool family_start(struct family *family, const struct launch *launch)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t parent = getpid();
-    pid_t child = fork();
+    int channel[2] = {-1, -1};
+    bool is_ready = launch->way == DIRECT ||
+                    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) == 0;
+    pid_t child = is_ready ? fork() : -1;
     if (child < 0) {
         message("cannot start %s: %m", launch->program);
         return false;
@@ -65,17 +99,37 @@ bool family_start(struct family *family, const struct launch *launch)
             if (getppid() != parent)
                 _exit(EXIT_FAILURE);
         }
-        (void)signal(SIGCHLD, original_child_handler);
-        sigprocmask(SIG_SETMASK, &original_mask, NULL);
-        _exit(family_exec(launch));
+        family_restore_signals();
+        _exit(launch->way == DIRECT ? family_exec(launch) : exec_keeper(launch, channel[1]));
     }
-    *family = (struct family){.command_pid = child, .stopped = must(json_object())};
-    return true;
+    *family = (struct family){
+        .command_pid = child, .stopped = must(json_object()), .channel = channel[0]};
+    if (launch->way == DIRECT)
+        return true;
+    close(channel[1]);
+    family->keeper_pid = child;
+    if (hear_keeper(family, &family->command_pid, 0))
+        return true;
+    waitpid(child, NULL, 0); /* it has said why */
+    return false;
 }
 
-char *family_describe_children(void)
+static json_t *list_children(const struct family *family)
 {
-    json_t *children = offspring_list();
+    return offspring_list(family->keeper_pid ?: getpid());
+}
+
+bool family_has_orphans(const struct family *family)
+{
+    json_t *children = family->command_pid ? NULL : list_children(family);
+    bool has_any = json_object_size(children) != 0;
+    json_decref(children);
+    return has_any;
+}
+
+char *family_describe_orphans(const struct family *family)
+{
+    json_t *children = list_children(family);
     char *list = must(strdup(""));
     const char *pid = NULL;
     const json_t *name = NULL;
@@ -102,7 +156,7 @@ static bool has_had_it(pid_t pid, const struct signalfd_siginfo *received)
 /* With no `received`, sends the stop signal to those that have not had it. */
 static void signal_orphans(struct family *family, const struct signalfd_siginfo *received)
 {
-    json_t *children = offspring_list();
+    json_t *children = list_children(family);
     const char *key = NULL;
     json_t *name = NULL;
     json_object_foreach (children, key, name) {
@@ -117,40 +171,88 @@ static void signal_orphans(struct family *family, const struct signalfd_siginfo 
     json_decref(children);
 }
 
+static void note_end(struct family *family, int status)
+{
+    family->command_pid = 0;
+    family->wait_status = family->wait_status ?: status;
+    /* A Ctrl-C that CMD survived, as a shell does, was no request to stop. */
+    if (family->stop_signal != SIGTERM &&
+        !(WIFSIGNALED(status) && WTERMSIG(status) == family->stop_signal))
+        family->stop_signal = 0;
+}
+
+/* With no relay, they have lost their connections, and can open no others. */
+static void abandon(struct family *family)
+{
+    message("the relay has died, and the program's connections with it; stopping the program");
+    family->wait_status = W_EXITCODE(EXIT_FAILURE, 0);
+    family->stop_signal = SIGTERM;
+    signal_orphans(family, NULL);
+}
+
 bool family_reap(struct family *family)
 {
     int status = 0;
     pid_t pid = 0;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (pid != family->command_pid)
+        if (pid == family->command_pid)
+            note_end(family, status);
+        if (pid != family->keeper_pid)
             continue;
-        family->command_pid = 0;
-        family->wait_status = status;
-        /* A Ctrl-C that CMD survived, as a shell does, was no request to stop. */
-        if (family->stop_signal != SIGTERM &&
-            !(WIFSIGNALED(status) && WTERMSIG(status) == family->stop_signal))
-            family->stop_signal = 0;
+        family->keeper_pid = 0;
+        if (status)
+            abandon(family);
     }
+    if (family->channel >= 0 && hear_keeper(family, &status, MSG_DONTWAIT))
+        note_end(family, status);
     bool any_left = pid == 0;
     if (any_left && !family->command_pid && family->stop_signal)
         signal_orphans(family, NULL);
     return any_left;
 }
 
+static bool asks_to_stop(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGQUIT;
+}
+
 bool family_signal(struct family *family, const struct signalfd_siginfo *received)
 {
     int number = (int)received->ssi_signo;
-    bool asks_to_stop = number == SIGINT || number == SIGTERM || number == SIGQUIT;
     bool asked_before = family->stop_signal;
-    if (asks_to_stop && family->stop_signal != SIGTERM)
+    if (asks_to_stop(number) && family->stop_signal != SIGTERM)
         family->stop_signal = number;
     if (!family->command_pid) {
         signal_orphans(family, received);
-        return !(asks_to_stop && asked_before);
+        return !(asks_to_stop(number) && asked_before);
     }
     if (!has_had_it(family->command_pid, received))
         kill(family->command_pid, number);
     return true;
+}
+
+int family_stand_in(const struct launch *launch)
+{
+    struct pollfd signals = {family_take_signals(), POLLIN, 0};
+    struct family family = {0};
+    bool goes_on = family_start(&family, launch);
+    if (!goes_on)
+        family.wait_status = W_EXITCODE(EXIT_FAILURE, 0);
+    while (goes_on) {
+        struct signalfd_siginfo received;
+        if (poll(&signals, 1, -1) < 0 || read(signals.fd, &received, sizeof received) < 0)
+            continue;
+        /* What CMD leaves behind is not for this process to stop. */
+        family.stop_signal = 0;
+        if (received.ssi_signo == SIGCHLD)
+            goes_on = family_reap(&family) && !family_has_orphans(&family);
+        else if (family.command_pid)
+            family_signal(&family, &received);
+        else
+            goes_on = !asks_to_stop((int)received.ssi_signo);
+    }
+    json_decref(family.stopped);
+    return family_mirror_status(family.wait_status);
 }
 
 int family_mirror_status(int wait_status)

@@ -1,9 +1,12 @@
 /* CMD and the processes that it leaves behind, as their parent sees them.
  *
  * CMD stays in our process group, so the terminal and its signals reach it directly. Whatever it
- * orphans, such as a server that daemonizes, becomes our child. */
-#ifndef SNAG_CONTROL_CLI_FAMILY_H
-#define SNAG_CONTROL_CLI_FAMILY_H
+ * orphans, such as a server that daemonizes, becomes our child.
+ *
+ * Under the relay, both are the children of a *keeper*, which is ours. It writes two ints to us:
+ * CMD's pid, and later its wait status. It sends us SIGCHLD whenever one of its children ends. */
+#ifndef SNAG_CONTROL_LAUNCHER_FAMILY_H
+#define SNAG_CONTROL_LAUNCHER_FAMILY_H
 
 #include <jansson.h>
 #include <signal.h>
@@ -15,6 +18,8 @@ struct family {
     int wait_status;   /* its own */
     int stop_signal;   /* asked of us, and owed to each orphan; or 0 */
     json_t *stopped;   /* the orphans that have had it, by pid */
+    pid_t keeper_pid;  /* or 0 */
+    int channel;       /* from the keeper */
 };
 
 struct launch {
@@ -22,11 +27,18 @@ struct launch {
     char *const *argv;
     char *const *environment;
     bool is_ours; /* part of snag: it ends with us, and leaves SIGHUP to us */
+    enum { DIRECT, RELAYED, RELAYED_AND_TIED /* CMD is killed if we are */ } way;
 };
+
+static inline bool launch_preloads(const struct launch *launch)
+{
+    return launch->program && !launch->is_ours && launch->way == DIRECT;
+}
 
 /* Blocks the signals that are handled or passed on, and returns a non-blocking signalfd for them.
  * Call it first: CMD gets the mask and dispositions from before. */
 int family_take_signals(void);
+void family_restore_signals(void);
 
 /* Replaces this process. If it cannot, says why and returns the status to exit with. */
 int family_exec(const struct launch *launch);
@@ -41,8 +53,14 @@ bool family_reap(struct family *family);
  * request to stop and this is another: the user does not want to wait for them. */
 bool family_signal(struct family *family, const struct signalfd_siginfo *received);
 
-/* "nginx (4242)" for each child, with commas, for free(). */
-char *family_describe_children(void);
+/* Whether CMD has ended, and has left processes behind. */
+bool family_has_orphans(const struct family *family);
+
+/* "nginx (4242)" for each of those, with commas, for free(). */
+char *family_describe_orphans(const struct family *family);
+
+/* Runs CMD under the relay, and ends as it does, as if this process had been replaced. */
+int family_stand_in(const struct launch *launch);
 
 /* Ends as CMD did, by the same signal, or else returns its exit status. */
 int family_mirror_status(int wait_status);

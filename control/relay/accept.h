@@ -1,0 +1,17 @@
+/* A program's TCP accepts.
+ *
+ * The relay accepts on the program's own listener, so its readiness and its backlog stay real, and
+ * gives the program a socket that leads to the relay. */
+#ifndef SNAG_CONTROL_RELAY_ACCEPT_H
+#define SNAG_CONTROL_RELAY_ACCEPT_H
+
+#include "control/relay/trap.h"
+
+/* False, with errno set, on failure. It takes SIGALRM for itself. */
+bool accept_open(void);
+
+/* Attends to a trapped accept. `listener` is a duplicate of its socket. Returns NULL, or why the
+ * relay cannot carry the connection, in which case the call is still to be passed. */
+const char *accept_attend(const struct trap *trap, int listener, int family);
+
+#endif

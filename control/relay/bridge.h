@@ -1,0 +1,80 @@
+/* A relayed connection, and what the rules want of it.
+ *
+ * Its *near* end leads to the program, or under `snag proxy` to the server. Its *far* end is the
+ * socket that the program would have had. */
+#ifndef SNAG_CONTROL_RELAY_BRIDGE_H
+#define SNAG_CONTROL_RELAY_BRIDGE_H
+
+#include "control/relay/end.h"
+#include "control/relay/facade.h"
+#include "control/relay/owner.h"
+#include "core/stream/flow.h"
+
+struct bridge {
+    struct plan plan;
+    struct flow *flow;           /* while rules act on it, or it holds bytes */
+    struct end ends[DIRECTIONS]; /* by the stream that is read from each */
+    enum direction out;          /* the stream from near to far */
+    struct owner *owner;
+    struct facade *facade; /* NULL under `snag proxy` */
+    const void *attempt;   /* what `snag proxy` is dialling */
+    /* Whoever drives the bridge gives it its `ring`, which is also called when the rules change. */
+    struct alarm alarm;
+    bool is_open; /* its dial has succeeded */
+    bool has_traffic;
+    struct {
+        uint64_t next_ns; /* when to look at the program's own socket again */
+        uint64_t pause_ns;
+        bool has_copied_options;
+        uint64_t closed_ns; /* when it was found closed, or 0 */
+    } review;
+    struct connection_slot *slot;
+    uint32_t slot_index;
+    uint32_t shown_changes;
+    struct bridge *next;
+    struct bridge *previous;
+};
+
+static inline struct end *bridge_near(struct bridge *bridge)
+{
+    return &bridge->ends[bridge->out];
+}
+
+static inline struct end *bridge_far(struct bridge *bridge)
+{
+    return &bridge->ends[!bridge->out];
+}
+
+static inline uint64_t bridge_now_ns(const struct bridge *bridge)
+{
+    return bridge->plan.scope.now_ns;
+}
+
+/* Lists it and draws its rules: for a server as it opens, and for a client as it dials. Both its
+ * ends are closed. */
+struct bridge *bridge_new(struct owner *owner, enum side side, const struct socket_address *local,
+                          const struct socket_address *peer);
+
+/* A client's dial has succeeded. */
+void bridge_establish(struct bridge *bridge, const struct socket_address *local);
+
+/* Takes the time, and follows the rules and the cuts that users ask for. */
+void bridge_refresh(struct bridge *bridge);
+
+/* Opens a flow if there is none. bridge_tidy closes it once it is spent, and lists its firings. */
+struct flow *bridge_flow(struct bridge *bridge);
+void bridge_tidy(struct bridge *bridge);
+
+void bridge_count(struct bridge *bridge, enum direction direction, size_t size);
+
+/* Lets the held bytes go, and skips all later faults. */
+void bridge_obstruct(struct bridge *bridge, const char *reason);
+
+/* Closes both ends, and frees it. */
+void bridge_close(struct bridge *bridge);
+
+bool bridges_exist(void);
+void bridges_ring(void);
+void bridges_join_board(void);
+
+#endif

@@ -1,0 +1,15 @@
+/* How a bridge ends: with the FINs and resets of its two sides, by a cut, or with the program. */
+#ifndef SNAG_CONTROL_RELAY_FINISH_H
+#define SNAG_CONTROL_RELAY_FINISH_H
+
+#include "control/relay/bridge.h"
+
+/* Sends what is due of those, and brings `*next_ns` forward for the rest. True once the bridge is
+ * to be closed. */
+bool finish_advance(struct bridge *bridge, uint64_t *next_ns);
+
+/* The program has ended. From now on each bridge closes once its far end has had its bytes. */
+void finish_all(void);
+bool finish_has_begun(void);
+
+#endif

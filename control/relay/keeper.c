@@ -1,0 +1,122 @@
+#include "control/relay/keeper.h"
+
+#include "control/launcher/family.h"
+#include "control/relay/enclose.h"
+#include "control/relay/owner.h"
+#include "control/relay/relay.h"
+#include "control/relay/sockets.h"
+#include "control/relay/supervisor.h"
+#include "control/relay/unix_use.h"
+#include "control/util/message.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct {
+    pid_t parent;
+    pid_t command_pid; /* 0 once it has ended */
+    bool is_tied;
+    struct watch channel;
+    struct watch signals;
+} keeper;
+
+static void tell_parent(int number)
+{
+    send(keeper.channel.fd, &number, sizeof number, MSG_NOSIGNAL);
+}
+
+static void on_signal(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct signalfd_siginfo received;
+    if (read(watch->fd, &received, sizeof received) != sizeof received ||
+        received.ssi_signo != SIGCHLD)
+        return;
+    int status = 0;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+        if (pid == keeper.command_pid) {
+            keeper.command_pid = 0;
+            tell_parent(status);
+        }
+    if (getppid() == keeper.parent)
+        kill(keeper.parent, SIGCHLD);
+    if (pid < 0)
+        relay_end();
+}
+
+static void on_parent_gone(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    loop_close(watch);
+    if (keeper.is_tied && keeper.command_pid)
+        kill(keeper.command_pid, SIGKILL);
+}
+
+static bool is_tcp_connection(int fd)
+{
+    int family = socket_option(fd, SOL_SOCKET, SO_DOMAIN);
+    struct sockaddr peer;
+    return (family == AF_INET || family == AF_INET6) &&
+           socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+           getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0;
+}
+
+/* Whoever waits for the end of a pipe that CMD has must not wait for the relay too. */
+static void let_go_of_inherited_files(const struct owner *command)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (*entry->d_name == '.' || (fcntl(fd, F_GETFD) & FD_CLOEXEC))
+            continue;
+        if (command && is_tcp_connection(fd))
+            owner_notice(command, "the process inherits a connection that is open already, which "
+                                  "the relay cannot carry");
+        if (fd > STDERR_FILENO || dup2(nothing, fd) < 0)
+            close(fd);
+    }
+    if (folder)
+        closedir(folder);
+    if (nothing >= 0)
+        close(nothing);
+}
+
+static int start_command(const void *command)
+{
+    char *const *argv = command;
+    family_restore_signals();
+    return family_exec(&(struct launch){.program = argv[0], .argv = argv, .environment = environ});
+}
+
+int keeper_run(int channel, bool is_tied, char *const *command)
+{
+    keeper.parent = getppid();
+    keeper.is_tied = is_tied;
+    keeper.channel = (struct watch){channel, on_parent_gone};
+    keeper.signals = (struct watch){family_take_signals(), on_signal};
+    fcntl(channel, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    struct enclosed child;
+    char *problem = enclose_child(&child, start_command, command);
+    if (problem) {
+        message("%s", problem);
+        free(problem);
+        return EXIT_FAILURE;
+    }
+    /* A signal to CMD's group must not stop or kill the relay of a process outside it. */
+    setsid();
+    tell_parent(keeper.command_pid = child.pid);
+    if (!relay_open(unix_use_review) || keeper.signals.fd < 0 || !supervisor_open(child.traps_fd))
+        return EXIT_FAILURE;
+    let_go_of_inherited_files(owner_of_thread(child.pid));
+    loop_watch(&keeper.channel, EPOLLRDHUP);
+    loop_watch(&keeper.signals, EPOLLIN);
+    relay_run();
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,218 @@
+#include "control/relay/owner.h"
+
+#include "control/daemon/reach.h"
+#include "control/relay/tie.h"
+#include "control/util/memory.h"
+#include "control/util/proc.h"
+#include "core/shared/slots.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define KERNEL_NAME_MAX 15
+#define OPEN_THREAD O_EXCL /* PIDFD_THREAD, of Linux 6.9 */
+
+static struct owner *owners;
+static struct process_slot unlisted;
+
+static void join_board(struct owner *owner)
+{
+    bool is_relay = owner->pid == getpid();
+    int32_t pid = is_relay ? tie.pid : tie.shares_pids ? owner->pid : -owner->pid;
+    owner->identity.pid = abs(pid);
+    owner->member = slots_take_process(tie.board, pid);
+    owner->identity.slot = owner->member ? &tie.board->processes[owner->member - 1] : &unlisted;
+    atomic_store(&owner->identity.slot->relay_pid, tie.pid);
+    slots_name_process(&owner->identity);
+    owner->lapse = NULL;
+    if (!owner->member)
+        owner_notice(owner,
+                     "more than 4096 processes are attached: this one is not listed or counted");
+}
+
+static void leave_board(struct owner *owner)
+{
+    atomic_store(&owner->identity.slot->relay_pid, 0);
+    atomic_store(&owner->identity.slot->pid, 0);
+}
+
+void owners_join_board(void)
+{
+    for (struct owner *owner = owners; owner; owner = owner->next)
+        join_board(owner);
+}
+
+void owners_leave_board(void)
+{
+    for (struct owner *owner = owners; owner; owner = owner->next)
+        leave_board(owner);
+}
+
+static void on_process_end(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    loop_close(watch);
+    owner_release(CONTAINER_OF(watch, struct owner, pidfd));
+}
+
+static struct owner *add_owner(pid_t pid, int pidfd)
+{
+    struct owner *owner = allocate(1, sizeof *owner);
+    *owner = (struct owner){
+        .pid = pid, .pidfd = {pidfd, on_process_end}, .references = 1, .next = owners};
+    return owners = owner;
+}
+
+struct owner *owner_of_proxy(void)
+{
+    struct owner *owner = add_owner(getpid(), -1);
+    prctl(PR_GET_NAME, owner->identity.name);
+    (void)snprintf(owner->identity.program, sizeof owner->identity.program, "%s",
+                   program_invocation_short_name);
+    join_board(owner);
+    return owner;
+}
+
+/* An entry of the vector that the kernel gave the program at its exec. A 32-bit program's has
+ * shorter words, which shows in the first. */
+static uint64_t auxiliary_value(const uint64_t *vector, size_t count, uint64_t type)
+{
+    bool is_narrow = vector[0] > UINT32_MAX;
+    for (size_t i = 0; i + 1 < count; i += is_narrow ? 1 : 2)
+        if ((is_narrow ? (uint32_t)vector[i] : vector[i]) == type)
+            return is_narrow ? vector[i] >> 32 : vector[i + 1];
+    return 0;
+}
+
+/* As under the shim, the name is the one that the process had at its exec, whatever it is now. */
+static void read_names(struct owner *owner, pid_t tid)
+{
+    uint64_t vector[128] = {0};
+    size_t count = proc_read(tid, "auxv", vector, sizeof vector) / sizeof *vector;
+    owner->image_at = auxiliary_value(vector, count, AT_RANDOM);
+    proc_peek(tid, owner->image_at, owner->image, sizeof owner->image);
+
+    struct identity *identity = &owner->identity;
+    char text[PATH_MAX] = "";
+    if (!proc_peek(tid, auxiliary_value(vector, count, AT_EXECFN), text, sizeof text - 1)) {
+        proc_read(owner->pid, "comm", text, sizeof text);
+        text[strcspn(text, "\n")] = '\0';
+    }
+    (void)snprintf(identity->name, sizeof identity->name, "%.*s", KERNEL_NAME_MAX, basename(text));
+    proc_read(tid, "cmdline", text, sizeof text);
+    (void)snprintf(identity->program, sizeof identity->program, "%.63s", basename(text));
+}
+
+static void tell_of_lost_privilege(struct owner *owner, pid_t tid)
+{
+    char path[32];
+    struct stat file;
+    (void)snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    if (stat(path, &file) == 0 && (file.st_mode & (S_ISUID | S_ISGID)) &&
+        proc_status(tid, "NoNewPrivs") == 1)
+        owner_notice(owner, "the program is setuid or setgid, but gains no privileges under the "
+                            "relay unless snag has CAP_SYS_ADMIN");
+}
+
+void owner_follow_exec(struct owner *owner, pid_t tid)
+{
+    uint8_t image[sizeof owner->image];
+    if (proc_peek(tid, owner->image_at, image, sizeof image) == sizeof image &&
+        memcmp(image, owner->image, sizeof image) == 0)
+        return;
+    read_names(owner, tid);
+    if (owner->identity.slot)
+        slots_name_process(&owner->identity);
+    else
+        join_board(owner);
+    tell_of_lost_privilege(owner, tid);
+}
+
+/* Signal 0 tells whether a remembered answer still holds, far sooner than /proc can. */
+static pid_t process_of(pid_t tid)
+{
+    static pid_t remembered[1024];
+    pid_t *pid = &remembered[(size_t)tid % (sizeof remembered / sizeof *remembered)];
+    if (!*pid || (syscall(SYS_tgkill, *pid, tid, 0) != 0 && errno == ESRCH))
+        *pid = (pid_t)proc_status(tid, "Tgid");
+    return *pid;
+}
+
+struct owner *owner_of_thread(pid_t tid)
+{
+    pid_t pid = process_of(tid);
+    for (struct owner *owner = owners; owner; owner = owner->next)
+        if (owner->pid == pid && owner->pidfd.fd >= 0)
+            return owner;
+    int pidfd = reach_process(pid);
+    if (pidfd < 0)
+        return NULL;
+    struct owner *owner = add_owner(pid, pidfd);
+    loop_watch(&owner->pidfd, EPOLLIN);
+    owner_follow_exec(owner, tid);
+    return owner;
+}
+
+struct owner *owner_hold(struct owner *owner)
+{
+    owner->references++;
+    return owner;
+}
+
+void owner_release(struct owner *owner)
+{
+    if (--owner->references)
+        return;
+    struct owner **place = &owners;
+    while (*place != owner)
+        place = &(*place)->next;
+    *place = owner->next;
+    leave_board(owner);
+    free(owner);
+}
+
+int owner_take(const struct owner *owner, pid_t tid, int fd)
+{
+    int copy = reach_descriptor(owner->pidfd.fd, fd);
+    if (copy != -ESRCH)
+        return copy;
+    /* The main thread has ended, and its descriptors with it. */
+    int thread_fd = (int)syscall(SYS_pidfd_open, tid, OPEN_THREAD);
+    if (thread_fd < 0)
+        return copy;
+    copy = reach_descriptor(thread_fd, fd);
+    close(thread_fd);
+    return copy;
+}
+
+static void post(const struct owner *owner, enum event_type type, const char *reason)
+{
+    const struct identity *identity = &owner->identity;
+    struct event event = {.type = type, .pid = identity->pid, .time_ns = loop_now_ns()};
+    memcpy(event.process, identity->name, sizeof event.process - 1);
+    if (type == EVENT_LAPSE)
+        memcpy(event.host, identity->program, sizeof event.host - 1);
+    (void)snprintf(event.reason, sizeof event.reason, "%s", reason);
+    board_post(tie.board, &event);
+}
+
+void owner_lapse(struct owner *owner, const char *reason)
+{
+    if (owner->lapse != reason)
+        post(owner, EVENT_LAPSE, reason);
+    owner->lapse = reason;
+}
+
+void owner_notice(const struct owner *owner, const char *reason)
+{
+    post(owner, EVENT_NOTICE, reason);
+}

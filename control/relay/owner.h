@@ -1,0 +1,45 @@
+/* The processes whose connections pass through the relay, as rules and the daemon see them. */
+#ifndef SNAG_CONTROL_RELAY_OWNER_H
+#define SNAG_CONTROL_RELAY_OWNER_H
+
+#include "control/relay/loop.h"
+#include "core/rules/unit.h"
+
+struct owner {
+    struct identity identity;
+    pid_t pid;
+    uint16_t member;     /* of the board's rosters, or 0 without a process slot */
+    struct watch pidfd;  /* closed once the process has ended */
+    unsigned references; /* one for its life, and one for each user */
+    const char *lapse;   /* the last that was reported */
+    uint64_t image_at;   /* where the kernel put the random bytes of its last exec */
+    uint8_t image[16];   /* those bytes */
+    struct owner *next;
+};
+
+/* The relay itself. */
+struct owner *owner_of_proxy(void);
+
+/* The process of that thread, or NULL if it has gone or cannot be opened. */
+struct owner *owner_of_thread(pid_t tid);
+
+/* Takes up the names of the program that the process runs now. */
+void owner_follow_exec(struct owner *owner, pid_t tid);
+
+struct owner *owner_hold(struct owner *owner);
+void owner_release(struct owner *owner);
+
+/* A duplicate of a thread's descriptor, or a negative errno. */
+int owner_take(const struct owner *owner, pid_t tid, int fd);
+
+/* Reports, once, that connections of the process have no faults. `reason` is a constant. */
+void owner_lapse(struct owner *owner, const char *reason);
+void owner_notice(const struct owner *owner, const char *reason);
+
+/* Lists them all on a new board. */
+void owners_join_board(void);
+
+/* Frees every slot, as the relay ends. */
+void owners_leave_board(void);
+
+#endif

@@ -1,0 +1,51 @@
+#include "control/relay/review.h"
+
+#include "control/daemon/reach.h"
+#include "control/relay/sockets.h"
+
+#include <unistd.h>
+
+/* Most connections have ended by then, and keep-alives cannot have begun. */
+#define OPTIONS_NS (NS_PER_S / 2)
+#define FIRST_PAUSE_NS (2 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (2 * NS_PER_S)
+
+static void copy_options(struct bridge *bridge)
+{
+    int copy = reach_socket_at(bridge->owner->pidfd.fd, bridge->facade->fd, bridge->facade->cookie);
+    if (copy < 0)
+        return;
+    socket_copy_outer_options(copy, bridge_far(bridge)->watch.fd);
+    close(copy);
+}
+
+/* A close and a shutdown send the same FIN, and only the kernel can tell them apart. */
+static uint64_t look_for_close(struct bridge *bridge)
+{
+    __auto_type review = &bridge->review;
+    uint64_t now_ns = bridge_now_ns(bridge);
+    if (review->pause_ns && now_ns < review->next_ns)
+        return review->next_ns;
+    if (review->pause_ns &&
+        (bridge->facade ? !facade_is_held(bridge->facade) : bridge_far(bridge)->has_hung_up)) {
+        review->closed_ns = now_ns;
+        return NEVER;
+    }
+    review->pause_ns = least(2 * review->pause_ns ?: FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
+    return review->next_ns = now_ns + review->pause_ns;
+}
+
+uint64_t review_advance(struct bridge *bridge)
+{
+    __auto_type review = &bridge->review;
+    if (bridge_near(bridge)->has_hung_up)
+        return review->closed_ns ? NEVER : look_for_close(bridge);
+    if (!bridge->facade || review->has_copied_options)
+        return NEVER;
+    review->next_ns = review->next_ns ?: bridge_now_ns(bridge) + OPTIONS_NS;
+    if (bridge_now_ns(bridge) < review->next_ns)
+        return review->next_ns;
+    copy_options(bridge);
+    review->has_copied_options = true;
+    return NEVER;
+}

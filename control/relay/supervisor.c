@@ -1,0 +1,143 @@
+#include "control/relay/supervisor.h"
+
+#include "control/relay/accept.h"
+#include "control/relay/dial.h"
+#include "control/relay/facade.h"
+#include "control/relay/sockets.h"
+#include "control/relay/tie.h"
+#include "control/relay/unix_use.h"
+#include "core/shared/attach.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void tell_address(const struct trap *trap, int copy)
+{
+    const struct facade *facade = facade_find(socket_cookie(copy, SO_COOKIE));
+    struct sockaddr peer;
+    if (!facade) {
+        trap_pass(trap);
+    } else if (trap->call == CALL_OWN_NAME) {
+        trap_answer(trap, trap_write(trap, 1, &facade->local.any, facade->local.size));
+    } else if (getpeername(copy, &peer, &(socklen_t){sizeof peer}) != 0) {
+        trap_answer(trap, -errno);
+    } else {
+        trap_answer(trap, trap_write(trap, 1, &facade->peer.any, facade->peer.size));
+    }
+}
+
+/* The socket of a dial that has failed was refused, whatever became of the real one. */
+static void tell_error(const struct trap *trap, int copy)
+{
+    const struct facade *facade = facade_find(socket_cookie(copy, SO_COOKIE));
+    if (!facade || (int)trap->arguments[1] != SOL_SOCKET || (int)trap->arguments[2] != SO_ERROR) {
+        trap_pass(trap);
+        return;
+    }
+    int error = socket_option(copy, SOL_SOCKET, SO_ERROR);
+    if (error == ECONNREFUSED && facade->error)
+        error = facade->error;
+    trap_answer(trap, trap_write(trap, 3, &error, sizeof error));
+}
+
+static void note_unix_use(const struct trap *trap, int copy)
+{
+    struct socket_address server = socket_own_address(copy);
+    if (trap->call != CALL_CONNECT)
+        unix_use_note(trap->owner, SIDE_SERVER, &server);
+    else if (trap_read_address(trap, &server))
+        unix_use_note(trap->owner, SIDE_CLIENT, &server);
+}
+
+/* Returns why the connection passes untouched, if it does. */
+static const char *open_connection(const struct trap *trap, int copy)
+{
+    int family = socket_option(copy, SOL_SOCKET, SO_DOMAIN);
+    int protocol = socket_option(copy, SOL_SOCKET, SO_PROTOCOL);
+    bool is_stream = socket_option(copy, SOL_SOCKET, SO_TYPE) == SOCK_STREAM;
+    if (is_stream)
+        owner_follow_exec(trap->owner, trap->tid);
+    if (!is_stream || (family != AF_INET && family != AF_INET6) ||
+        (protocol != IPPROTO_TCP && protocol != IPPROTO_MPTCP)) {
+        if (is_stream && family == AF_UNIX)
+            note_unix_use(trap, copy);
+        trap_pass(trap);
+        return NULL;
+    }
+    if (trap->call == CALL_FAST_OPEN)
+        return "the process dials with MSG_FASTOPEN, which the relay passes untouched";
+    return trap->call == CALL_CONNECT ? dial_attend(trap, copy, family)
+                                      : accept_attend(trap, copy, family);
+}
+
+static const char *attend(const struct trap *trap)
+{
+    int copy = owner_take(trap->owner, trap->tid, trap_fd(trap));
+    if (copy == -EBADF || (copy < 0 && !trap_is_live(trap))) {
+        trap_pass(trap);
+        return NULL;
+    }
+    if (copy < 0)
+        return copy == -ESRCH ? "the main thread has ended, after which the relay needs Linux 6.9: "
+                                "the process has no more faults"
+                              : "the process is not dumpable, or has another user, so it has no "
+                                "faults unless snag has CAP_SYS_PTRACE";
+    const char *obstacle = NULL;
+    if (trap->call == CALL_OWN_NAME || trap->call == CALL_PEER_NAME)
+        tell_address(trap, copy);
+    else if (trap->call == CALL_SOCKET_ERROR)
+        tell_error(trap, copy);
+    else
+        obstacle = open_connection(trap, copy);
+    close(copy);
+    return obstacle;
+}
+
+static void tell_of_enclosure(const struct trap *trap)
+{
+    struct stat status;
+    trap_answer(trap, enclosure_tag(stat(tie.socket_path, &status) == 0 ? status.st_ino : 0));
+}
+
+static void on_trap(struct watch *watch, uint32_t events)
+{
+    struct trap trap;
+    if (!(events & EPOLLIN)) { /* no process is left under the filter */
+        loop_close(watch);
+        return;
+    }
+    if (!trap_receive(&trap))
+        return;
+    if (trap.call == CALL_SOCKET_ERROR && trap_fd(&trap) == ENCLOSURE_FD) {
+        tell_of_enclosure(&trap);
+        return;
+    }
+    trap.owner = owner_of_thread(trap.tid);
+    if (!trap.owner) {
+        trap_pass(&trap);
+        return;
+    }
+    if (trap.call == CALL_LISTEN || trap.call == CALL_IO_URING) {
+        owner_follow_exec(trap.owner, trap.tid);
+        if (trap.call == CALL_IO_URING)
+            owner_notice(trap.owner, "the process sets up io_uring: connections that it dials or "
+                                     "accepts through that have no faults");
+        trap_pass(&trap);
+        return;
+    }
+    const char *obstacle = attend(&trap);
+    if (obstacle) {
+        owner_lapse(trap.owner, obstacle);
+        trap_pass(&trap);
+    }
+}
+
+bool supervisor_open(int traps_fd)
+{
+    static struct watch traps = {.on_ready = on_trap};
+    traps.fd = traps_fd;
+    traps_open(traps_fd);
+    loop_watch(&traps, EPOLLIN);
+    return accept_open();
+}

@@ -1,0 +1,32 @@
+/* The relay's tie to the daemon: the board, and a copy of the rules.
+ *
+ * There is always a board and a snapshot. With no live daemon the snapshot has no rules, and the
+ * relay keeps looking for one. */
+#ifndef SNAG_CONTROL_RELAY_TIE_H
+#define SNAG_CONTROL_RELAY_TIE_H
+
+#include "core/rules/unit.h"
+
+struct tie_duties {
+    void (*on_rules)(void); /* there is another snapshot */
+    void (*on_board)(void); /* another daemon's board has taken the place of the old one */
+};
+
+struct tie {
+    const char *socket_path;
+    struct board *board;
+    int32_t pid;         /* the relay's, as a process slot gives it */
+    bool shares_pids;    /* the daemon is in the relay's PID namespace */
+    size_t bytes_in_use; /* by the core */
+};
+
+extern struct tie tie;
+
+/* Waits for the daemon's answer, and says so if none comes. False, with errno set, if there is no
+ * memory for a board. */
+bool tie_open(const char *socket_path, struct tie_duties duties);
+
+/* The rules in force. It may go at the next call, unless it is held. */
+struct snapshot *tie_snapshot(uint64_t now_ns);
+
+#endif

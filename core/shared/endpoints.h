@@ -1,0 +1,25 @@
+/* Who talks to whom. */
+#ifndef SNAG_CORE_SHARED_ENDPOINTS_H
+#define SNAG_CORE_SHARED_ENDPOINTS_H
+
+#include "core/rules/rule.h"
+
+enum engine { ENGINE_SHIM, ENGINE_RELAY };
+
+struct endpoints {
+    struct address peer;  /* TCP only */
+    struct address local; /* the same, once the port at this end is known */
+    uint16_t port;        /* the server's; 0 on a Unix socket */
+    uint16_t client_port; /* 0 where not known */
+    uint8_t side;         /* SIDE_SERVER or SIDE_CLIENT */
+    uint8_t engine;
+    bool is_unix;
+};
+
+/* Both are for TCP. `own` may be all zero. */
+void endpoints_set_peer(struct endpoints *ends, const struct socket_address *peer);
+void endpoints_set_local(struct endpoints *ends, const struct socket_address *own);
+
+bool endpoints_are_on_one_machine(const struct endpoints *ends);
+
+#endif
