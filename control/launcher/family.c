@@ -1,6 +1,7 @@
 #include "control/launcher/family.h"
 
 #include "control/launcher/launcher.h"
+#include "control/util/inherited.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/offspring.h"
@@ -231,6 +232,12 @@ bool family_signal(struct family *family, const struct signalfd_siginfo *receive
     return true;
 }
 
+static void let_go_unless_stderr(int fd)
+{
+    if (fd != STDERR_FILENO)
+        inherited_let_go(fd);
+}
+
 int family_stand_in(const struct launch *launch)
 {
     struct pollfd signals = {family_take_signals(), POLLIN, 0};
@@ -238,6 +245,7 @@ int family_stand_in(const struct launch *launch)
     bool goes_on = family_start(&family, launch);
     if (!goes_on)
         family.wait_status = W_EXITCODE(EXIT_FAILURE, 0);
+    inherited_each(let_go_unless_stderr);
     while (goes_on) {
         struct signalfd_siginfo received;
         if (poll(&signals, 1, -1) < 0 || read(signals.fd, &received, sizeof received) < 0)

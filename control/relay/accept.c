@@ -1,6 +1,5 @@
 #include "control/relay/accept.h"
 
-#include "control/daemon/reach.h"
 #include "control/relay/carry.h"
 #include "control/relay/loopback.h"
 #include "control/relay/parking.h"
@@ -25,7 +24,7 @@ static const char no_loopback[] =
 static struct watch listeners;
 static int entry_fd;
 
-static int flags_of(const struct trap *trap)
+static int flags_of(struct trap *trap)
 {
     return trap->call == CALL_ACCEPT4 ? (int)trap->arguments[3] : 0;
 }
@@ -43,12 +42,12 @@ static int accept_without_waiting(int listener, struct socket_address *peer)
 }
 
 /* The program has its socket already, and `near_fd` is joined to that. */
-static void relay_one(const struct trap *trap, int listener, struct facade *facade, int near_fd)
+static void relay_one(struct trap *trap, struct facade *facade, int near_fd)
 {
     struct socket_address *peer = &facade->peer;
     peer->size = sizeof peer->storage;
-    int far_fd = accept_without_waiting(listener, peer);
-    facade->local = socket_own_address(far_fd < 0 ? listener : far_fd);
+    int far_fd = accept_without_waiting(trap->copy, peer);
+    facade->local = socket_own_address(far_fd < 0 ? trap->copy : far_fd);
     if (far_fd < 0) /* it looks like a client that reset its connection at once */
         *peer = facade->inner;
     if (trap->arguments[1])
@@ -71,7 +70,7 @@ static void relay_one(const struct trap *trap, int listener, struct facade *faca
 
 /* Answers the call, or returns why it cannot. The program gets its descriptor before the client is
  * accepted, so that one that has no room for it leaves the client waiting, as the kernel does. */
-static const char *serve(const struct trap *trap, int listener, int family)
+static const char *serve(struct trap *trap, int family)
 {
     if (!loop_has_room())
         return REASON_NO_DESCRIPTORS;
@@ -79,7 +78,7 @@ static const char *serve(const struct trap *trap, int listener, int family)
     if (fd < 0)
         return no_loopback;
     socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
-    socket_inherit_options(listener, fd);
+    socket_inherit_options(trap->copy, fd);
     struct facade *facade =
         loopback_aim(fd, family, true) == -EINPROGRESS ? facade_open(fd, -1) : NULL;
     int near_fd = facade ? loopback_join(&facade->inner) : -1;
@@ -93,7 +92,7 @@ static const char *serve(const struct trap *trap, int listener, int family)
         socket_abort(fd);
     close(fd);
     if (number >= 0)
-        relay_one(trap, listener, facade, near_fd);
+        relay_one(trap, facade, near_fd);
     else if (facade)
         facade_retire(facade);
     if (near_fd < 0)
@@ -105,23 +104,19 @@ static const char *serve(const struct trap *trap, int listener, int family)
 }
 
 /* Returns whether the call is over. */
-static bool serve_parked(const struct trap *trap, uint64_t cookie)
+static bool serve_parked(struct trap *trap, uint64_t cookie)
 {
     if (!trap_is_live(trap))
         return true;
-    int listener = owner_take(trap->owner, trap->tid, trap_fd(trap));
-    if (listener < 0 ||
-        socket_cookie(listener, SO_COOKIE) != cookie) { /* another thread closed it */
-        if (listener >= 0)
-            close(listener);
+    trap->copy = owner_take(trap->owner, trap->tid, trap_fd(trap));
+    if (socket_cookie(trap->copy, SO_COOKIE) != cookie) { /* another thread has closed it */
         trap_answer(trap, -EBADF);
         return true;
     }
-    unsigned events = socket_events(listener);
+    unsigned events = socket_events(trap->copy);
     const char *obstacle =
-        events == POLLIN ? serve(trap, listener, socket_option(listener, SOL_SOCKET, SO_DOMAIN))
-                         : NULL;
-    close(listener);
+        events == POLLIN ? serve(trap, socket_option(trap->copy, SOL_SOCKET, SO_DOMAIN)) : NULL;
+    trap_close_copy(trap);
     if (obstacle)
         owner_lapse(trap->owner, obstacle);
     if (obstacle || (events & ~POLLIN))
@@ -135,28 +130,30 @@ static void on_client(struct watch *watch, uint32_t events)
     struct epoll_event event;
     if (epoll_wait(watch->fd, &event, 1, 0) != 1)
         return;
-    for (const struct trap *trap;
+    for (struct trap *trap;
          (trap = parking_first(event.data.u64)) && serve_parked(trap, event.data.u64);)
         parking_remove(trap);
 }
 
-static void park(const struct trap *trap, int listener)
+static void park(struct trap *trap)
 {
+    int listener = trap->copy;
     struct epoll_event event = {EPOLLIN | EPOLLET, {.u64 = socket_cookie(listener, SO_COOKIE)}};
     dup3(listener, entry_fd, O_CLOEXEC);
     epoll_ctl(listeners.fd, EPOLL_CTL_ADD, entry_fd, &event);
     dup3(listeners.fd, entry_fd, O_CLOEXEC);
-    parking_add(trap, listener, SO_RCVTIMEO, EAGAIN);
+    parking_add(trap, SO_RCVTIMEO, EAGAIN);
 }
 
-const char *accept_attend(const struct trap *trap, int listener, int family)
+const char *accept_attend(struct trap *trap, int family)
 {
+    int listener = trap->copy;
     if ((flags_of(trap) & ~ACCEPT_FLAGS) || !socket_option(listener, SOL_SOCKET, SO_ACCEPTCONN))
         trap_pass(trap);
     else if (socket_events(listener))
-        return serve(trap, listener, family);
+        return serve(trap, family);
     else if (socket_blocks(listener))
-        park(trap, listener);
+        park(trap);
     else
         trap_answer(trap, -EAGAIN);
     return NULL;

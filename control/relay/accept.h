@@ -10,8 +10,8 @@
 /* False, with errno set, on failure. It takes SIGALRM for itself. */
 bool accept_open(void);
 
-/* Attends to a trapped accept. `listener` is a duplicate of its socket. Returns NULL, or why the
+/* Attends to a trapped accept. Returns NULL, or why the
  * relay cannot carry the connection, in which case the call is still to be passed. */
-const char *accept_attend(const struct trap *trap, int listener, int family);
+const char *accept_attend(struct trap *trap, int family);
 
 #endif

@@ -113,12 +113,17 @@ void bridge_establish(struct bridge *bridge, const struct socket_address *local)
     count_opening(bridge);
 }
 
-void bridge_refresh(struct bridge *bridge)
+bool bridge_is_stale(struct bridge *bridge)
 {
     struct scope *scope = &bridge->plan.scope;
     scope->now_ns = loop_now_ns();
-    if (tie_snapshot(scope->now_ns) != scope->snapshot ||
-        scope->now_ns >= bridge->plan.next_edge_ns)
+    return tie_snapshot(scope->now_ns) != scope->snapshot ||
+           scope->now_ns >= bridge->plan.next_edge_ns;
+}
+
+void bridge_refresh(struct bridge *bridge)
+{
+    if (bridge_is_stale(bridge))
         update_plan(bridge, bridge->is_open ? PLAN_OPEN : PLAN_DIALLING);
 }
 

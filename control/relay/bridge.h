@@ -58,7 +58,8 @@ struct bridge *bridge_new(struct owner *owner, enum side side, const struct sock
 /* A client's dial has succeeded. */
 void bridge_establish(struct bridge *bridge, const struct socket_address *local);
 
-/* Takes the time, and follows the rules and the cuts that users ask for. */
+/* Both take the time. The second follows the rules, and the cuts that users ask for. */
+bool bridge_is_stale(struct bridge *bridge);
 void bridge_refresh(struct bridge *bridge);
 
 /* Opens a flow if there is none. bridge_tidy closes it once it is spent, and lists its firings. */

@@ -104,6 +104,11 @@ static bool deliver(struct bridge *bridge, enum direction direction)
 
 static void advance(struct bridge *bridge)
 {
+    /* A new rule must not be spent on a connection that the program has closed. */
+    if (bridge_near(bridge)->has_hung_up && bridge_is_stale(bridge) && finish_is_over(bridge)) {
+        bridge_close(bridge);
+        return;
+    }
     bridge_refresh(bridge);
     bool goes_on[DIRECTIONS];
     for (int direction = UP; direction >= DOWN; direction--)

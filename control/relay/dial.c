@@ -26,8 +26,7 @@ static bool is_unspecified(const struct socket_address *address)
                                              : IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
 }
 
-/* A duplicate of the program's socket, or -1. The relay keeps none, or the program's close would
- * not take the socket out of its epoll sets. */
+/* A duplicate of the program's socket, or -1. The relay keeps none between calls. */
 static int take_socket(const struct bridge *bridge)
 {
     const struct facade *facade = bridge->facade;
@@ -36,53 +35,63 @@ static int take_socket(const struct bridge *bridge)
     return copy < 0 ? -1 : copy;
 }
 
-/* A second connect, which takes the outcome from the socket as a blocking one does. */
-static void collect_outcome(const struct facade *facade, int copy)
+/* Ends a call that has waited for the outcome. A second connect takes that from the socket, as a
+ * blocking one does. A send that dials makes its own, and then sends. */
+static void give_outcome(struct trap *trap, const struct facade *facade)
 {
-    loopback_aim(copy, facade->inner.any.sa_family, is_v4(&facade->inner));
+    if (trap->call == CALL_FAST_OPEN && !facade->error) {
+        trap_pass(trap);
+        return;
+    }
+    if (trap->copy >= 0)
+        loopback_aim(trap->copy, facade->inner.any.sa_family, is_v4(&facade->inner));
+    trap_answer(trap, -facade->error);
 }
 
-static void answer_parked(const struct facade *facade, int copy, int result)
+/* Takes over `copy`. */
+static void wake_parked(const struct facade *facade, int copy)
 {
-    for (const struct trap *trap; (trap = parking_first(facade->cookie)); copy = -1) {
-        if (copy >= 0)
-            collect_outcome(facade, copy);
-        trap_answer(trap, result);
+    for (struct trap *trap; (trap = parking_first(facade->cookie)); copy = -1) {
+        trap->copy = copy;
+        give_outcome(trap, facade);
         parking_remove(trap);
     }
+    if (copy >= 0)
+        close(copy);
 }
 
-static void fail(struct bridge *bridge, int copy, int error)
+/* A refusal takes two steps, so it is made only while the program waits in its call. Otherwise the
+ * socket is reset, in one. */
+static void fail(struct bridge *bridge, int copy, int error, bool is_in_call)
 {
     struct facade *facade = bridge->facade;
     facade->error = error;
-    if (copy >= 0) {
-        loopback_refuse(copy, facade->inner.any.sa_family, is_v4(&facade->inner));
-    } else { /* it has gone to a process that the relay does not know, and a reset must do */
+    if (copy < 0) { /* it has gone to a process that the relay does not know */
         int fd = loopback_join(&facade->inner);
         socket_abort(fd);
         close(fd);
+    } else if (is_in_call) {
+        loopback_refuse(copy, facade->inner.any.sa_family, is_v4(&facade->inner));
+    } else {
+        facade->owes_outcome = shutdown(copy, SHUT_RDWR) == 0;
     }
-    answer_parked(facade, copy, -error);
     bridge_close(bridge);
 }
 
-static void succeed(struct bridge *bridge, int copy)
+/* Returns 0, or else a negative errno. */
+static int join(struct bridge *bridge)
 {
     struct facade *facade = bridge->facade;
     int near_fd = loopback_join(&facade->inner);
-    if (near_fd < 0) {
-        fail(bridge, copy, EADDRNOTAVAIL);
-        return;
-    }
+    if (near_fd < 0)
+        return -EADDRNOTAVAIL;
     int far_fd = bridge_far(bridge)->watch.fd;
     facade->local = socket_own_address(far_fd);
     /* Unlike getpeername, this works after a reset. */
     getsockopt(far_fd, SOL_SOCKET, SO_PEERNAME, &facade->peer.any, &facade->peer.size);
     end_open(bridge_near(bridge), near_fd, carry_on_ready);
     bridge_establish(bridge, &facade->local);
-    answer_parked(facade, copy, 0);
-    carry_start(bridge);
+    return 0;
 }
 
 /* Gives a held dial the address that the kernel's own would have. */
@@ -123,13 +132,14 @@ static int release(struct bridge *bridge, struct dial_verdict *verdict)
     return -EINPROGRESS;
 }
 
-/* Returns the dial's outcome as connect would, or sets the alarm and returns -EINPROGRESS. */
+/* Joins the two sockets if the dial has succeeded. Returns its outcome as connect would, or sets
+ * the alarm and returns -EINPROGRESS. */
 static int judge(struct bridge *bridge, const struct dial_verdict *verdict)
 {
     struct end *far = bridge_far(bridge);
     uint64_t now_ns = bridge_now_ns(bridge);
     if (far->is_dialling && socket_events(far->watch.fd))
-        return -end_finish_dial(far);
+        return -end_finish_dial(far) ?: join(bridge);
     if (!far->is_dialling && verdict->due_ns <= now_ns)
         return -verdict->error;
     bridge_tidy(bridge);
@@ -138,20 +148,15 @@ static int judge(struct bridge *bridge, const struct dial_verdict *verdict)
     return -EINPROGRESS;
 }
 
-static void conclude(struct bridge *bridge, int copy, int outcome)
-{
-    if (outcome)
-        fail(bridge, copy, -outcome);
-    else
-        succeed(bridge, copy);
-}
-
 static void advance(struct bridge *bridge)
 {
+    struct facade *facade = bridge->facade;
     /* It has been closed or shut down, or its own timeout has run out. */
-    if (!facade_is_held(bridge->facade) || finish_has_begun()) {
-        if (facade_find(bridge->facade->cookie) == bridge->facade)
-            answer_parked(bridge->facade, -1, -ETIMEDOUT);
+    if (!facade_is_held(facade) || finish_has_begun()) {
+        if (facade_find(facade->cookie) == facade && parking_first(facade->cookie)) {
+            facade->error = ETIMEDOUT;
+            wake_parked(facade, -1);
+        }
         bridge_close(bridge);
         return;
     }
@@ -160,10 +165,13 @@ static void advance(struct bridge *bridge)
     int outcome = release(bridge, &verdict);
     if (outcome == -EINPROGRESS && (outcome = judge(bridge, &verdict)) == -EINPROGRESS)
         return;
-    int copy = take_socket(bridge);
-    conclude(bridge, copy, outcome);
-    if (copy >= 0)
-        close(copy);
+    bool is_in_call = parking_first(facade->cookie);
+    int copy = outcome || is_in_call ? take_socket(bridge) : -1;
+    if (outcome)
+        fail(bridge, copy, -outcome, is_in_call);
+    wake_parked(facade, copy);
+    if (!outcome)
+        carry_start(bridge);
 }
 
 static void on_alarm(struct alarm *alarm)
@@ -201,10 +209,10 @@ static int open_far_socket(int copy, const struct socket_address *bound)
 }
 
 /* The program's socket is aimed, and `far_fd` is not yet connected. */
-static void begin(const struct trap *trap, int copy, int far_fd, const struct socket_address *bound,
+static void begin(struct trap *trap, int far_fd, const struct socket_address *bound,
                   const struct socket_address *target)
 {
-    struct facade *facade = facade_open(copy, trap_fd(trap));
+    struct facade *facade = facade_open(trap->copy, trap_fd(trap));
     facade->local = *bound;
     facade->peer = *target;
     facade->peer.size = bound->size;
@@ -216,33 +224,33 @@ static void begin(const struct trap *trap, int copy, int far_fd, const struct so
     struct dial_verdict verdict;
     int result = release(bridge, &verdict);
     int outcome = result == -EINPROGRESS ? judge(bridge, &verdict) : result;
-    bool blocks = socket_blocks(copy);
-    if (outcome != -EINPROGRESS)
-        conclude(bridge, copy, outcome);
-    else if (!bridge_far(bridge)->is_dialling)
+    bool blocks = socket_blocks(trap->copy);
+    if (outcome == -EINPROGRESS && !bridge_far(bridge)->is_dialling)
         foresee_local(bridge);
+    if (outcome && outcome != -EINPROGRESS)
+        fail(bridge, trap->copy, -outcome, true);
 
-    if (outcome == -EINPROGRESS && blocks) {
-        parking_add(trap, copy, SO_SNDTIMEO, EINPROGRESS);
-    } else if (blocks || result != -EINPROGRESS) {
-        collect_outcome(facade, copy);
-        trap_answer(trap, facade->error ? -facade->error : 0);
-    } else {
+    if (outcome == -EINPROGRESS && blocks)
+        parking_add(trap, SO_SNDTIMEO, EINPROGRESS);
+    else if (blocks || result != -EINPROGRESS)
+        give_outcome(trap, facade);
+    else
         trap_answer(trap, -EINPROGRESS);
-    }
+    if (!outcome)
+        carry_start(bridge);
 }
 
 /* The socket has dialled before, and `result` is what the kernel says to a second try. */
-static void repeat(const struct trap *trap, int copy, int result)
+static void repeat(struct trap *trap, const struct facade *facade, int result)
 {
-    const struct facade *facade = facade_find(socket_cookie(copy, SO_COOKIE));
     if (result == -EALREADY && !facade)
         trap_pass(trap);
-    else if (result == -EALREADY && socket_blocks(copy))
-        parking_add(trap, copy, SO_SNDTIMEO, EALREADY);
+    else if (result == -EALREADY && socket_blocks(trap->copy))
+        parking_add(trap, SO_SNDTIMEO, EALREADY);
+    else if (facade && facade->error && (result == -ECONNREFUSED || result == -ECONNRESET))
+        trap_answer(trap, -facade->error);
     else
-        trap_answer(trap,
-                    result == -ECONNREFUSED && facade && facade->error ? -facade->error : result);
+        trap_answer(trap, result);
 }
 
 static bool tells_of_earlier_dial(int result)
@@ -270,14 +278,23 @@ static const char *obstacle_of(int copy)
     return NULL;
 }
 
-const char *dial_attend(const struct trap *trap, int copy, int family)
+const char *dial_attend(struct trap *trap, int family)
 {
+    int copy = trap->copy;
+    uint64_t cookie = socket_cookie(copy, SO_COOKIE);
+    struct facade *facade = facade_find(cookie);
     struct socket_address target;
     bool is_readable = trap_read_address(trap, &target);
-    if (!is_readable || !address_is_whole(&target, family)) {
+    bool only_sends = trap->call == CALL_FAST_OPEN && facade && !facade->error;
+    if (!is_readable || !address_is_whole(&target, family) || only_sends) {
         if (is_readable && target.any.sa_family == AF_UNSPEC)
-            facade_forget(socket_cookie(copy, SO_COOKIE));
+            facade_forget(cookie);
         trap_pass(trap);
+        return NULL;
+    }
+    if (facade && facade->owes_outcome) {
+        facade->owes_outcome = false;
+        repeat(trap, facade, -socket_option(copy, SOL_SOCKET, SO_ERROR) ?: -ECONNABORTED);
         return NULL;
     }
     const char *obstacle = obstacle_of(copy);
@@ -287,19 +304,19 @@ const char *dial_attend(const struct trap *trap, int copy, int family)
     struct socket_address bound = socket_own_address(copy);
     int result = loopback_aim(copy, family, is_v4(&target));
     if (tells_of_earlier_dial(result)) {
-        repeat(trap, copy, result);
+        repeat(trap, facade, result);
         return NULL;
     }
     int far_fd = result == -EINPROGRESS && loop_has_room() ? open_far_socket(copy, &bound) : -1;
     if (far_fd >= 0) {
-        begin(trap, copy, far_fd, &bound, &target);
+        begin(trap, far_fd, &bound, &target);
         return NULL;
     }
     if (result == -EINPROGRESS) {
         loopback_refuse(copy, family, is_v4(&target));
         loopback_aim(copy, family, is_v4(&target));
     }
-    facade_forget(socket_cookie(copy, SO_COOKIE));
+    facade_forget(cookie);
     return loop_has_room() ? "a socket of the process cannot be joined to the relay over loopback, "
                              "so it passes untouched"
                            : REASON_NO_DESCRIPTORS;

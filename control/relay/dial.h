@@ -7,8 +7,8 @@
 
 #include "control/relay/trap.h"
 
-/* Attends to a trapped connect. `copy` is a duplicate of its socket. Returns NULL, or why the
+/* Attends to a trapped dial. Returns NULL, or why the
  * relay cannot carry the connection, in which case the call is still to be passed. */
-const char *dial_attend(const struct trap *trap, int copy, int family);
+const char *dial_attend(struct trap *trap, int family);
 
 #endif

@@ -8,9 +8,10 @@
 #include "core/base/address.h"
 
 struct facade {
-    uint64_t cookie;             /* the socket's SO_COOKIE */
-    int fd;                      /* where the program had it */
-    int error;                   /* with which its dial failed, or 0 */
+    uint64_t cookie;   /* the socket's SO_COOKIE */
+    int fd;            /* where the program had it */
+    int error;         /* with which its dial failed, or 0 */
+    bool owes_outcome; /* to a second connect, for which the kernel has forgotten the dial */
     struct socket_address inner; /* its true address, on loopback */
     struct socket_address local;
     struct socket_address peer;

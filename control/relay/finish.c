@@ -148,6 +148,8 @@ static uint64_t closing_ns(struct bridge *bridge)
         return far->has_hung_up && bridge->flow && flow_is_hung(bridge->flow, bridge->out)
                    ? since_ns + ORPHAN_NS
                    : NEVER;
+    if (!bridge->facade && !end_is_gone(bridge_near(bridge)))
+        return NEVER; /* the proxy's server may still be reading */
     /* Input that a cut discards would be answered with a reset. */
     bool discards = bridge->flow && flow_sender(bridge->flow, !bridge->out) == SENDER_IGNORED;
     return discards ? since_ns + FAREWELL_NS : since_ns;
@@ -179,7 +181,15 @@ bool finish_advance(struct bridge *bridge, uint64_t *next_ns)
         return false;
     if (!far->fin_sent)
         scope_report(&bridge->plan.scope, EVENT_NOTICE, NULL, NOTICE_ORPHANED);
+    else if (held_bytes(bridge, !bridge->out)) /* the kernel resets a close with unread input */
+        end_reset(bridge_far(bridge));
     return true;
+}
+
+bool finish_is_over(struct bridge *bridge)
+{
+    return bridge_far(bridge)->fin_sent && !whole_cut(bridge) && review_finds_closed(bridge) &&
+           closing_ns(bridge) <= bridge_now_ns(bridge);
 }
 
 void finish_all(void)

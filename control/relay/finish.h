@@ -8,6 +8,9 @@
  * to be closed. */
 bool finish_advance(struct bridge *bridge, uint64_t *next_ns);
 
+/* Whether the program has closed its socket by now, and left nothing to do. */
+bool finish_is_over(struct bridge *bridge);
+
 /* The program has ended. From now on each bridge closes once its far end has had its bytes. */
 void finish_all(void);
 bool finish_has_begun(void);

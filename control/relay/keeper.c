@@ -7,9 +7,9 @@
 #include "control/relay/sockets.h"
 #include "control/relay/supervisor.h"
 #include "control/relay/unix_use.h"
+#include "control/util/inherited.h"
 #include "control/util/message.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -57,34 +57,17 @@ static void on_parent_gone(struct watch *watch, uint32_t events)
         kill(keeper.command_pid, SIGKILL);
 }
 
-static bool is_tcp_connection(int fd)
+static void tell_if_connection(int fd)
 {
     int family = socket_option(fd, SOL_SOCKET, SO_DOMAIN);
     struct sockaddr peer;
-    return (family == AF_INET || family == AF_INET6) &&
-           socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
-           getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0;
-}
-
-/* Whoever waits for the end of a pipe that CMD has must not wait for the relay too. */
-static void let_go_of_inherited_files(const struct owner *command)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (*entry->d_name == '.' || (fcntl(fd, F_GETFD) & FD_CLOEXEC))
-            continue;
-        if (command && is_tcp_connection(fd))
-            owner_notice(command, "the process inherits a connection that is open already, which "
-                                  "the relay cannot carry");
-        if (fd > STDERR_FILENO || dup2(nothing, fd) < 0)
-            close(fd);
-    }
-    if (folder)
-        closedir(folder);
-    if (nothing >= 0)
-        close(nothing);
+    const struct owner *command = owner_of_thread(keeper.command_pid);
+    if (command && (family == AF_INET || family == AF_INET6) &&
+        socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+        getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0)
+        owner_notice(
+            command,
+            "the process inherits a connection that is open already, which the relay cannot carry");
 }
 
 static int start_command(const void *command)
@@ -114,7 +97,9 @@ int keeper_run(int channel, bool is_tied, char *const *command)
     tell_parent(keeper.command_pid = child.pid);
     if (!relay_open(unix_use_review) || keeper.signals.fd < 0 || !supervisor_open(child.traps_fd))
         return EXIT_FAILURE;
-    let_go_of_inherited_files(owner_of_thread(child.pid));
+    owner_of_thread(child.pid); /* it is listed from the start */
+    inherited_each(tell_if_connection);
+    inherited_each(inherited_let_go);
     loop_watch(&keeper.channel, EPOLLRDHUP);
     loop_watch(&keeper.signals, EPOLLIN);
     relay_run();

@@ -34,10 +34,10 @@ static void look_by(uint64_t due_ns)
     loop_set(&looking, next_look_ns);
 }
 
-void parking_add(const struct trap *trap, int fd, int option, int timeout_error)
+void parking_add(struct trap *trap, int option, int timeout_error)
 {
     struct timeval timeout = {0};
-    getsockopt(fd, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout});
+    getsockopt(trap->copy, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout});
     uint64_t timeout_ns =
         least((uint64_t)timeout.tv_sec, INT32_MAX) * NS_PER_S + (uint64_t)timeout.tv_usec * 1000;
     uint64_t now_ns = loop_now_ns();
@@ -45,15 +45,17 @@ void parking_add(const struct trap *trap, int fd, int option, int timeout_error)
     while (*last)
         last = &(*last)->next;
     *last = allocate(1, sizeof **last);
-    **last = (struct parked){*trap, socket_cookie(fd, SO_COOKIE),
+    **last = (struct parked){*trap, socket_cookie(trap->copy, SO_COOKIE),
                              timeout_ns ? now_ns + timeout_ns : NEVER, timeout_error, NULL};
     owner_hold(trap->owner);
+    trap_close_copy(trap);
+    (*last)->trap.copy = -1;
     look_by(least(now_ns + LOOK_NS, (*last)->deadline_ns));
 }
 
-const struct trap *parking_first(uint64_t cookie)
+struct trap *parking_first(uint64_t cookie)
 {
-    for (const struct parked *parked = queue; parked; parked = parked->next)
+    for (struct parked *parked = queue; parked; parked = parked->next)
         if (parked->cookie == cookie)
             return &parked->trap;
     return NULL;
@@ -63,11 +65,12 @@ static void remove_at(struct parked **place)
 {
     struct parked *parked = *place;
     *place = parked->next;
+    trap_close_copy(&parked->trap);
     owner_release(parked->trap.owner);
     free(parked);
 }
 
-void parking_remove(const struct trap *trap)
+void parking_remove(struct trap *trap)
 {
     struct parked **place = &queue;
     while (&(*place)->trap != trap)
@@ -77,7 +80,7 @@ void parking_remove(const struct trap *trap)
 
 /* Returns whether the call is over. Nothing tells of a signal, but the thread that it has woken
  * goes back to sleep in a way that only a fatal one ends, which /proc shows as D. */
-static bool interrupt(const struct parked *parked, uint64_t now_ns)
+static bool interrupt(struct parked *parked, uint64_t now_ns)
 {
     if (!trap_is_live(&parked->trap))
         return true;

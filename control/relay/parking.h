@@ -7,12 +7,12 @@
 #include "control/relay/trap.h"
 
 /* `option` is SO_RCVTIMEO or SO_SNDTIMEO, and `timeout_error` is what the call fails with then. */
-void parking_add(const struct trap *trap, int fd, int option, int timeout_error);
+void parking_add(struct trap *trap, int option, int timeout_error);
 
 /* The call that has waited longest on that socket, or NULL. */
-const struct trap *parking_first(uint64_t cookie);
+struct trap *parking_first(uint64_t cookie);
 
 /* For a call that has been answered. */
-void parking_remove(const struct trap *trap);
+void parking_remove(struct trap *trap);
 
 #endif

@@ -19,18 +19,24 @@ static void copy_options(struct bridge *bridge)
     close(copy);
 }
 
-/* A close and a shutdown send the same FIN, and only the kernel can tell them apart. */
+/* A close and a shutdown send the same FIN, and only the kernel can tell them apart. The proxy can
+ * ask nobody, and takes two FINs for a close. */
+bool review_finds_closed(struct bridge *bridge)
+{
+    if (!bridge->review.closed_ns && bridge_near(bridge)->has_hung_up &&
+        (bridge->facade ? !facade_is_held(bridge->facade) : bridge_far(bridge)->has_hung_up))
+        bridge->review.closed_ns = bridge_now_ns(bridge);
+    return bridge->review.closed_ns != 0;
+}
+
 static uint64_t look_for_close(struct bridge *bridge)
 {
     __auto_type review = &bridge->review;
     uint64_t now_ns = bridge_now_ns(bridge);
     if (review->pause_ns && now_ns < review->next_ns)
         return review->next_ns;
-    if (review->pause_ns &&
-        (bridge->facade ? !facade_is_held(bridge->facade) : bridge_far(bridge)->has_hung_up)) {
-        review->closed_ns = now_ns;
+    if (review_finds_closed(bridge) || !bridge->facade)
         return NEVER;
-    }
     review->pause_ns = least(2 * review->pause_ns ?: FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
     return review->next_ns = now_ns + review->pause_ns;
 }

@@ -4,8 +4,11 @@
 
 #include "control/relay/bridge.h"
 
-/* Sets `review.closed_ns` once the program has closed the socket, and copies the options that it
- * set after the opening. Returns when to call again, or NEVER. */
+/* Looks now, and sets `review.closed_ns` if the program has closed the socket. */
+bool review_finds_closed(struct bridge *bridge);
+
+/* Does that from time to time, and copies the options that the program set after the opening.
+ * Returns when to call again, or NEVER. */
 uint64_t review_advance(struct bridge *bridge);
 
 #endif

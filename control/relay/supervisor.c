@@ -10,70 +10,72 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-static void tell_address(const struct trap *trap, int copy)
+static void tell_address(struct trap *trap)
 {
-    const struct facade *facade = facade_find(socket_cookie(copy, SO_COOKIE));
+    const struct facade *facade = facade_find(socket_cookie(trap->copy, SO_COOKIE));
     struct sockaddr peer;
     if (!facade) {
         trap_pass(trap);
     } else if (trap->call == CALL_OWN_NAME) {
         trap_answer(trap, trap_write(trap, 1, &facade->local.any, facade->local.size));
-    } else if (getpeername(copy, &peer, &(socklen_t){sizeof peer}) != 0) {
+    } else if (getpeername(trap->copy, &peer, &(socklen_t){sizeof peer}) != 0) {
         trap_answer(trap, -errno);
     } else {
         trap_answer(trap, trap_write(trap, 1, &facade->peer.any, facade->peer.size));
     }
 }
 
-/* The socket of a dial that has failed was refused, whatever became of the real one. */
-static void tell_error(const struct trap *trap, int copy)
+/* The socket of a dial that has failed was refused or reset, whatever became of the real one. */
+static void tell_error(struct trap *trap)
 {
-    const struct facade *facade = facade_find(socket_cookie(copy, SO_COOKIE));
+    const struct facade *facade = facade_find(socket_cookie(trap->copy, SO_COOKIE));
     if (!facade || (int)trap->arguments[1] != SOL_SOCKET || (int)trap->arguments[2] != SO_ERROR) {
         trap_pass(trap);
         return;
     }
-    int error = socket_option(copy, SOL_SOCKET, SO_ERROR);
-    if (error == ECONNREFUSED && facade->error)
+    int error = socket_option(trap->copy, SOL_SOCKET, SO_ERROR);
+    if (error && facade->error)
         error = facade->error;
     trap_answer(trap, trap_write(trap, 3, &error, sizeof error));
 }
 
-static void note_unix_use(const struct trap *trap, int copy)
+static bool is_dial(const struct trap *trap)
 {
-    struct socket_address server = socket_own_address(copy);
-    if (trap->call != CALL_CONNECT)
+    return trap->call == CALL_CONNECT || trap->call == CALL_FAST_OPEN;
+}
+
+static void note_unix_use(struct trap *trap)
+{
+    struct socket_address server = socket_own_address(trap->copy);
+    if (!is_dial(trap))
         unix_use_note(trap->owner, SIDE_SERVER, &server);
     else if (trap_read_address(trap, &server))
         unix_use_note(trap->owner, SIDE_CLIENT, &server);
 }
 
 /* Returns why the connection passes untouched, if it does. */
-static const char *open_connection(const struct trap *trap, int copy)
+static const char *open_connection(struct trap *trap)
 {
-    int family = socket_option(copy, SOL_SOCKET, SO_DOMAIN);
-    int protocol = socket_option(copy, SOL_SOCKET, SO_PROTOCOL);
-    bool is_stream = socket_option(copy, SOL_SOCKET, SO_TYPE) == SOCK_STREAM;
+    int family = socket_option(trap->copy, SOL_SOCKET, SO_DOMAIN);
+    int protocol = socket_option(trap->copy, SOL_SOCKET, SO_PROTOCOL);
+    bool is_stream = socket_option(trap->copy, SOL_SOCKET, SO_TYPE) == SOCK_STREAM;
     if (is_stream)
         owner_follow_exec(trap->owner, trap->tid);
     if (!is_stream || (family != AF_INET && family != AF_INET6) ||
         (protocol != IPPROTO_TCP && protocol != IPPROTO_MPTCP)) {
         if (is_stream && family == AF_UNIX)
-            note_unix_use(trap, copy);
+            note_unix_use(trap);
         trap_pass(trap);
         return NULL;
     }
-    if (trap->call == CALL_FAST_OPEN)
-        return "the process dials with MSG_FASTOPEN, which the relay passes untouched";
-    return trap->call == CALL_CONNECT ? dial_attend(trap, copy, family)
-                                      : accept_attend(trap, copy, family);
+    return is_dial(trap) ? dial_attend(trap, family) : accept_attend(trap, family);
 }
 
-static const char *attend(const struct trap *trap)
+static const char *attend(struct trap *trap)
 {
     int copy = owner_take(trap->owner, trap->tid, trap_fd(trap));
+    trap->copy = copy < 0 ? -1 : copy;
     if (copy == -EBADF || (copy < 0 && !trap_is_live(trap))) {
         trap_pass(trap);
         return NULL;
@@ -85,16 +87,15 @@ static const char *attend(const struct trap *trap)
                                 "faults unless snag has CAP_SYS_PTRACE";
     const char *obstacle = NULL;
     if (trap->call == CALL_OWN_NAME || trap->call == CALL_PEER_NAME)
-        tell_address(trap, copy);
+        tell_address(trap);
     else if (trap->call == CALL_SOCKET_ERROR)
-        tell_error(trap, copy);
+        tell_error(trap);
     else
-        obstacle = open_connection(trap, copy);
-    close(copy);
+        obstacle = open_connection(trap);
     return obstacle;
 }
 
-static void tell_of_enclosure(const struct trap *trap)
+static void tell_of_enclosure(struct trap *trap)
 {
     struct stat status;
     trap_answer(trap, enclosure_tag(stat(tie.socket_path, &status) == 0 ? status.st_ino : 0));

@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Of Linux 6.6: the caller and the relay hand each other the processor. */
 #define SET_FLAGS SECCOMP_IOW(4, __u64)
@@ -19,6 +21,15 @@ void traps_open(int fd)
     ioctl(fd, SET_FLAGS, SYNCHRONOUS_WAKE_UP);
 }
 
+static void find_send_address(struct trap *trap, bool is_sendto)
+{
+    struct msghdr message = {0};
+    if (!is_sendto)
+        proc_peek(trap->tid, trap->arguments[1], &message, sizeof message);
+    trap->arguments[1] = is_sendto ? trap->arguments[4] : (uintptr_t)message.msg_name;
+    trap->arguments[2] = is_sendto ? trap->arguments[5] : message.msg_namelen;
+}
+
 bool trap_receive(struct trap *trap)
 {
     struct seccomp_notif notice = {0};
@@ -26,7 +37,7 @@ bool trap_receive(struct trap *trap)
         return false;
     unsigned indirect;
     *trap = (struct trap){notice.id, (pid_t)notice.pid,
-                          .call = filter_identify(&notice.data, &indirect)};
+                          .call = filter_identify(&notice.data, &indirect), .copy = -1};
     memcpy(trap->arguments, notice.data.args, sizeof trap->arguments);
     if (indirect) {
         uint32_t words[sizeof trap->arguments / sizeof *trap->arguments] = {0};
@@ -34,19 +45,30 @@ bool trap_receive(struct trap *trap)
         for (unsigned i = 0; i < indirect; i++)
             trap->arguments[i] = words[i];
     }
+    if (trap->call == CALL_FAST_OPEN)
+        find_send_address(trap, notice.data.nr == SYS_sendto);
     return true;
 }
 
-void trap_answer(const struct trap *trap, int result)
+void trap_close_copy(struct trap *trap)
+{
+    if (trap->copy >= 0)
+        close(trap->copy);
+    trap->copy = -1;
+}
+
+void trap_answer(struct trap *trap, int result)
 {
     struct seccomp_notif_resp response = {trap->id, result < 0 ? 0 : result,
                                           result < 0 ? result : 0, 0};
+    trap_close_copy(trap);
     ioctl(traps_fd, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-void trap_pass(const struct trap *trap)
+void trap_pass(struct trap *trap)
 {
     struct seccomp_notif_resp response = {trap->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    trap_close_copy(trap);
     ioctl(traps_fd, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 

@@ -9,8 +9,12 @@ struct trap {
     uint64_t id;
     pid_t tid;
     enum trapped_call call;
-    uint64_t arguments[5];
-    struct owner *owner; /* for whoever attends to it to fill in */
+    uint64_t arguments[6]; /* a send that dials has the address where connect has it */
+    /* For whoever attends to it to fill in. */
+    struct owner *owner;
+    /* A duplicate of the call's socket, or -1. It is closed before the thread goes on, or the
+     * program's own close would not take the socket out of its epoll sets. */
+    int copy;
 };
 
 /* Takes the descriptor from filter_install. */
@@ -25,11 +29,13 @@ static inline int trap_fd(const struct trap *trap)
     return (int)trap->arguments[0];
 }
 
+void trap_close_copy(struct trap *trap);
+
 /* Ends the call with that result, or negative errno. */
-void trap_answer(const struct trap *trap, int result);
+void trap_answer(struct trap *trap, int result);
 
 /* Has the kernel make the call after all. */
-void trap_pass(const struct trap *trap);
+void trap_pass(struct trap *trap);
 
 /* Whether its thread still waits. */
 bool trap_is_live(const struct trap *trap);

@@ -4,10 +4,10 @@ import argparse
 import resource
 from typing import NamedTuple
 
-from bench import accuracy, control, counts, crowds, throughput
+from bench import accuracy, control, counts, crowds, relay, throughput
 
 PARTS = {"throughput": throughput, "counts": counts, "accuracy": accuracy, "crowds": crowds,
-         "control": control}
+         "control": control, "relay": relay}
 
 
 class Size(NamedTuple):

@@ -5,12 +5,14 @@ import os
 import re
 import socket
 import struct
+import subprocess
 from pathlib import Path
 
 from snag import Daemon
-from support.build import LIBSNAG, SNAG
+from support import engines
+from support.build import SNAG
 from support.ports import claimed_ports, release_ports
-from support.processes import family, start, stop
+from support.processes import family, run, start, stop
 from support.servers import Servers, find_program
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -53,16 +55,16 @@ listen relay
 
 
 class Rig(contextlib.ExitStack):
-    """With `rules`, what it starts is preloaded. With None, there is no snag at all."""
+    """With `rules`, what it starts is under that engine. With None, there is no snag at all."""
 
-    def __init__(self, rules):
+    def __init__(self, rules, engine="shim"):
         super().__init__()
         self.env = {}
         self.callback(release_ports, keep=claimed_ports())
         if rules is not None:
             self.snag = self.enter_context(Daemon(binary=SNAG))
             self.snag.replace(rules)
-            self.env = {"LD_PRELOAD": str(LIBSNAG), "SNAG_SOCKET": self.snag.socket}
+            self.env = engines.variables(engine, self.snag.socket)
         self.servers = self.enter_context(contextlib.closing(Servers(self.env)))
 
     def nginx(self, prefix=ON_SERVER_CORE, threaded=False):
@@ -73,13 +75,27 @@ class Rig(contextlib.ExitStack):
             port=address[1], port2=self.spare_address[1], root=self.servers.root,
             thread="thread_pool idle threads=1;" if threaded else ""))
         command = [find_program("nginx"), "-e", "stderr", "-p", folder, "-c", folder / "conf"]
-        return self.servers.launch("nginx", address, command, prefix=prefix)
+        return self.pinned(self.servers.launch("nginx", address, command, prefix=prefix))
 
     def redis(self):
         address = self.servers.new_address()
         command = ["redis-server", "--bind", address[0], "--port", address[1], "--save", "",
                    "--maxclients", 11000, "--dir", self.servers.new_folder(), "--logfile", "log"]
-        return self.servers.launch("redis", address, command, prefix=ON_SERVER_CORE)
+        return self.pinned(self.servers.launch("redis", address, command, prefix=ON_SERVER_CORE))
+
+    @staticmethod
+    def pinned(server):
+        """A relay shares the server's core, as haproxy does."""
+        for pid in family(server.process.pid)[:-1]:
+            run("taskset", "-pc", CORES[0], pid, check=True)
+        return server
+
+    def proxy(self, server):
+        address = self.servers.new_address()
+        command = [SNAG, "proxy", "--attach", "-q", "--listen", "%s:%d" % address,
+                   "--to", "%s:%d" % server.address]
+        return self.servers.launch("proxy", address, command, prefix=ON_SERVER_CORE,
+                                   stderr=subprocess.DEVNULL)
 
     def haproxy(self, server):
         address, path = self.servers.new_address(), self.servers.new_folder() / "conf"

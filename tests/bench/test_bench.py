@@ -24,7 +24,8 @@ def test_idle_shim_adds_no_system_call():
     assert system_calls_of_loops(MANY_UNMATCHED) == direct
 
 
-@pytest.mark.parametrize("part, rows", [("accuracy", 7), ("crowds", 5), ("control", 7)])
+@pytest.mark.parametrize("part, rows", [("accuracy", 7), ("crowds", 5), ("control", 7),
+                                        ("relay", 16)])
 def test_part_fills_its_tables(part, rows):
     result = run(PYTHON, "-m", "bench.main", part, "--rounds=1", "--scale=0.02", timeout=110,
                  env={"PYTHONPATH": f"{ROOT}/tests:{ROOT}/control/python"})

@@ -19,14 +19,15 @@ ROUNDS_PER_LIFE = 10
 
 class Setup(NamedTuple):
     rules: list | None = None
-    relayed: bool = False
+    engine: str = "shim"
+    front: object = None  # the method of Rig that puts a proxy before a plain server
     threaded: bool = False  # nginx has an idle thread of its own
     crowd: int = 0  # idle connections beside the load
 
 
 def setups(crowd):
     return {
-        "direct again": Setup(), "haproxy": Setup(relayed=True), "no match": Setup(UNMATCHED),
+        "direct again": Setup(), "haproxy": Setup(front=Rig.haproxy), "no match": Setup(UNMATCHED),
         "1,000 rules": Setup(MANY_UNMATCHED), "crowd": Setup(UNMATCHED, crowd=crowd),
         "inspected": Setup(INSPECTING), "set_header": Setup(EDITING),
         "a thread, no snag": Setup(threaded=True),
@@ -69,10 +70,12 @@ WORKLOADS = {
 
 
 def start_setup(stack, serve, setup):
-    rig = stack.enter_context(Rig(setup.rules))
+    rig = stack.enter_context(Rig(setup.rules, setup.engine))
+    if setup.front:
+        return setup.front(rig, serve(stack.enter_context(Rig(None))))
     server = rig.nginx(threaded=True) if setup.threaded else serve(rig)
     rig.hold_idle(server, setup.crowd)
-    return rig.haproxy(server) if setup.relayed else server
+    return server
 
 
 def compare(serve, load, chosen, rounds):

@@ -59,10 +59,11 @@ def send_parts(peer, parts):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_both_streams_of_a_connection(snag, make_link, seed):
+def test_both_streams_of_a_connection(snag, make_link, engine, seed):
     dice = random.Random(seed)
     snag.set_state(seed=seed)
-    link = make_link(["server", "client"][seed % 2], family=FAMILIES[seed % 3])
+    families = FAMILIES if engine == "shim" else FAMILIES[:2]
+    link = make_link(["server", "client"][seed // 3 % 2], family=families[seed % len(families)])
     link.open("delay=1ms")
     sent = {link.client: random_parts(dice, 120), link.server: random_parts(dice, 120)}
 

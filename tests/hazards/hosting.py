@@ -1,8 +1,9 @@
-"""Runs a test's body inside a preloaded process, where it can make any call on either end."""
+"""Runs a test's body inside a process under snag, where it can make any call on either end."""
 
 import errno
 import functools
 import importlib
+import inspect
 import os
 import pickle
 import socket
@@ -13,7 +14,8 @@ import traceback
 from pathlib import Path
 
 from snag import Client
-from support.build import LIBSNAG, PYTHON, ROOT
+from support import engines
+from support.build import PYTHON, ROOT
 from support.ports import listen
 from support.processes import run
 from support.waiting import assert_took, wait_until
@@ -24,20 +26,27 @@ UP = "side=server stream=up delay=150ms"
 NOBODY = 65534
 
 
-def environment(socket_path):
-    return {"LD_PRELOAD": str(LIBSNAG), "SNAG_SOCKET": str(socket_path),
+def environment(socket_path, engine="shim"):
+    return {**engines.variables(engine, socket_path),
             "PYTHONPATH": f"{ROOT}/tests:{ROOT}/control/python"}
 
 
 def in_host(test):
     """The test takes `snag` first. Its other arguments are pickled."""
-    module = "hazards." + Path(test.__code__.co_filename).stem
+    path = Path(test.__code__.co_filename)
 
     @functools.wraps(test)
-    def launch(snag, **arguments):
-        result = run(PYTHON, "-m", "hazards.hosting", module, test.__name__, text=False,
-                     input=pickle.dumps(arguments), env=environment(snag.socket))
+    def launch(snag, engine, **arguments):
+        if "engine" in own.parameters:
+            arguments["engine"] = engine
+        result = run(PYTHON, "-m", "hazards.hosting", f"{path.parent.name}.{path.stem}",
+                     test.__name__, text=False, input=pickle.dumps(arguments),
+                     env=environment(snag.socket, engine))
         assert (result.returncode, result.stdout) == (0, b"passed\n"), result.stderr.decode()
+
+    own = inspect.signature(test)
+    engine = inspect.Parameter("engine", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    launch.__signature__ = own.replace(parameters={**own.parameters, "engine": engine}.values())
     return launch
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from hazards.calls import wait_with
 from hazards.hosting import Background, error_of, in_host, reasons, stopwatch
+from support.engines import engine  # noqa: F401
 from support.ports import listen
 from support.waiting import assert_took, wait_until
 
@@ -152,6 +153,7 @@ def test_redirect_to_another_family_is_reported(snag):
     assert "another address family" in reasons(snag)
 
 
+@pytest.mark.shim_only("the relay carries only TCP")
 @in_host
 def test_unix_dial_is_refused(snag):
     with tempfile.TemporaryDirectory() as folder:

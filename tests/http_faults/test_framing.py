@@ -117,6 +117,7 @@ def test_a_rule_added_in_the_middle_of_a_request(snag, web_server, connect):
     assert [response.body for response in responses] == [b"hello", EDITED]
 
 
+@pytest.mark.shim_only("the relay carries only TCP")
 def test_a_unix_socket(snag, servers):
     server = servers.node("unix")
     snag.add(f"{server.match} {EDIT}")
