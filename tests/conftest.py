@@ -66,7 +66,7 @@ def cli(snag):
 @pytest.fixture
 def engine():
     """The folders of wire tests have each engine in turn: see support/engines.py."""
-    return os.environ.get("TMPENGINE", "shim")
+    return "shim"
 
 
 @pytest.fixture

@@ -7,10 +7,14 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
+/* A sender should feel a receiver that has stopped about as soon as it would without the relay. */
+#define UNSENT_BYTES (256 << 10)
+
 void end_open(struct end *end, int fd, void (*on_ready)(struct watch *watch, uint32_t events))
 {
     *end = (struct end){{fd, on_ready}, .bridge = end->bridge};
     socket_set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
+    socket_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
     loop_watch(&end->watch, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET);
 }
 

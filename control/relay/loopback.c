@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define WINDOW_BYTES (512 << 10) /* enough for loopback; left alone, it would grow to megabytes */
+
 struct place {
     int family;
     struct address host;
@@ -134,6 +136,7 @@ int loopback_join(const struct socket_address *inner)
     struct address host = address_of(inner);
     const struct place *place = address_is_v4(&host) ? &v4 : &v6;
     int fd = open_bound(place, place->pit_port, true);
+    socket_set_option(fd, SOL_SOCKET, SO_RCVBUF, WINDOW_BYTES / 2);
     if (fd < 0 || dial(fd, place->family, &host, address_port(inner)) == -EINPROGRESS)
         return fd;
     close(fd);

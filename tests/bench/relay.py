@@ -1,5 +1,6 @@
 """The relay engine: its rates beside haproxy's, and what a connection costs in time and memory."""
 
+import functools
 import resource
 import statistics
 
@@ -13,13 +14,14 @@ from support.processes import run
 SETUPS = {"haproxy": Setup(front=Rig.haproxy), "relay": Setup(UNMATCHED, "relay"),
           "snag proxy": Setup(UNMATCHED, front=Rig.proxy)}
 SPARE_DESCRIPTORS = 40
+SPAN_S = 0.5  # long enough for the load's own connections not to count
 
 
-def rates(rounds):
+def rates(rounds, span_s):
     table(f"Rate with no rule matching: median of {rounds} rounds (95% interval)",
           "Work", "Set-up", "Share of direct", "Share of haproxy")
     for work, (serve, load, _) in WORKLOADS.items():
-        shares = compare(serve, load, SETUPS, rounds)
+        shares = compare(serve, functools.partial(load, span_s=span_s), SETUPS, rounds)
         for name, own in shares.items():
             row(work, name, ratio(own), ratio([a / b for a, b in zip(own, shares["haproxy"])]))
 
@@ -53,7 +55,7 @@ def growth(rules, count):
 
 
 def measure(size):
-    rates(size.rounds)
+    rates(min(size.rounds, 40), size.scale * SPAN_S)
     connection_costs(min(size.rounds, 20), size.scaled(500))
     table("Memory that the relay adds for idle connections", "Connections", "Per 1,000")
     # The relay has two descriptors for each.

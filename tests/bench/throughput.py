@@ -35,13 +35,13 @@ def setups(crowd):
 
 
 def wrk(path, *options):
-    def load(server):
+    def load(server, span_s=0.05):
         # wrk takes only whole seconds. Once it says that it is running, an interrupt ends it at
         # its next 100 ms tick.
         with start(*ON_LOAD_CORE, "stdbuf", "-oL", "wrk", "-t1", *options, server.url(path),
                    stdout=subprocess.PIPE, text=True) as process:
             process.stdout.readline()
-            time.sleep(0.05)
+            time.sleep(span_s)
             process.send_signal(signal.SIGINT)
             report = process.stdout.read()
         assert "Non-2xx" not in report and "Socket errors" not in report, report
@@ -49,9 +49,9 @@ def wrk(path, *options):
     return load
 
 
-def redis_benchmark(server):
-    report = run(*ON_LOAD_CORE, "redis-benchmark", "-p", server.port, "-t", "get", "-n", 8000,
-                 "--csv", check=True).stdout
+def redis_benchmark(server, span_s=0.05):
+    report = run(*ON_LOAD_CORE, "redis-benchmark", "-p", server.port, "-t", "get", "-n",
+                 round(160_000 * span_s), "--csv", check=True).stdout
     # Its own rate is by a 250 ms clock. The mean latency of its 50 clients is finer.
     return 50 / (float(report.splitlines()[-1].split(",")[2].strip('"')) / 1000)
 

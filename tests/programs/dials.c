@@ -43,7 +43,7 @@ int main(int argc, char **argv)
         AF_INET, htons(strtol(argv[1], NULL, 10)), {htonl(INADDR_LOOPBACK)}, {0}};
     size_t count = strtoul(argv[2], NULL, 10);
     long *times = calloc(count, sizeof *times);
-    CHECK(times);
+    CHECK(times != NULL);
     for (size_t i = 0; i < count; i++) {
         struct timespec began;
         struct timespec ended;
