@@ -2,6 +2,7 @@
 
 #include "control/util/clock.h"
 #include "control/util/memory.h"
+#include "control/util/message.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -54,7 +55,10 @@ bool loop_open(void)
 void loop_watch(struct watch *watch, uint32_t events)
 {
     struct epoll_event event = {events, {.ptr = watch}};
-    must(epoll_ctl(loop.epoll_fd, EPOLL_CTL_ADD, watch->fd, &event) == 0 ? watch : NULL);
+    if (epoll_ctl(loop.epoll_fd, EPOLL_CTL_ADD, watch->fd, &event) != 0) {
+        message("the relay cannot watch a descriptor: %m");
+        exit(EXIT_FAILURE);
+    }
     loop.watched++;
 }
 

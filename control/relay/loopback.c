@@ -6,6 +6,7 @@
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -137,6 +138,8 @@ int loopback_join(const struct socket_address *inner)
     const struct place *place = address_is_v4(&host) ? &v4 : &v6;
     int fd = open_bound(place, place->pit_port, true);
     socket_set_option(fd, SOL_SOCKET, SO_RCVBUF, WINDOW_BYTES / 2);
+    /* The machine's own choice may pace its packets, which on loopback only costs time. */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     if (fd < 0 || dial(fd, place->family, &host, address_port(inner)) == -EINPROGRESS)
         return fd;
     close(fd);

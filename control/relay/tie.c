@@ -57,8 +57,8 @@ static bool read_set(void *copy, uint32_t offset, uint32_t size_bytes)
 
 static bool has_no_daemon(void)
 {
-    uint32_t owner = atomic_load(&state.published_rules->edition.owner);
-    return !owner || (owner & FUTEX_OWNER_DIED);
+    return state.bell.fd < 0 ||
+           (atomic_load(&state.published_rules->edition.owner) & FUTEX_OWNER_DIED);
 }
 
 struct snapshot *tie_snapshot(uint64_t now_ns)

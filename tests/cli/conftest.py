@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cli.serving import HOSTS, Serving, build_go, write_program
+from cli.serving import HOSTS, RUN_OPTIONS, Serving, build_go, write_program
 from support.processes import run
 
 
@@ -18,6 +18,13 @@ def runtime(monkeypatch):
         monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
         monkeypatch.delenv("NO_COLOR", raising=False)
         yield Path(folder)
+
+
+@pytest.fixture(params=[[], ["--relay"]], ids=["shim", "relay"])
+def each_engine(request):
+    RUN_OPTIONS[:] = request.param
+    yield
+    RUN_OPTIONS.clear()
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from support.waiting import wait_until
 
 HOSTS = Path(__file__).parent / "hosts"
 NO_DASHBOARD = ("--dashboard", "off")
+RUN_OPTIONS = []  # what the fixture `each_engine` adds to every `snag run`
 
 
 def echo_server(where):
@@ -41,7 +42,7 @@ def report(*arguments, **options):
 
 
 def run_to_end(*arguments, **options):
-    return processes.run_snag("run", *NO_DASHBOARD, *arguments, **options)
+    return processes.run_snag("run", *RUN_OPTIONS, *NO_DASHBOARD, *arguments, **options)
 
 
 def is_alive(pid):
@@ -57,7 +58,8 @@ class Serving:
     def __init__(self, folder, command, *arguments, binary=SNAG, dashboard=NO_DASHBOARD, **options):
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
             self._log_path = Path(log.name)
-            self.process = processes.start(binary, command, *dashboard, *arguments,
+            self.process = processes.start(binary, command, *RUN_OPTIONS * (command == "run"),
+                                           *dashboard, *arguments,
                                            **{"stdout": log, "stderr": log, **options})
 
     def __enter__(self):

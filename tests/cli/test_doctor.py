@@ -1,4 +1,4 @@
-"""What cannot be preloaded is refused with the reason, by `doctor` and by `run`."""
+"""What cannot be preloaded goes to the relay, or is refused, with the reason."""
 
 import json
 import os
@@ -33,18 +33,32 @@ def diagnose(*command, **options):
 def test_a_dynamic_program_is_accepted(zoo):
     assert run_snag("doctor", zoo / "plain").stdout == (
         f"can be preloaded: {zoo}/plain is dynamically linked with glibc\n")
+    assert diagnose(zoo / "plain")["engine"] == "shim"
     assert run_to_end("-q", zoo / "plain").stdout == "started\n"
 
 
 @pytest.mark.parametrize("name", REASONS)
-def test_refused_with_the_reason(zoo, name):
+def test_doctor_gives_the_reason_and_the_engine(zoo, name):
     verdict, reason = REASONS[name]
-    assert diagnose(zoo / name)["verdict"] == verdict
+    engine = None if verdict == "setuid" and os.geteuid() else "relay"
+    assert diagnose(zoo / name).items() >= {"verdict": verdict, "engine": engine}.items()
     said = run_snag("doctor", zoo / name, status=1).stdout
+    assert f"{zoo / name} " in said and reason in said and "--relay" in said
+
+
+@pytest.mark.parametrize("name", ["static", "static-pie", "go", "musl"])
+def test_run_chooses_the_relay_and_says_so(zoo, name):
+    result = run_to_end(zoo / name)
+    assert f"using the relay: {zoo / name} {REASONS[name][1]}" in result.stderr
+    assert result.stdout == run(zoo / name).stdout
+    assert run_to_end("-q", zoo / name).stderr == ""
+
+
+@pytest.mark.parametrize("name", ["setuid", "setgid", "mips", "riscv"])
+def test_run_refuses_the_others_with_the_reason(zoo, name):
     refused = run_to_end(zoo / name, status=1)
-    for text in (said, refused.stderr):
-        assert f"{zoo / name} " in text and reason in text and "snag proxy --listen" in text
-    assert not refused.stdout
+    assert f"{zoo / name} " in refused.stderr and REASONS[name][1] in refused.stderr
+    assert "--relay" in refused.stderr and not refused.stdout
 
 
 @pytest.mark.parametrize("first_line", [
@@ -141,5 +155,5 @@ def test_force_starts_it_and_warns_that_nothing_attached(zoo):
 
 def test_the_warning_comes_while_the_server_runs(zoo, serve, port):
     server = serve("run", "--force", zoo / "static", port)
-    server.wait_for("no process has attached.*snag proxy")
+    server.wait_for("no process has attached.*--relay")
     assert server.process.poll() is None

@@ -27,7 +27,7 @@ def test_case_36_child_that_cannot_be_preloaded_is_named(zoo, tmp_path, name, ob
         f"all:\n\t@{shell_words(talk(1))}\n\t-@{recipe.format(zoo / name)}\n")
     plain = run("make", "-s", cwd=tmp_path)
     result = run_to_end("--strict", *RULE, "--", "make", "-s", cwd=tmp_path, status=1)
-    assert f"{name} {obstacle}, so it has no faults; put 'snag proxy' in front" in result.stderr
+    assert f"{name} {obstacle}, so it has no faults; use --relay" in result.stderr
     assert result.stdout == plain.stdout
     assert [line for line in result.stderr.splitlines() if not line.startswith(("snag:", " "))
             ] == plain.stderr.splitlines()

@@ -7,9 +7,11 @@ import signal
 
 import pytest
 
-from cli.serving import HOSTS, NO_DASHBOARD, talk
+from cli.serving import HOSTS, NO_DASHBOARD, RUN_OPTIONS, talk
 from support.build import PYTHON, SNAG
 from support.waiting import wait_until
+
+pytestmark = pytest.mark.usefixtures("each_engine")
 
 RUN = (SNAG, "run", *NO_DASHBOARD)
 
@@ -57,7 +59,7 @@ def terminal(start, cleanup):
 def test_the_command_has_the_terminal(terminal):
     script = ("import os; print('foreground', os.tcgetpgrp(0) == os.getpgrp());"
               "print('read', open('/dev/tty').readline())")
-    screen = terminal(*RUN, PYTHON, "-c", script)
+    screen = terminal(*RUN, *RUN_OPTIONS, PYTHON, "-c", script)
     screen.wait_for("foreground True")
     screen.type("typed\n")
     screen.wait_for("read typed")
@@ -65,7 +67,7 @@ def test_the_command_has_the_terminal(terminal):
 
 
 def test_ctrl_c_reaches_the_command_once(terminal):
-    screen = terminal(*RUN, PYTHON, HOSTS / "signals.py")
+    screen = terminal(*RUN, *RUN_OPTIONS, PYTHON, HOSTS / "signals.py")
     screen.wait_for("listening")
     screen.process.send_signal(signal.SIGSTOP)  # or a second SIGINT could merge with the first
     screen.type("\x03")
@@ -77,7 +79,8 @@ def test_ctrl_c_reaches_the_command_once(terminal):
 
 
 def test_ctrl_c_ends_the_run_by_that_signal(terminal):
-    screen = terminal(*RUN, "--rule", "delay=1s", "sh", "-c", "echo started; exec sleep 60")
+    screen = terminal(*RUN, *RUN_OPTIONS, "--rule", "delay=1s", "sh", "-c",
+                      "echo started; exec sleep 60")
     screen.wait_for("started")
     screen.type("\x03")
     assert screen.process.wait(20) == -signal.SIGINT
@@ -85,7 +88,7 @@ def test_ctrl_c_ends_the_run_by_that_signal(terminal):
 
 
 def test_ctrl_c_reaches_a_server_in_another_session(terminal):
-    screen = terminal(*RUN, "setsid", "--fork", "sleep", "60")
+    screen = terminal(*RUN, *RUN_OPTIONS, "setsid", "--fork", "sleep", "60")
     screen.wait_for("staying for")
     screen.type("\x03")
     assert screen.process.wait(20) == 0
@@ -93,7 +96,8 @@ def test_ctrl_c_reaches_a_server_in_another_session(terminal):
 
 def test_ctrl_z_and_fg(terminal):
     screen = terminal("bash", "--norc", "-i", PS1="ready> ", HISTFILE="")
-    screen.type(f"'{SNAG}' run --dashboard off sh -c 'echo $((6*7)); read x; echo got-$x'\n")
+    screen.type(f"'{SNAG}' run {''.join(RUN_OPTIONS)} --dashboard off "
+                "sh -c 'echo $((6*7)); read x; echo got-$x'\n")
     screen.wait_for(r"42\r")
     screen.type("\x1a")
     screen.wait_for(r"(?s)Stopped.*ready> ")
@@ -109,7 +113,7 @@ def test_ctrl_z_and_fg(terminal):
     (["proxy", *NO_DASHBOARD, "--listen", "127.0.0.1:0", "--to", "127.0.0.1:1"], 0),
 ], ids=["run", "daemon", "proxy"])
 def test_closing_the_terminal_ends_it(terminal, default_socket, arguments, status):
-    screen = terminal(SNAG, *arguments)
+    screen = terminal(SNAG, arguments[0], *RUN_OPTIONS * (arguments[0] == "run"), *arguments[1:])
     screen.wait_for("relaying" if arguments[0] == "proxy" else "socket")
     screen.hang_up()
     assert screen.process.wait(20) == status
@@ -119,7 +123,7 @@ def test_closing_the_terminal_ends_it(terminal, default_socket, arguments, statu
 @pytest.mark.parametrize("env, coloured", [
     ({}, True), ({"NO_COLOR": "1"}, False), ({"NO_COLOR": ""}, True), ({"TERM": "dumb"}, False)])
 def test_colour(terminal, env, coloured):
-    screen = terminal(*RUN, "--rule", "side=server delay=1ms", *talk(1), **env)
+    screen = terminal(*RUN, *RUN_OPTIONS, "--rule", "side=server delay=1ms", *talk(1), **env)
     line = screen.wait_for(r"snag: (.*fault rule-1.*)\r")[1]
     assert (line.startswith("\x1b[31m") and line.endswith("\x1b[0m")) == coloured
     assert ("\x1b" in screen.text) == coloured

@@ -18,16 +18,19 @@ from support.build import SNAG
 from support.servers import Servers
 from support.waiting import assert_took, wait_until
 
-every_daemon = pytest.mark.parametrize("running", DAEMONS, indirect=True)
+every_daemon = pytest.mark.parametrize(
+    "running", [f"{name}{option}" for name in DAEMONS for option in ("", " --relay")],
+    indirect=True)
 both_streams = pytest.mark.parametrize("stream", ["down", "up"])
 
 
 class Running:
-    def __init__(self, daemon, servers):
+    def __init__(self, servers, name, *options):
         socket = servers.new_folder() / "snag.sock"
-        self.daemon = daemon
-        self.server = daemon.start(
-            servers, [SNAG, "run", "--quiet", "--socket", socket, "--dashboard", "off", "--"])
+        self.daemon = DAEMONS[name]
+        self.skip = None if options else self.daemon.skip  # the relay reaches every process
+        self.server = self.daemon.start(servers, [SNAG, "run", *options, "--quiet", "--socket",
+                                                  socket, "--dashboard", "off", "--"])
         self.snag = Client(socket)
 
     def add(self, words):
@@ -41,9 +44,9 @@ class Running:
         return time.monotonic() - began
 
     def assert_reported(self, rule):
-        if self.daemon.skip:
+        if self.skip:
             wait_until(lambda: rule.stats()["skipped"], "a skipped fault")
-            assert self.daemon.skip in reasons(self.snag)
+            assert self.skip in reasons(self.snag)
         else:
             assert rule.stats()["skipped"] == 0, reasons(self.snag)
         assert self.snag.stats()["lost_bytes"] == 0
@@ -52,7 +55,7 @@ class Running:
 @pytest.fixture(scope="module")
 def running(request):
     with contextlib.closing(Servers()) as servers:
-        started = Running(DAEMONS[request.param], servers)
+        started = Running(servers, *request.param.split())
         yield started
         processes.stop(started.server.process, signal.SIGTERM)
 

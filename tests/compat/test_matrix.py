@@ -1,4 +1,4 @@
-"""Each server under `snag run`: untouched with no rule, then under each fault.
+"""Each server under each engine: untouched with no rule, then under each fault.
 
 One server lives through all of its tests, so it must also recover from each fault.
 """
@@ -21,19 +21,27 @@ from support.waiting import assert_took
 
 SIZES = {"1kB": 1000, "100kB": 100_000}
 
-every_server = pytest.mark.parametrize("subject", SUBJECTS, indirect=True)
+
+def each_of(names):
+    return pytest.mark.parametrize(
+        "subject", [f"{name}{option}" for name in names for option in ("", " --relay")],
+        indirect=True)
+
+
+every_server = each_of(SUBJECTS)
 both_streams = pytest.mark.parametrize("stream", ["down", "up"])
 
 
 class Subject:
-    def __init__(self, name, servers):
+    def __init__(self, servers, name, *options):
         # A copy, since the user that PostgreSQL runs as may have no way into the checkout.
         folder = unprivileged_folder(servers) if name == "postgresql" else servers.new_folder()
         program = shutil.copy(SNAG, folder)
         shutil.copy(LIBSNAG, folder)
         socket = folder / "snag.sock"
         self.server = SUBJECTS[name](
-            servers, [program, "run", "--quiet", "--socket", socket, "--dashboard", "off", "--"])
+            servers, [program, "run", *options, "--quiet", "--socket", socket, "--dashboard", "off",
+                      "--"])
         self.snag = Client(socket)
 
     def dialogue(self, name):
@@ -48,7 +56,7 @@ class Subject:
 @pytest.fixture(scope="module")
 def subject(request):
     with contextlib.closing(Servers()) as servers:
-        started = Subject(request.param, servers)
+        started = Subject(servers, *request.param.split())
         yield started
         # Only on an orderly end do PostgreSQL and Apache give back their System V objects.
         processes.stop(started.server.process, signal.SIGTERM)
@@ -112,7 +120,7 @@ def test_cut_after(subject, connect, cut, end):
     assert dialogue.payload.startswith(client.data[client.data.index(dialogue.payload[:16]):])
 
 
-@pytest.mark.parametrize("subject", HTTP_SUBJECTS, indirect=True)
+@each_of(HTTP_SUBJECTS)
 def test_http_edits(subject):
     request = subject.server.request
     subject.add("path=/hello replace='/host/patient server/' set_header='X-Snag: yes'")
