@@ -52,10 +52,10 @@ static char *explain_reach(const char *failure, int error)
 
 static char *check_machine(void)
 {
-    if (!loopback_open())
-        return explain("it cannot listen on 127.0.0.1", errno,
-                       "Bring loopback up (ip link set lo up)");
-    if (!loopback_can_look())
+    enum loopback_health health = loopback_open() ? loopback_test() : LOOPBACK_DOWN;
+    if (health == LOOPBACK_DOWN)
+        return explain("it cannot use 127.0.0.1", 0, "Bring loopback up (ip link set lo up)");
+    if (health == LOOPBACK_UNSEEN)
         return explain("the kernel does not describe TCP sockets", 0,
                        "Load the module tcp_diag, and allow netlink sockets");
     char self[16] = "";

@@ -94,10 +94,14 @@ void loopback_close(void)
     }
 }
 
-bool loopback_can_look(void)
+enum loopback_health loopback_test(void)
 {
-    struct socket_address pit = socket_own_address(v4.pit_fd);
-    return loopback_is_held(&pit, socket_cookie(v4.pit_fd, SO_COOKIE));
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool is_aimed = loopback_aim(fd, AF_INET, true) == -EINPROGRESS;
+    struct socket_address inner = socket_own_address(fd);
+    bool is_seen = is_aimed && loopback_is_held(&inner, socket_cookie(fd, SO_COOKIE));
+    close(fd);
+    return is_seen ? LOOPBACK_WORKS : is_aimed ? LOOPBACK_UNSEEN : LOOPBACK_DOWN;
 }
 
 bool loopback_reaches(int fd)

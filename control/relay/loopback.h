@@ -14,8 +14,9 @@
 bool loopback_open(void);
 void loopback_close(void);
 
-/* Whether the kernel answers loopback_is_held. */
-bool loopback_can_look(void);
+/* Tries a dial with a socket of the relay's own. */
+enum loopback_health { LOOPBACK_WORKS, LOOPBACK_DOWN, LOOPBACK_UNSEEN /* by loopback_is_held */ };
+enum loopback_health loopback_test(void);
 
 /* Whether the socket is in the relay's network namespace. */
 bool loopback_reaches(int fd);

@@ -7,6 +7,7 @@
 #include "core/shared/layout.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #define FIRST_PATIENCE_MS 3000
 #define RETRY_NS (50 * NS_PER_MS)
 #define PULSE_NS (250 * NS_PER_MS)
+#define TRIM_BYTES (256 << 10)
 
 enum { RULES_FILE, BOARD_FILE, BELL_FILE, FILES };
 
@@ -32,12 +34,14 @@ static struct {
     struct watch call; /* to the daemon, while its answer is awaited */
     uint64_t asked_ns;
     struct alarm pulse;
+    size_t most_bytes; /* that were in use since the heap was last trimmed */
 } state = {.bell = {-1, NULL}, .call = {-1, NULL}};
 
 static void *take(size_t size)
 {
     void *memory = malloc(size);
     tie.bytes_in_use += memory ? size : 0;
+    state.most_bytes = greatest(state.most_bytes, tie.bytes_in_use);
     return memory;
 }
 
@@ -178,6 +182,14 @@ static bool call_daemon(void)
     return false;
 }
 
+static void give_memory_back(void)
+{
+    if (state.most_bytes < 4 * tie.bytes_in_use + TRIM_BYTES)
+        return;
+    malloc_trim(0);
+    state.most_bytes = tie.bytes_in_use;
+}
+
 /* A daemon that is killed or stopped rings no bell. */
 static void take_pulse(struct alarm *alarm)
 {
@@ -189,6 +201,8 @@ static void take_pulse(struct alarm *alarm)
     if (state.is_news) {
         state.is_news = false;
         state.duties.on_rules();
+    } else {
+        give_memory_back();
     }
 }
 

@@ -1,6 +1,5 @@
 """Each test has a runtime folder of its own, so that the default socket is nobody else's."""
 
-import os
 import shutil
 import struct
 import tempfile
@@ -8,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from cli.serving import HOSTS, RUN_OPTIONS, Serving, build_go, write_program
+from cli.serving import HOSTS, RUN_OPTIONS, Serving, write_program
+from support import servers
+from support.go import THIRTY_TWO_BIT, build_go
 from support.processes import run
 
 
@@ -41,7 +42,8 @@ def serve(cleanup, runtime):
 
 @pytest.fixture(scope="session")
 def go_server(tmp_path_factory):
-    return build_go(HOSTS / "server.go", tmp_path_factory.mktemp("go") / "go-server")
+    return build_go(servers.HOSTS / "go_server.go", tmp_path_factory.mktemp("go") / "go-server",
+                    CGO_ENABLED="1")
 
 
 def with_header(image, elf_class, byte_order, machine):
@@ -64,6 +66,5 @@ def zoo(tmp_path_factory, go_server):
     shutil.copy(go_server, folder / "go-dynamic")
     (folder / "empty.go").write_text("package main\nfunc main() {}\n")
     build_go(folder / "empty.go", folder / "go")
-    build_go(folder / "empty.go", folder / "32-bit", CGO_ENABLED="0",
-             GOARCH="386" if os.uname().machine == "x86_64" else "arm")
+    build_go(folder / "empty.go", folder / "32-bit", **THIRTY_TWO_BIT)
     return folder

@@ -24,13 +24,6 @@ def talk(times):
     return [PYTHON, HOSTS / "talk.py", times]
 
 
-def build_go(source, binary, **env):
-    """Stripped. It is dynamically linked if it imports `net`, and otherwise static."""
-    processes.run("go", "build", "-ldflags=-s -w", "-o", binary, source, check=True, timeout=300,
-                  env={"CGO_ENABLED": "1", "GOPROXY": "off", "GOCACHE": f"{binary}.cache", **env})
-    return binary
-
-
 def write_program(path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     path.chmod(0o755)

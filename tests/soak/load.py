@@ -67,7 +67,7 @@ def next_event(parser, sock):
     return event
 
 
-def nginx_exchanges(sock, draw):
+def http_exchanges(sock, draw):
     """Yields the size of each download, until the server announces a close."""
     parser = h11.Connection(h11.CLIENT)
     while True:
@@ -88,7 +88,7 @@ def nginx_exchanges(sock, draw):
         parser.start_next_cycle()
 
 
-EXCHANGES = {"nginx": nginx_exchanges, "redis": redis_exchanges}
+EXCHANGES = {"nginx": http_exchanges, "go": http_exchanges, "redis": redis_exchanges}
 
 
 def run_client(name, address, source, deadline, draw):

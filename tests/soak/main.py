@@ -1,6 +1,6 @@
-"""Loads preloaded nginx and Redis while the rules change 50 times a second.
+"""Loads preloaded nginx and Redis, and relayed Go, while the rules change 50 times a second.
 
-Fails on a crash, a wrong byte, or growth in the descriptors or memory of a host or the daemon.
+Fails on a crash, a wrong byte, or growth in the descriptors or memory of any process.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from snag import Daemon, SnagError
 from soak.churn import churn
 from soak.load import SoakFailure, run_load
 from soak.usage import deaths, growth, survey
+from support import engines
 from support.build import SNAG
 from support.dialogue import Dialogue, converse, redis_command
 from support.peer import Peer
@@ -30,9 +31,10 @@ class Soak:
     def __init__(self, snag, servers, seed):
         self.snag, self.draw = snag, random.Random(seed)
         self.redis = servers.redis()
-        self.hosts = [servers.nginx(workers=2, backend=False), self.redis]
+        self.hosts = [servers.nginx(workers=2, backend=False), self.redis,
+                      servers.go(busy=True, env=engines.variables("relay", snag.socket))]
         self.processes = {"daemon": snag.process, **{h.name: h.process for h in self.hosts}}
-        wait_until(lambda: len(survey(self.processes)) == 5, "nginx's two workers")
+        wait_until(lambda: len(survey(self.processes)) == 8, "nginx's two workers")
         self.at_start = survey(self.processes)
         self.totals = collections.Counter()
 
@@ -67,11 +69,11 @@ class Soak:
     def run(self, duration_s):
         """The first round warms up: the last is compared with it."""
         surveys = []
-        print("round  process         descriptors  mappings  memory (KiB)")
+        print("round  process            descriptors  mappings  memory (KiB)")
         for number in range(1, ROUNDS + 1):
             surveys.append(self.run_round(duration_s / ROUNDS))
             for name, usage in surveys[-1].items():
-                print("{:5}  {:14}  {:11}  {:8}  {:12}".format(number, name, *usage), flush=True)
+                print("{:5}  {:17}  {:11}  {:8}  {:12}".format(number, name, *usage), flush=True)
         self.totals["faults"] = self.snag.stats()["faults"]
         print("{seconds:.0f} s, {changes} rule changes, {faults} faults, {connections} "
               "connections, {cuts} cuts, {answers} answers, {bytes} bytes".format_map(self.totals))

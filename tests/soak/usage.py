@@ -27,9 +27,15 @@ def usage_of(pid):
                  len((folder / "maps").read_text().splitlines()), sum(map(int, sizes)))
 
 
+def role_of(pid):
+    """For the two processes that stand above a relayed program."""
+    return {"run": "snag run", "_keeper": "relay"}.get(
+        (Path(f"/proc/{pid}/cmdline").read_text() + "\0").split("\0")[1])
+
+
 def survey(processes):
     """The usage of each named process that lives, and of its descendants, by name and pid."""
-    return {f"{name} {pid}": usage_of(pid) for name, process in processes.items()
+    return {f"{role_of(pid) or name} {pid}": usage_of(pid) for name, process in processes.items()
             if process.poll() is None for pid in family(process.pid)}
 
 

@@ -10,6 +10,7 @@ from subprocess import Popen
 
 from support import processes
 from support.build import NODE, PYTHON
+from support.go import build_go
 from support.ports import dial, free_port
 from support.site import write_site
 from support.waiting import wait_for_listener
@@ -188,6 +189,13 @@ class Servers:
         command = ["redis-server", *where, "--protected-mode", "no", "--save", "",
                    "--dir", self.new_folder(), "--loglevel", "warning"]
         return self.launch("redis", address, command, **options)
+
+    def go(self, family="ipv4", busy=False, build=None, **options):
+        """A static server of the document root. `build` has more variables for the compiler."""
+        address = self.new_address(family)
+        binary = build_go(HOSTS / "go_server.go", self.new_folder() / "go-server", **build or {})
+        command = [binary, authority(address), self.root, *["busy"] * busy]
+        return self.launch("go", address, command, **options)
 
     def _script(self, name, command, family, options):
         address = self.new_address(family)
