@@ -26,6 +26,8 @@ struct bridge {
         uint64_t next_ns; /* when to look at the program's own socket again */
         uint64_t pause_ns;
         bool has_copied_options;
+        enum { FIN_UNSEEN, FIN_IN_DOUBT, FIN_JUDGED } fin;
+        uint64_t doubt_ends_ns;
         uint64_t closed_ns; /* when it was found closed, or 0 */
     } review;
     struct connection_slot *slot;

@@ -1,6 +1,7 @@
 #include "control/relay/carry.h"
 
 #include "control/relay/finish.h"
+#include "control/relay/review.h"
 #include "control/relay/tie.h"
 
 #define READ_BYTES (256 << 10)
@@ -113,6 +114,7 @@ static void advance(struct bridge *bridge)
     bool goes_on[DIRECTIONS];
     for (int direction = UP; direction >= DOWN; direction--)
         goes_on[direction] = take_in(bridge, direction);
+    review_note_fin(bridge);
 
     uint64_t next_ns = NEVER;
     if (bridge->flow) {

@@ -159,6 +159,11 @@ bool finish_advance(struct bridge *bridge, uint64_t *next_ns)
 {
     const struct end *near = bridge_near(bridge);
     const struct end *far = bridge_far(bridge);
+    uint64_t doubt_ns = review_fin(bridge);
+    if (doubt_ns != NEVER) {
+        *next_ns = least(*next_ns, doubt_ns);
+        return false;
+    }
     if (program_ended_ns)
         *next_ns = least(*next_ns, drain(bridge, *next_ns != NEVER));
     for (int direction = UP; direction >= DOWN; direction--)
@@ -181,8 +186,6 @@ bool finish_advance(struct bridge *bridge, uint64_t *next_ns)
         return false;
     if (!far->fin_sent)
         scope_report(&bridge->plan.scope, EVENT_NOTICE, NULL, NOTICE_ORPHANED);
-    else if (held_bytes(bridge, !bridge->out)) /* the kernel resets a close with unread input */
-        end_reset(bridge_far(bridge));
     return true;
 }
 

@@ -3,16 +3,26 @@
 #include "control/daemon/reach.h"
 #include "control/relay/sockets.h"
 
+#include <errno.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* Most connections have ended by then, and keep-alives cannot have begun. */
 #define OPTIONS_NS (NS_PER_S / 2)
 #define FIRST_PAUSE_NS (2 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (2 * NS_PER_S)
+/* A close sends its FIN a moment before the kernel shows the socket as closed. */
+#define DOUBT_NS (2 * NS_PER_MS)
+
+/* A duplicate of the socket if its first process has it where it got it, or a negative errno. */
+static int take_socket(const struct bridge *bridge)
+{
+    return reach_socket_at(bridge->owner->pidfd.fd, bridge->facade->fd, bridge->facade->cookie);
+}
 
 static void copy_options(struct bridge *bridge)
 {
-    int copy = reach_socket_at(bridge->owner->pidfd.fd, bridge->facade->fd, bridge->facade->cookie);
+    int copy = take_socket(bridge);
     if (copy < 0)
         return;
     socket_copy_outer_options(copy, bridge_far(bridge)->watch.fd);
@@ -27,6 +37,47 @@ bool review_finds_closed(struct bridge *bridge)
         (bridge->facade ? !facade_is_held(bridge->facade) : bridge_far(bridge)->has_hung_up))
         bridge->review.closed_ns = bridge_now_ns(bridge);
     return bridge->review.closed_ns != 0;
+}
+
+static bool holds_input(struct bridge *bridge)
+{
+    enum direction in = !bridge->out;
+    if (!bridge->flow || flow_sender(bridge->flow, in) == SENDER_IGNORED)
+        return false;
+    int unread_bytes = 0;
+    ioctl(bridge_far(bridge)->watch.fd, FIONREAD, &unread_bytes);
+    return unread_bytes || flow_held_bytes(bridge->flow, in);
+}
+
+void review_note_fin(struct bridge *bridge)
+{
+    __auto_type review = &bridge->review;
+    struct end *near = bridge_near(bridge);
+    if (review->fin != FIN_UNSEEN || !near->is_read_out || !bridge->facade)
+        return;
+    review->fin = FIN_JUDGED;
+    if (end_is_gone(near) || !holds_input(bridge))
+        return;
+    int copy = take_socket(bridge);
+    if (copy >= 0) {
+        close(copy);
+        return;
+    }
+    review->fin = FIN_IN_DOUBT;
+    review->doubt_ends_ns = bridge_now_ns(bridge) + DOUBT_NS;
+}
+
+uint64_t review_fin(struct bridge *bridge)
+{
+    __auto_type review = &bridge->review;
+    if (review->fin != FIN_IN_DOUBT)
+        return NEVER;
+    if (review_finds_closed(bridge))
+        bridge_near(bridge)->error = ECONNRESET;
+    else if (bridge_now_ns(bridge) < review->doubt_ends_ns)
+        return review->doubt_ends_ns;
+    review->fin = FIN_JUDGED;
+    return NEVER;
 }
 
 static uint64_t look_for_close(struct bridge *bridge)

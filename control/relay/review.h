@@ -7,8 +7,14 @@
 /* Looks now, and sets `review.closed_ns` if the program has closed the socket. */
 bool review_finds_closed(struct bridge *bridge);
 
-/* Does that from time to time, and copies the options that the program set after the opening.
- * Returns when to call again, or NEVER. */
+/* A close with unread input is a reset, and input that the relay still holds is unread.
+ * So these fail the near end if its FIN came of such a close. Call the first before more input is
+ * sent. The second returns when to call it again, or NEVER, and until then the FIN must wait. */
+void review_note_fin(struct bridge *bridge);
+uint64_t review_fin(struct bridge *bridge);
+
+/* Looks for a close from time to time, and copies the options that the program set after the
+ * opening. Returns when to call again, or NEVER. */
 uint64_t review_advance(struct bridge *bridge);
 
 #endif

@@ -92,7 +92,7 @@ class Performance:
 
     def clear_up(self, root):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            for pid in processes.family(root.pid)[1:]:
+            for pid in processes.family(root.pid):
                 os.kill(pid, signal.SIGKILL)
         processes.stop(root)
 

@@ -10,10 +10,12 @@ from support.build import LIBSNAG
 SEEDS_PER_TEST = 50
 
 
-@pytest.mark.parametrize("first", range(0, 600, SEEDS_PER_TEST))
-def test_programs_do_not_differ(snag, first):
+@pytest.mark.parametrize("engine, first", [
+    (engine, first) for engine, count in [("shim", 600), ("relay", 200)]
+    for first in range(0, count, SEEDS_PER_TEST)])
+def test_programs_do_not_differ(snag, engine, first):
     for seed in range(first, first + SEEDS_PER_TEST):
-        assert find_difference(snag, seed) is None
+        assert find_difference(snag, seed, engine) is None
 
 
 @pytest.mark.parametrize("rule", ["corrupt=1%", "stream=up corrupt=1%", "cut=close cut_after=9B"])

@@ -9,6 +9,7 @@ import pytest
 
 from hazards.hosting import (DELAY_S, UP, Background, error_of, fork, in_host, pair, receive,
                              wait_for_state)
+from support.engines import engine  # noqa: F401
 from support.site import noise
 
 DATA = noise(1060)

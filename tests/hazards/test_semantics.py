@@ -134,6 +134,7 @@ def test_timeout_ends_the_wait_for_the_low_water_mark(snag):
 
 @pytest.mark.parametrize("rule", [DOWN, UP, BOTH])
 @pytest.mark.parametrize("wait_s", [0, 2 * DELAY_S])
+@pytest.mark.parametrize("engine", ["shim", "relay"])
 @in_host
 def test_case_37_close_with_unread_input_is_a_reset(snag, rule, wait_s):
     near, far = pair()
@@ -277,6 +278,7 @@ def test_case_38_held_bytes_go_before_kernel_tls_begins(snag):
 
 
 @pytest.mark.parametrize("call", ["sendto", "sendmsg"])
+@pytest.mark.parametrize("engine", ["shim", "relay"])
 @in_host
 def test_case_39_fast_open_is_a_dial(snag, call):
     def send(sock):
@@ -298,6 +300,7 @@ def test_case_39_fast_open_is_a_dial(snag, call):
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+@pytest.mark.parametrize("engine", ["shim", "relay"])
 @in_host
 def test_case_39_held_dial_has_its_local_address(snag, host):
     listener = listen((host, 0))

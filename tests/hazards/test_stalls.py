@@ -8,6 +8,7 @@ import time
 
 from hazards.calls import libc
 from hazards.hosting import Background, error_of, in_host, pair, receive, stopwatch
+from support.engines import engine  # noqa: F401
 from support.waiting import assert_took
 
 PR_SET_PTRACER = 0x59616D61

@@ -9,6 +9,7 @@ import json
 import pytest
 
 from rules.checking import model
+from support.engines import engine  # noqa: F401
 from support.link import Link
 from support.peer import EOF, RESET, Peer
 from support.ports import listen
