@@ -28,6 +28,7 @@ static void the_first_is_the_earliest_under_any_changes(void **state)
     (void)state;
     static struct timer all[TIMERS];
     uint64_t due_ns[TIMERS];
+    size_t taken_bytes = fake_bytes_taken;
     struct timers timers = {.runtime = &fake_runtime};
     memset(due_ns, 0xff, sizeof due_ns);
     for (int turn = 0; turn < 20000; turn++) {
@@ -42,7 +43,7 @@ static void the_first_is_the_earliest_under_any_changes(void **state)
         assert_int_equal(first.timer ? due_ns[first.timer - all] : NEVER, earliest_ns);
     }
     timers_clear(&timers);
-    assert_int_equal(fake_bytes_taken, 0);
+    assert_int_equal(fake_bytes_taken, taken_bytes);
 }
 
 int main(void)
