@@ -23,8 +23,12 @@ def snag(dashboard_address):
 
 
 @pytest.fixture
-def page(browser, snag, dashboard_address):
+def page(request, browser, snag, dashboard_address):
     """The open dashboard. The test fails if the page throws or breaks its security policy."""
+    # The banner that no program is attached would go at some later tick, and the page would move
+    # under a click.
+    for server in {"node", "nginx", "redis", "python_server"} & set(request.fixturenames):
+        request.getfixturevalue(server)
     opened = Page(browser, f"http://{dashboard_address}")
     opened.emulate()
     opened.open()
