@@ -22,7 +22,7 @@ static const char *const advice[] = {
     [VERDICT_STATIC... VERDICT_MUSL] = "snag runs it under the relay by itself, as with --relay",
     [VERDICT_SETUID] = "run snag as root, with --relay; or put a port in front of it: snag proxy "
                        "--listen HOST:PORT --to HOST:PORT",
-    [VERDICT_ARCHITECTURE] = "use --relay, which takes 32-bit x86 and emulated programs",
+    [VERDICT_ARCHITECTURE] = "use --relay, which takes 32-bit and emulated programs",
     [VERDICT_ENVIRONMENT] = "use --relay, or put env first: env ... snag run -- CMD",
 };
 

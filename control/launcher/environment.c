@@ -1,10 +1,12 @@
 #include "control/launcher/launcher.h"
 
+#include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 #include "core/shared/attach.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +67,15 @@ static char *asan_variable(void)
     return text_printf("ASAN_OPTIONS=" ASAN_ANY_ORDER "%s%s", *options ? ":" : "", options);
 }
 
+/* `go test` does not run a test that has passed before, unless GODEBUG differs. Go ignores a
+ * setting there that it does not know. */
+static char *go_variable(void)
+{
+    const char *settings = inherited("GODEBUG");
+    return text_printf("GODEBUG=%s%ssnagrun=%" PRIu64, settings, *settings ? "," : "",
+                       clock_now_ns());
+}
+
 char **launcher_variables(const char *library, const char *socket_path)
 {
     char *variables[4] = {0};
@@ -72,8 +83,7 @@ char **launcher_variables(const char *library, const char *socket_path)
     if (library || *inherited("LD_PRELOAD"))
         variables[count++] = preload_variable(library);
     variables[count++] = text_printf(ENV_SOCKET "=%s", socket_path);
-    if (library)
-        variables[count] = asan_variable();
+    variables[count] = library ? asan_variable() : go_variable();
     return memcpy(allocate(1, sizeof variables), variables, sizeof variables);
 }
 

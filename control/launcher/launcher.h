@@ -18,8 +18,8 @@ const char *launcher_own_file(void);
  * a program built with ASan is told to accept the order. For launcher_free. */
 char **launcher_variables(const char *library, const char *socket_path);
 
-/* This process's environment, with those variables put over it. With no `library`, it gets the
- * socket alone, and loses any libsnag.so. For execve, and then launcher_free. */
+/* This process's environment, with those variables put over it. With no `library`, it is for the
+ * relay, and loses any libsnag.so. For execve, and then launcher_free. */
 char **launcher_environment(const char *library, const char *socket_path);
 
 void launcher_free(char **strings);

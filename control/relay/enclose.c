@@ -26,8 +26,7 @@ static char *explain(const char *missing, int error, const char *remedy)
 static char *explain_filter(int error)
 {
     if (error == ENOEXEC)
-        return explain("it does not know this processor's system calls", 0,
-                       "Use x86-64, ARM64 or RISC-V");
+        return explain("it does not know this processor's system calls", 0, "Use x86-64 or ARM64");
     if (error == EINVAL)
         return explain("the kernel lacks seccomp's WAIT_KILLABLE_RECV", 0,
                        "Use Linux 5.19 or later");

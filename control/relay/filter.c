@@ -16,8 +16,6 @@
 #define OWN_MACHINE AUDIT_ARCH_X86_64
 #elif defined(__aarch64__)
 #define OWN_MACHINE AUDIT_ARCH_AARCH64
-#elif defined(__riscv) && __riscv_xlen == 64
-#define OWN_MACHINE AUDIT_ARCH_RISCV64
 #else
 #define OWN_MACHINE 0
 #endif
@@ -34,6 +32,7 @@ struct condition {
 #define HAS(argument, flag) {argument, flag, flag}
 #define OWN(name, call, ...) {OWN_MACHINE, SYS_##name, call, 0, {__VA_ARGS__}}
 #define X86_32(number, call, ...) {AUDIT_ARCH_I386, number, call, 0, {__VA_ARGS__}}
+#define ARM_32(number, call, ...) {AUDIT_ARCH_ARM, number, call, 0, {__VA_ARGS__}}
 #define SOCKETCALL(name, call, count) {AUDIT_ARCH_I386, 102, call, count, {IS(0, SYS_##name)}}
 #define ANY {0}
 
@@ -69,6 +68,14 @@ static const struct row {
     SOCKETCALL(GETSOCKNAME, CALL_OWN_NAME, 3),
     SOCKETCALL(GETPEERNAME, CALL_PEER_NAME, 3),
     SOCKETCALL(GETSOCKOPT, CALL_SOCKET_ERROR, 5),
+#elif defined(__aarch64__)
+    ARM_32(283, CALL_CONNECT, ANY),
+    ARM_32(284, CALL_LISTEN, ANY),
+    ARM_32(285, CALL_ACCEPT, ANY),
+    ARM_32(286, CALL_OWN_NAME, ANY),
+    ARM_32(287, CALL_PEER_NAME, ANY),
+    ARM_32(295, CALL_SOCKET_ERROR, IS(1, SOL_SOCKET), IS(2, SO_ERROR)),
+    ARM_32(366, CALL_ACCEPT4, ANY),
 #endif
 };
 /* clang-format on */

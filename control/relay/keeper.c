@@ -4,7 +4,6 @@
 #include "control/relay/enclose.h"
 #include "control/relay/owner.h"
 #include "control/relay/relay.h"
-#include "control/relay/sockets.h"
 #include "control/relay/supervisor.h"
 #include "control/relay/unix_use.h"
 #include "control/util/inherited.h"
@@ -59,15 +58,9 @@ static void on_parent_gone(struct watch *watch, uint32_t events)
 
 static void tell_if_connection(int fd)
 {
-    int family = socket_option(fd, SOL_SOCKET, SO_DOMAIN);
-    struct sockaddr peer;
-    const struct owner *command = owner_of_thread(keeper.command_pid);
-    if (command && (family == AF_INET || family == AF_INET6) &&
-        socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
-        getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0)
-        owner_notice(
-            command,
-            "the process inherits a connection that is open already, which the relay cannot carry");
+    struct owner *command = owner_of_thread(keeper.command_pid);
+    if (command)
+        owner_notice_stray(command, fd);
 }
 
 static int start_command(const void *command)

@@ -1,6 +1,7 @@
 #include "control/relay/owner.h"
 
 #include "control/daemon/reach.h"
+#include "control/relay/sockets.h"
 #include "control/relay/tie.h"
 #include "control/util/memory.h"
 #include "control/util/proc.h"
@@ -215,4 +216,17 @@ void owner_lapse(struct owner *owner, const char *reason)
 void owner_notice(const struct owner *owner, const char *reason)
 {
     post(owner, EVENT_NOTICE, reason);
+}
+
+void owner_notice_stray(struct owner *owner, int copy)
+{
+    struct socket_address peer = {.size = sizeof peer.storage};
+    if (owner->has_stray || owner->lapse || getpeername(copy, &peer.any, &peer.size) != 0 ||
+        (peer.any.sa_family != AF_INET && peer.any.sa_family != AF_INET6) ||
+        socket_option(copy, SOL_SOCKET, SO_TYPE) != SOCK_STREAM)
+        return;
+    owner->has_stray = true;
+    owner_notice(
+        owner,
+        "the process has a connection that was opened outside the relay, which has no faults");
 }

@@ -12,8 +12,9 @@ struct owner {
     struct watch pidfd;  /* closed once the process has ended */
     unsigned references; /* one for its life, and one for each user */
     const char *lapse;   /* the last that was reported */
-    uint64_t image_at;   /* where the kernel put the random bytes of its last exec */
-    uint8_t image[16];   /* those bytes */
+    bool has_stray;
+    uint64_t image_at; /* where the kernel put the random bytes of its last exec */
+    uint8_t image[16]; /* those bytes */
     struct owner *next;
 };
 
@@ -35,6 +36,10 @@ int owner_take(const struct owner *owner, pid_t tid, int fd);
 /* Reports, once, that connections of the process have no faults. `reason` is a constant. */
 void owner_lapse(struct owner *owner, const char *reason);
 void owner_notice(const struct owner *owner, const char *reason);
+
+/* For a descriptor of the process's that has no facade: says so, once, if it is a TCP connection.
+ */
+void owner_notice_stray(struct owner *owner, int copy);
 
 /* Lists them all on a new board. */
 void owners_join_board(void);

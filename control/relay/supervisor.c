@@ -16,6 +16,7 @@ static void tell_address(struct trap *trap)
     const struct facade *facade = facade_find(socket_cookie(trap->copy, SO_COOKIE));
     struct sockaddr peer;
     if (!facade) {
+        owner_notice_stray(trap->owner, trap->copy);
         trap_pass(trap);
     } else if (trap->call == CALL_OWN_NAME) {
         trap_answer(trap, trap_write(trap, 1, &facade->local.any, facade->local.size));

@@ -145,7 +145,16 @@ def test_io_uring_is_reported(snag):
 def test_an_inherited_connection_is_reported():
     near, far = pair()
     with near, far:
-        assert "inherits a connection" in run_to_end("--relay", "true", stdin=near).stderr
+        assert "opened outside the relay" in run_to_end("--relay", "true", stdin=near).stderr
+
+
+def test_a_connection_that_is_passed_in_is_reported():
+    (near, far), (ours, theirs) = pair(), socket.socketpair()
+    with near, far, ours, theirs:
+        socket.send_fds(ours, [b"x"], [near.fileno()])
+        script = "from socket import *; socket(fileno=recv_fds(socket(fileno=0), 1, 1)[1][0])"
+        result = run_to_end("--relay", PYTHON, "-c", script, stdin=theirs)
+    assert "opened outside the relay" in result.stderr
 
 
 @in_host

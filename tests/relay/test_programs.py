@@ -19,7 +19,7 @@ from support.waiting import assert_took, wait_for_listener, wait_until
 
 CLIENT = Path(__file__).parent / "hosts/client"
 SERVER = Path(__file__).parents[1] / "support/hosts/go_server.go"
-GO_TEST = ["go", "test", "-vet=off", "-count=1", "-v", "./..."]
+GO_TEST = ["go", "test", "-vet=off", "-v", "./..."]
 each_size = pytest.mark.parametrize("build", [{}, go.THIRTY_TWO_BIT], ids=["64-bit", "32-bit"])
 
 
@@ -83,10 +83,11 @@ def test_static_and_musl_programs(serve, tmp_path, connect, port, compiler):
     assert running.process.wait(20) == 0
 
 
-def test_go_test():
-    result = run_to_end("--relay", "--strict", "--rule", "side=client cut=reset times=1", "--",
-                        *GO_TEST, cwd=CLIENT, env=go.ENVIRONMENT, timeout=110)
-    assert "connection reset by peer" in result.stdout
+def test_go_test_runs_its_tests_each_time_though_they_have_passed():
+    for _ in range(2):
+        result = run_to_end("--relay", "--strict", "--rule", "side=client cut=reset times=1", "--",
+                            *GO_TEST, cwd=CLIENT, env=go.ENVIRONMENT, timeout=110)
+        assert "connection reset by peer" in result.stdout
 
 
 def test_hunt_finds_a_bug_through_go_test_and_it_replays(tmp_path, monkeypatch):
