@@ -36,6 +36,8 @@ struct flow *bridge_flow(struct bridge *bridge)
     if (!bridge->flow) {
         bridge->flow = must(malloc(sizeof *bridge->flow));
         flow_open(bridge->flow, &bridge->plan, bridge->has_traffic);
+        if (bridge_near(bridge)->is_read_out && !bridge_far(bridge)->fin_sent)
+            flow_offer_end(bridge->flow, bridge->out);
     }
     return bridge->flow;
 }

@@ -73,6 +73,12 @@ static struct owner *add_owner(pid_t pid, int pidfd)
     return owners = owner;
 }
 
+struct owner *owner_of_nobody(void)
+{
+    static struct owner nobody;
+    return &nobody;
+}
+
 struct owner *owner_of_proxy(void)
 {
     struct owner *owner = add_owner(getpid(), -1);

@@ -21,6 +21,9 @@ struct owner {
 /* The relay itself. */
 struct owner *owner_of_proxy(void);
 
+/* Stands for a process that cannot be opened, in a report. */
+struct owner *owner_of_nobody(void);
+
 /* The process of that thread, or NULL if it has gone or cannot be opened. */
 struct owner *owner_of_thread(pid_t tid);
 

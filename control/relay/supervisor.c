@@ -81,6 +81,8 @@ static const char *attend(struct trap *trap)
         trap_pass(trap);
         return NULL;
     }
+    if (copy == -EMFILE)
+        return REASON_NO_DESCRIPTORS;
     if (copy < 0)
         return copy == -ESRCH ? "the main thread has ended, after which the relay needs Linux 6.9: "
                                 "the process has no more faults"
@@ -117,6 +119,8 @@ static void on_trap(struct watch *watch, uint32_t events)
     }
     trap.owner = owner_of_thread(trap.tid);
     if (!trap.owner) {
+        if (trap_is_live(&trap))
+            owner_lapse(owner_of_nobody(), REASON_NO_DESCRIPTORS);
         trap_pass(&trap);
         return;
     }

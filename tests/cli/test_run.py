@@ -66,7 +66,8 @@ def test_descriptors_are_as_without_snag(prelude):
         return processes.run("sh", "-c", prelude + 'exec "$@"', "sh", *prefix, "ls",
                              "/proc/self/fd").stdout
 
-    assert descriptors(SNAG, "run", *RUN_OPTIONS, "--dashboard", "127.0.0.1:0", "--") == descriptors()
+    prefix = [SNAG, "run", *RUN_OPTIONS, "--dashboard", "127.0.0.1:0", "--"]
+    assert descriptors(*prefix) == descriptors()
 
 
 @pytest.mark.parametrize("option", ["--default-signal", "--ignore-signal=CHLD,HUP,PIPE",
@@ -248,8 +249,8 @@ def test_a_blocked_stderr_stops_neither_faults_nor_commands(start, connect, port
         while True:
             os.write(writer, b"\n" * 4096)
     os.set_blocking(writer, True)
-    run = start(SNAG, "run", *RUN_OPTIONS, *NO_DASHBOARD, "--rule", "delay=100ms", *echo_server(port),
-                stderr=writer)
+    run = start(SNAG, "run", *RUN_OPTIONS, *NO_DASHBOARD, "--rule", "delay=100ms",
+                *echo_server(port), stderr=writer)
     os.close(writer)
     wait_for_listener(port, run)
 

@@ -32,7 +32,8 @@ def supervise():
     """Installs a filter with a listener, which stays open."""
     code = c.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, seccomp.ALLOW))
     checked(libc.prctl(38, 1, 0, 0, 0))
-    listener = libc.syscall(seccomp.NUMBERS["seccomp"], 1, 8, struct.pack("HP", 1, c.addressof(code)))
+    program = struct.pack("HP", 1, c.addressof(code))
+    listener = libc.syscall(seccomp.NUMBERS["seccomp"], 1, 8, program)
     os.dup2(checked(listener), 99)
 
 
@@ -110,8 +111,8 @@ def test_a_dial_from_another_network_namespace_is_reported():
 def test_a_process_that_is_not_dumpable_is_reported(plain_servers):
     folder = unprivileged_folder(plain_servers)
     script = ("import ctypes, socket; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0);"
-              "l = socket.create_server(('127.0.0.1', 0)); socket.create_connection(l.getsockname());"
-              "l.accept(); print('talked')")
+              "l = socket.create_server(('127.0.0.1', 0));"
+              "socket.create_connection(l.getsockname()); l.accept(); print('talked')")
     result = run(shutil.copy(SNAG, folder), "run", "--relay", "--strict", *SLOW, "--socket",
                  folder / "s", "--dashboard", "off", PYTHON, "-c", script, cwd="/", **UNPRIVILEGED)
     assert (result.returncode, result.stdout) == (1, "talked\n")
@@ -127,7 +128,8 @@ def test_a_setuid_command_is_refused_where_it_would_lose_its_privileges(plain_se
 
 def test_out_of_descriptors_connections_pass_and_that_is_reported():
     script = ("import socket; l = socket.create_server(('127.0.0.1', 0));"
-              "pairs = [(socket.create_connection(l.getsockname()), l.accept()[0]) for _ in range(25)];"
+              "pairs = [(socket.create_connection(l.getsockname()), l.accept()[0])"
+              " for _ in range(25)];"
               "print(all(a.send(b'x') and b.recv(1) and b.getpeername() == a.getsockname()"
               " for a, b in pairs))")
     result = run("prlimit", "--nofile=64", SNAG, "run", "--relay", "--strict", "--dashboard", "off",

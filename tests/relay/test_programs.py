@@ -93,8 +93,8 @@ def test_go_test_runs_its_tests_each_time_though_they_have_passed():
 def test_hunt_finds_a_bug_through_go_test_and_it_replays(tmp_path, monkeypatch):
     monkeypatch.chdir(CLIENT)
     run(*GO_TEST, env=go.ENVIRONMENT, check=True, timeout=110)
-    bundle = hunt(tmp_path / "out", GO_TEST, "--relay", "--cases", 6, "--faults", "close", "--match",
-                  "side=client path=/report", env=go.ENVIRONMENT)
+    bundle = hunt(tmp_path / "out", GO_TEST, "--relay", "--cases", 6, "--faults", "close",
+                  "--match", "side=client path=/report", env=go.ENVIRONMENT)
     assert "cut=close" in bundle.only["words"]
     assert "options = --relay" in bundle.text(bundle.only["file"])
     assert "the body is short" in bundle.replay(env=go.ENVIRONMENT).stderr
@@ -111,7 +111,8 @@ def test_hunt_chooses_the_relay_for_a_server(tmp_path, plain_servers, line):
 
 
 def test_a_finding_with_unknown_options_is_refused(tmp_path):
-    (tmp_path / "f.ini").write_text("command = true\nexpect = hang\noptions = --new\n[a]\npass = yes")
+    (tmp_path / "f.ini").write_text(
+        "command = true\nexpect = hang\noptions = --new\n[a]\npass = yes")
     assert "'--new' is not known" in run_snag("replay", tmp_path / "f.ini", status=2).stderr
 
 
