@@ -78,6 +78,7 @@ static const char *serve(struct trap *trap, int family)
     if (fd < 0)
         return no_loopback;
     socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
+    loopback_unpace(fd);
     socket_inherit_options(trap->copy, fd);
     struct facade *facade =
         loopback_aim(fd, family, true) == -EINPROGRESS ? facade_open(fd, -1) : NULL;

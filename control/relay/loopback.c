@@ -136,14 +136,18 @@ void loopback_refuse(int fd, int family, bool is_v4)
         dial(fd, family, &place->host, place->closed_port);
 }
 
+void loopback_unpace(int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
 int loopback_join(const struct socket_address *inner)
 {
     struct address host = address_of(inner);
     const struct place *place = address_is_v4(&host) ? &v4 : &v6;
     int fd = open_bound(place, place->pit_port, true);
     socket_set_option(fd, SOL_SOCKET, SO_RCVBUF, WINDOW_BYTES / 2);
-    /* The machine's own choice may pace its packets, which on loopback only costs time. */
-    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    loopback_unpace(fd);
     if (fd < 0 || dial(fd, place->family, &host, address_port(inner)) == -EINPROGRESS)
         return fd;
     close(fd);

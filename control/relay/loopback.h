@@ -28,6 +28,9 @@ int loopback_aim(int fd, int family, bool is_v4);
 /* Ends the dial of a socket that is aimed, as a closed port would. */
 void loopback_refuse(int fd, int family, bool is_v4);
 
+/* The machine's congestion control may pace packets, which on loopback only costs time. */
+void loopback_unpace(int fd);
+
 /* The relay's end for the aimed socket whose own address is `inner`, or -1. It does not block. */
 int loopback_join(const struct socket_address *inner);
 
