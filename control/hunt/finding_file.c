@@ -11,6 +11,7 @@
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 #define DEFAULT_CASE_TIME "30s"
 #define RELAY_OPTION "--relay"
+#define FORCE_OPTION "--force"
 
 char *finding_file_quote(const char *word)
 {
@@ -82,14 +83,16 @@ json_t *finding_file_document(const struct finding *finding, const struct reprod
     char *case_time = rules_format_duration(subject->case_time_ns);
     json_t *seed = must(json_string(reproduce_trial(reproducer, finding->scenario).seed));
     json_t *arguments = hidden(scrubber, subject->command);
-    json_t *document = must(
-        json_pack("{sososssssssoso*so*ss*}", "seed", hidden(scrubber, seed), "command",
-                  command_line(arguments), "expect", finding->outcome->failure.expect,
-                  "fingerprint", finding->fingerprint.text, "case_time", case_time, "rules",
-                  finding_file_rules(finding->scenario, scrubber), "server",
-                  subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
-                  json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL,
-                  "options", subject->is_relayed ? RELAY_OPTION : NULL));
+    json_t *document = must(json_pack(
+        "{sososssssssoso*so*ss*}", "seed", hidden(scrubber, seed), "command",
+        command_line(arguments), "expect", finding->outcome->failure.expect, "fingerprint",
+        finding->fingerprint.text, "case_time", case_time, "rules",
+        finding_file_rules(finding->scenario, scrubber), "server",
+        subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
+        json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL, "options",
+        subject->is_relayed  ? RELAY_OPTION
+        : subject->is_forced ? FORCE_OPTION
+                             : NULL));
     json_decref(arguments);
     json_decref(seed);
     free(case_time);
@@ -120,13 +123,16 @@ static bool read_subject(const char *path, struct finding_file *file)
     const char *expect = member_text(file->scenario, "expect");
     const char *case_time = member_text(file->scenario, "case_time");
     const char *options = member_text(file->scenario, "options");
-    file->subject.is_relayed = options && *options;
+    file->subject.is_relayed = options && strcmp(options, RELAY_OPTION) == 0;
+    /* A server keeps the engine that it was found under. */
+    bool is_forced = options && strcmp(options, FORCE_OPTION) == 0;
+    file->subject.is_forced = is_forced || member_text(file->scenario, "server");
     struct rules_error error;
     if (!command || !expect)
         message("%s is not a finding: it needs `command` and `expect` above its first section",
                 path);
-    else if (file->subject.is_relayed && strcmp(options, RELAY_OPTION) != 0)
-        message("%s: options: '%s' is not known; this snag takes only " RELAY_OPTION, path,
+    else if (options && *options && !file->subject.is_relayed && !is_forced)
+        message("%s: options: '%s' is not known; write " RELAY_OPTION " or " FORCE_OPTION, path,
                 options);
     else if (!failure_parse(expect, &file->failure))
         message("%s: expect: '%s' is not a failure; write exit N, signal NAME, hang or oracle N, "

@@ -353,8 +353,7 @@ int hunt_command(int argc, char **argv)
     struct settings settings;
     int status = EXIT_USAGE;
     if (settings_read(&settings, argc, argv) && bundle_may_write(settings.out))
-        status =
-            settings_admit(&settings.subject, settings.force) ? run_hunt(&settings) : EXIT_FAILURE;
+        status = settings_admit(&settings.subject) ? run_hunt(&settings) : EXIT_FAILURE;
     settings_free(&settings);
     return status;
 }

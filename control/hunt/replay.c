@@ -98,8 +98,7 @@ int replay_command(int argc, char **argv)
 
     struct finding_file file = {0};
     int status = EXIT_USAGE;
-    if (secrets && finding_file_load(path, secrets, &file) &&
-        settings_admit(&file.subject, file.subject.server != NULL))
+    if (secrets && finding_file_load(path, secrets, &file) && settings_admit(&file.subject))
         status = replay(&file, secrets, json);
     finding_file_free(&file);
     json_decref(secrets);

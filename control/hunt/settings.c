@@ -63,7 +63,7 @@ static void read_words(struct settings *settings, struct typed *typed, int argc,
         {"relay", NULL, "carry the connections through the relay, instead of preloading",
          .flag = &settings->subject.is_relayed},
         {"force", NULL, "preload even a program that ignores it; what it starts may not",
-         .flag = &settings->force},
+         .flag = &settings->subject.is_forced},
         {"oracle", "CMD", "a check that must pass after each case; may repeat",
          .list = &typed->oracles},
         {"baseline", "CMD", "class each finding by running it against this version too",
@@ -328,17 +328,29 @@ static bool admit_command(struct subject *subject)
     return admitted;
 }
 
-bool settings_admit(struct subject *subject, bool force)
+static bool relay_can_run(void)
 {
-    if (!force && !subject->server && !admit_command(subject))
-        return false;
-    if (!force && subject->server && !subject->is_relayed)
-        subject->is_relayed = doctor_chooses_relay_for_line(json_string_value(subject->server));
-    if (!enclose_is_absent())
-        return false;
-    char *problem = subject->is_relayed ? enclose_check() : NULL;
+    char *problem = enclose_check();
+    bool can_run = !problem;
     if (problem)
         message("%s", problem);
     free(problem);
-    return !problem;
+    return can_run;
+}
+
+bool settings_admit(struct subject *subject)
+{
+    if (!enclose_is_absent() ||
+        (!subject->is_forced && !subject->server && !admit_command(subject)))
+        return false;
+    if (subject->is_relayed)
+        return relay_can_run();
+    if (subject->is_forced || !subject->server ||
+        !doctor_chooses_relay_for_line(json_string_value(subject->server)))
+        return true;
+    /* The server may be only the launcher of one that takes the library. */
+    subject->is_relayed = relay_can_run();
+    if (!subject->is_relayed)
+        message("preloading the server instead");
+    return true;
 }

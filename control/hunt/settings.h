@@ -23,7 +23,6 @@ struct settings {
     const char *out;
     uint64_t out_limit_bytes;
     bool json;
-    bool force;
 };
 
 /* On bad usage, says why and returns false. Either way, the result is for settings_free. */
@@ -34,7 +33,7 @@ void settings_free(struct settings *settings);
 json_t *settings_secrets(const struct option_list *values);
 
 /* Whether the program would have its faults, under the relay where this chooses that. If not, says
- * why. With `force`, the program is not looked at. */
-bool settings_admit(struct subject *subject, bool force);
+ * why. */
+bool settings_admit(struct subject *subject);
 
 #endif

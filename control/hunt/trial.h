@@ -20,6 +20,7 @@ struct subject {
     json_t *oracles; /* shell commands */
     uint64_t case_time_ns;
     bool is_relayed; /* the faults come from the relay, and not the shim */
+    bool is_forced;  /* the program is not examined first */
 };
 
 struct trial {

@@ -66,6 +66,12 @@ def test_a_machine_that_forbids_it(static, tmp_path, policy, missing, remedy):
                                                             "engine": None}.items()
 
 
+def test_hunt_preloads_a_static_server_where_the_relay_cannot_run(static, tmp_path):
+    result = run(SNAG, "hunt", "--server", static, "true", cwd=tmp_path,
+                 preexec_fn=forbid("pidfd_getfd", 1))
+    assert "SYS_PTRACE" in result.stderr and "preloading the server instead" in result.stderr
+
+
 def test_a_namespace_with_loopback_down(static):
     result = run("unshare", "-rn", SNAG, "run", "--dashboard", "off", static)
     assert result.returncode == 1 and "ip link set lo up" in result.stderr

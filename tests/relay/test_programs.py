@@ -8,7 +8,7 @@ import pytest
 from snag import Client
 
 from cli.serving import HOSTS, run_to_end
-from hunt.helper import hunt
+from hunt.helper import hunt, script
 from support import go
 from support.dialogue import converse, download, http_get
 from support.peer import EOF, RESET
@@ -108,6 +108,16 @@ def test_hunt_chooses_the_relay_for_a_server(tmp_path, plain_servers, line):
                   f"{line.format(binary)} 127.0.0.1:0 {plain_servers.root}")
     assert "using the relay" in bundle.result.stderr and "status=" in bundle.only["words"]
     bundle.replay()
+
+
+def test_hunt_keeps_the_preload_under_force_and_so_does_its_finding(tmp_path):
+    (tmp_path / "launcher.c").write_text(
+        "#include <unistd.h>\nint main(int c, char **v) { return execv(v[1], v + 1); }")
+    run("gcc", "-static", "-o", tmp_path / "launcher", tmp_path / "launcher.c", check=True)
+    command = [tmp_path / "launcher", *script("sys.exit(fails('/prices'))")]
+    bundle = hunt(tmp_path / "out", command, "--force", "--cases", 2, "--faults", "status")
+    assert "options = --force" in bundle.text(bundle.only["file"])
+    assert "relay" not in bundle.result.stderr + bundle.replay().stderr
 
 
 def test_a_finding_with_unknown_options_is_refused(tmp_path):
