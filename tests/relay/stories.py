@@ -24,8 +24,9 @@ def same_as_direct(story):
         relayed = environment(snag.socket, "relay")
         direct = tell({"PYTHONPATH": relayed["PYTHONPATH"]})
         assert direct
-        assert tell(relayed) == direct
-        assert [event for event in snag.events() if event["type"] != "fault"] == []
+        told = tell(relayed)
+        assert told == direct, f"under the relay: {told}\nwithout it: {direct}"
+        assert not snag.events(), snag.events()
     return compare
 
 

@@ -6,7 +6,6 @@ import select
 import signal
 import socket
 import struct
-import time
 
 import pytest
 
@@ -15,7 +14,7 @@ from hazards.hosting import Background, error_of, in_host, pair, receive
 from relay.stories import same_as_direct
 from support.build import PYTHON, SNAG
 from support.peer import Peer
-from support.ports import listen
+from support.ports import family_of, free_port, listen
 from support.processes import run
 from support.waiting import wait_until
 
@@ -39,9 +38,12 @@ def dial_result(sock, address):
 
 def crowded_listener(host="127.0.0.1"):
     """It drops SYNs until it has accepted, so a dial has its outcome only at the next try."""
-    listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else
-                                    socket.AF_INET, backlog=0)
-    return listener, socket.create_connection(listener.getsockname()[:2])
+    # A port that no other test can take once the listener has closed.
+    address = (host, free_port())
+    listener = socket.create_server(address, family=family_of(address), backlog=0)
+    first = socket.create_connection(address)
+    assert select.select([listener], [], [], 10)[0]
+    return listener, first
 
 
 @each_family
@@ -143,7 +145,7 @@ def test_a_slow_dial_fails_with_the_real_error(snag, ask):
     address, sock = listener.getsockname(), socket.socket()
     sock.setblocking(ask == "blocking")
     dialler = Background(dial_result, sock, address)
-    time.sleep(0.2)
+    wait_until(lambda: sock.getsockname()[1], "the dial to begin")
     listener.close()
     yield dialler.result(), events_of(sock) & ~select.POLLIN
     if ask != "blocking":
