@@ -14,7 +14,7 @@ from hazards.hosting import Background, error_of, in_host, pair, receive
 from relay.stories import same_as_direct
 from support.build import PYTHON, SNAG
 from support.peer import Peer
-from support.ports import family_of, free_port, listen
+from support.ports import free_port, listen
 from support.processes import run
 from support.waiting import wait_until
 
@@ -40,9 +40,9 @@ def crowded_listener(host="127.0.0.1"):
     """It drops SYNs until it has accepted, so a dial has its outcome only at the next try."""
     # A port that no other test can take once the listener has closed.
     address = (host, free_port())
-    listener = socket.create_server(address, family=family_of(address), backlog=0)
+    listener = listen(address, backlog=0)
     first = socket.create_connection(address)
-    assert select.select([listener], [], [], 10)[0]
+    assert events_of(listener) == select.POLLIN
     return listener, first
 
 

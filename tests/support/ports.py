@@ -67,9 +67,9 @@ def dial(where, timeout_s=20):
     return sock
 
 
-def listen(where=0):
+def listen(where=0, backlog=None):
     """A listening socket; by default on a port of 127.0.0.1 that the kernel picks."""
     address = as_address(where)
-    sock = socket.create_server(address, family=family_of(address))
+    sock = socket.create_server(address, family=family_of(address), backlog=backlog)
     sock.settimeout(20)
     return sock
