@@ -260,6 +260,14 @@ static bool tells_of_earlier_dial(int result)
            result == -ETIMEDOUT || result == -EHOSTUNREACH;
 }
 
+/* After a dial has ended, getsockname still shows the port that the kernel has taken back. Only the
+ * next dial tells whether the socket has it. */
+static bool has_port(int aimed_fd, uint16_t port)
+{
+    struct socket_address own = socket_own_address(aimed_fd);
+    return address_port(&own) == port;
+}
+
 static const char *obstacle_of(int copy)
 {
     char device[16];
@@ -307,6 +315,8 @@ const char *dial_attend(struct trap *trap, int family)
         repeat(trap, facade, result);
         return NULL;
     }
+    if (address_port(&bound) && !has_port(copy, address_port(&bound)))
+        address_set_port(&bound, 0);
     int far_fd = result == -EINPROGRESS && loop_has_room() ? open_far_socket(copy, &bound) : -1;
     if (far_fd >= 0) {
         begin(trap, far_fd, &bound, &target);

@@ -126,6 +126,22 @@ def test_a_refusal_and_another_try(snag, host):
         yield dial_result(sock, closed.getsockname()), sock.send(b"x"), closed.accept()[0].recv(1)
 
 
+@same_as_direct
+def test_another_try_does_not_need_the_port_of_the_first(snag):
+    listener, sock, rival = listen(), socket.socket(), socket.socket()
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    sock.bind(("127.0.0.1", 0))
+    first = sock.getsockname()
+    sock.connect(listener.getsockname())
+    served = listener.accept()[0]
+    libc.connect(sock.fileno(), bytes(16), 16)
+    yield error_of(served.recv, 1)
+    rival.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    rival.bind(first)
+    rival.listen()
+    yield dial_result(sock, listener.getsockname()), sock.getsockname() != first
+
+
 @each_family
 @same_as_direct
 def test_a_slow_dial_is_connecting_until_it_succeeds(snag, host):
