@@ -23,6 +23,7 @@ static const struct command {
     {"run", run_command, "run a program under the rules", "Start"},
     {"daemon", daemon_command, "serve rules to programs that you preload yourself", NULL},
     {"env", env_command, "print the variables that preload a program", NULL},
+    {"ca", ca_command, "print the CA certificate of --tls", NULL},
     {"proxy", proxy_command, "relay a port under the rules, in front of any server", NULL},
     {"doctor", doctor_command, "say which engine can take a program, and why", NULL},
     {"add", add_command, "add or replace a rule", "Steer"},
@@ -42,6 +43,7 @@ static const struct command {
     {"hunt", hunt_command, "find the faults that break a program, and shrink them", "Search"},
     {"replay", replay_command, "run one finding again", NULL},
     {"_proxy", proxy_relay_command, NULL, NULL},
+    {"_desk", desk_command, NULL, NULL},
     {"_keeper", keeper_command, NULL, NULL},
     {NULL, NULL, NULL, NULL},
 };

@@ -1,6 +1,7 @@
 #include "control/cli/client.h"
 
 #include "control/daemon/socket_path.h"
+#include "control/tls/variables.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
@@ -168,6 +169,11 @@ json_t *client_call(const struct client *client, const char *method, const char 
         fail_to_read(answer);
     (void)fclose(answer);
     return result;
+}
+
+json_t *client_variables(const struct client *client)
+{
+    return client_call(client, "POST", "/v1/variables", variables_of_caller());
 }
 
 void client_warn_if_off(const struct client *client)

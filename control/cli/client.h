@@ -28,6 +28,10 @@ char *client_find_socket(const struct client *client);
 json_t *client_call(const struct client *client, const char *method, const char *route,
                     json_t *body);
 
+/* The further variables that the daemon wants for a program that this process starts. A new
+ * reference. */
+json_t *client_variables(const struct client *client);
+
 /* Says so if the master switch is off, after a change that was meant to bring faults. */
 void client_warn_if_off(const struct client *client);
 

@@ -7,12 +7,14 @@
 int run_command(int argc, char **argv);
 int daemon_command(int argc, char **argv);
 int proxy_command(int argc, char **argv);
-/* The relay processes that `proxy` and `run` start; not for users. */
+/* The relay processes that `proxy`, `run` and --tls start; not for users. */
 int proxy_relay_command(int argc, char **argv);
+int desk_command(int argc, char **argv);
 int keeper_command(int argc, char **argv);
 
 /* preload_commands.c */
 int env_command(int argc, char **argv);
+int ca_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 
 /* rule_commands.c */

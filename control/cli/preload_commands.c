@@ -3,6 +3,7 @@
 
 #include "control/cli/client.h"
 #include "control/cli/output.h"
+#include "control/daemon/socket_path.h"
 #include "control/launcher/launcher.h"
 #include "control/relay/enclose.h"
 #include "control/util/memory.h"
@@ -85,7 +86,8 @@ int env_command(int argc, char **argv)
         .name = "env",
         .description =
             "Prints the variables that put a program under a daemon, which need not be running\n"
-            "yet. Libraries that are already in LD_PRELOAD are kept.\n",
+            "yet. Libraries that are already in LD_PRELOAD are kept. A daemon that runs with\n"
+            "--tls adds those that make a program trust it.\n",
         .examples = "env $(snag env) redis-server\n"
                     "eval \"$(snag env --export)\"\n",
         .options = options,
@@ -98,7 +100,9 @@ int env_command(int argc, char **argv)
     if (!library)
         return EXIT_FAILURE;
     char *socket_path = make_absolute(client_find_socket(&client));
-    char **variables = launcher_variables(library, socket_path);
+    json_t *more = socket_path_is_live(socket_path) ? client_variables(&client) : NULL;
+    char **variables = launcher_variables(&(struct attaching){socket_path, library, more, false});
+    json_decref(more);
     int status = client.json ? print_variables_as_json(variables) : EXIT_SUCCESS;
     for (char **variable = variables; *variable && !client.json; variable++) {
         printf("%s", export ? "export " : "");
@@ -108,6 +112,32 @@ int env_command(int argc, char **argv)
     free(socket_path);
     free(library);
     return status;
+}
+
+int ca_command(int argc, char **argv)
+{
+    struct client client = {0};
+    const struct option_spec options[] = {
+        client_json_option(&client),
+        client_socket_option(&client),
+        {0},
+    };
+    const struct syntax syntax = {
+        .name = "ca",
+        .description =
+            "Prints the CA certificate of a daemon that runs with --tls, for a client whose trust\n"
+            "snag cannot reach. It is new for each run.\n",
+        .examples = "snag ca > snag-ca.pem\n",
+        .options = options,
+    };
+    options_parse(&syntax, argc, argv);
+    json_t *answer = client_call(&client, "GET", "/v1/ca", NULL);
+    if (client.json)
+        output_json(answer);
+    else
+        (void)fputs(json_string_value(json_object_get(answer, "certificate")) ?: "", stdout);
+    json_decref(answer);
+    return EXIT_SUCCESS;
 }
 
 static json_t *printable_json(const char *text)

@@ -6,6 +6,7 @@
 #include "control/launcher/launcher.h"
 #include "control/relay/enclose.h"
 #include "control/relay/keeper.h"
+#include "control/relay/lodge.h"
 #include "control/relay/proxy.h"
 #include "control/rules/rules.h"
 
@@ -97,6 +98,7 @@ static char **parse(struct syntax syntax, struct serve_options *options, int arg
          .value = &options->queue_total},
         {"drain", "DURATION", "how long an ending process waits for held bytes (default: 10s)",
          .value = &options->drain},
+        TLS_OPTION_SPECS(&service->daemon.tls),
         {0},
     };
     syntax.more_options = shared;
@@ -117,20 +119,23 @@ static struct option_spec attach_option(struct serve_options *options)
 static int join_daemon(const struct service_options *options)
 {
     char *found = client_find_socket(&(struct client){.socket = options->daemon.socket_path});
-    json_decref(client_call(&(struct client){.socket = found}, "GET", "/v1/state", NULL));
+    json_t *more = client_variables(&(struct client){.socket = found});
     char *socket_path = realpath(found, NULL);
     struct launch launch = options->launch;
     bool is_relayed = !launch.is_ours && enclose_find(found) == ENCLOSED_FOR_SAME_DAEMON;
-    bool preloads = !is_relayed && launch_preloads(&launch);
+    bool opens_tls = json_object_size(more);
+    bool preloads = is_relayed ? opens_tls : launch_preloads(&launch, opens_tls);
     char *library = preloads ? launcher_find_library() : NULL;
     int status = EXIT_FAILURE;
     if ((is_relayed || enclose_is_absent()) && (library || !preloads)) {
-        char **environment = launcher_environment(library, socket_path ? socket_path : found);
+        char **environment = launcher_environment(&(struct attaching){
+            socket_path ?: found, library, more, is_relayed || launch.way != DIRECT});
         launch.environment = environment;
         status =
             is_relayed || launch.way == DIRECT ? family_exec(&launch) : family_stand_in(&launch);
         launcher_free(environment);
     }
+    json_decref(more);
     free(library);
     free(socket_path);
     free(found);
@@ -148,6 +153,7 @@ static int start(struct serve_options *options, int refusal)
                      ? service_run(&options->service)
                      : EXIT_FAILURE;
     free(options->service.rules.words.items);
+    free(options->service.daemon.tls.ca_files.items);
     return status;
 }
 
@@ -177,6 +183,7 @@ int run_command(int argc, char **argv)
         .examples = "snag run --rule 'delay=300ms' -- python3 -m http.server -b 127.0.0.1 8000\n"
                     "snag run -c faults.ini --seed 7 --strict -- ./integration-tests\n"
                     "snag run --relay --rule 'port=5432 cut=reset times=1' -- go test ./...\n"
+                    "snag run --tls --rule 'host=api.example.com status=503' -- node app.js\n"
                     "snag run --chaos 10% --match 'exclude_path=/health' -- node server.js\n",
         .min_operands = 1,
         .max_operands = OPERANDS_ANY,
@@ -244,6 +251,13 @@ int proxy_relay_command(int argc, char **argv)
     if (argc != 3)
         return usage_error("'%s' is for 'snag proxy' alone", argv[0]);
     return proxy_serve(argv[1], argv[2]);
+}
+
+int desk_command(int argc, char **argv)
+{
+    if (argc != 3)
+        return usage_error("'%s' is for --tls alone", argv[0]);
+    return lodge_run((int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10));
 }
 
 int keeper_command(int argc, char **argv)

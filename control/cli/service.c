@@ -212,6 +212,8 @@ static void serve(struct service *service, int signal_fd)
     event_add(signals, NULL);
     event_add(tick, &tick_interval);
     event_base_dispatch(service->base);
+    if (has_command(service))
+        daemon_drain_connections(service->daemon, service->base);
     event_free(tick);
     event_free(signals);
     /* Hosts that gave up on a stopped daemon are still to be accepted, read and reported. */
@@ -222,7 +224,14 @@ static void serve(struct service *service, int signal_fd)
 static bool start_command(struct service *service, const char *library)
 {
     struct launch launch = service->options->launch;
-    char **environment = launcher_environment(library, daemon_socket_path(service->daemon));
+    json_t *more = daemon_variables(service->daemon, NULL, service->options->no_wait);
+    if (!more) {
+        message(NO_VARIABLES_FORMAT);
+        return false;
+    }
+    char **environment = launcher_environment(&(struct attaching){
+        daemon_socket_path(service->daemon), library, more, launch.way != DIRECT});
+    json_decref(more);
     launch.environment = environment;
     log_flush();
     bool started = family_start(&service->family, &launch);
@@ -284,7 +293,7 @@ int service_run(const struct service_options *options)
     };
     if (!service.document)
         return EXIT_USAGE;
-    bool preloads = launch_preloads(&options->launch);
+    bool preloads = launch_preloads(&options->launch, options->daemon.tls.is_on);
     char *library = preloads ? launcher_find_library() : NULL;
     int status = preloads && !library ? EXIT_FAILURE : serve_with_log(&service, library);
     free(library);

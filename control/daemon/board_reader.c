@@ -48,6 +48,8 @@ void board_reader_clean_endpoints(struct endpoints *ends)
     ends->is_unix = is_unix != 0;
     if (ends->side > SIDE_CLIENT)
         ends->side = SIDE_ANY;
+    if (ends->wire >= WIRES)
+        ends->wire = WIRE_UNKNOWN;
 }
 
 static void copy_active(const struct connection_slot *slot, struct connection_copy *connection)
@@ -81,11 +83,8 @@ bool board_reader_connection(const struct board *board, uint32_t index,
             atomic_load(&slot->bytes[direction]) - atomic_load(&slot->bytes_base[direction]);
     memcpy(&connection->ends, &slot->ends, sizeof connection->ends);
     board_reader_clean_endpoints(&connection->ends);
-    if (connection->ends.is_unix)
-        memcpy(connection->unix_path,
-               board->blocks[index / BLOCK_CONNECTIONS]
-                   .connections.unix_paths[index % BLOCK_CONNECTIONS],
-               sizeof connection->unix_path - 1);
+    if (connection->ends.is_unix || connection->ends.is_greeted)
+        memcpy(connection->name, BOARD_NAME(board, index), sizeof connection->name - 1);
     copy_active(slot, connection);
     return connection->opened_ns && atomic_load(&slot->id) == connection->id;
 }

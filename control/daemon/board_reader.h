@@ -31,7 +31,7 @@ struct connection_copy {
     struct endpoints ends;
     unsigned active_count;
     uint16_t active[STACK_MAX]; /* distinct rule counters */
-    char unix_path[112];
+    char name[SLOT_NAME_BYTES]; /* its Unix path or its server name, or empty */
 };
 
 /* How far a counter has come since `before`: never negative, and fit for a JSON integer. */

@@ -7,6 +7,7 @@
 #include "control/daemon/render.h"
 #include "control/daemon/router.h"
 #include "control/daemon/socket_path.h"
+#include "control/tls/variables.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
@@ -56,11 +57,11 @@ json_t *daemon_state(const struct daemon *daemon)
 {
     const struct rulebook *book = &daemon->book;
     int64_t spike_ms = counted_since(book->spike_until_ns, clock_now_ns()) / (int64_t)NS_PER_MS;
-    return must(json_pack("{sb sb sf ss so ss si so sf}", "enabled", book->enabled, "spike",
+    return must(json_pack("{sb sb sf ss so ss si so sf sb}", "enabled", book->enabled, "spike",
                           spike_ms > 0, "spike_remaining_s", (double)spike_ms / 1e3, "seed",
                           book->seed, "rules_version", render_count(book->version), "version",
                           SNAG_VERSION, "pid", getpid(), "socket", render_text(daemon->socket_path),
-                          "started", daemon->started_unix_s));
+                          "started", daemon->started_unix_s, "tls", daemon->tls != NULL));
 }
 
 json_t *daemon_tick(struct daemon *daemon, json_t *sample)
@@ -231,6 +232,21 @@ static bool start_helpers(struct daemon *daemon, struct event_base *base,
     return daemon->deputy || daemon_fail(error, DAEMON_FAILED, "cannot start the daemon: %m");
 }
 
+static bool open_tls(struct daemon *daemon, const struct tls_options *options,
+                     struct daemon_error *error)
+{
+    if (options->is_on) {
+        daemon->tls = tls_relay_open(options, error);
+        if (daemon->tls)
+            daemon->memory.published_rules->desk = daemon->tls->settings->desk;
+        return daemon->tls;
+    }
+    char *problem = tls_options_problem(options);
+    bool is_fine = !problem || daemon_fail(error, DAEMON_BAD_OPTION, "%s", problem);
+    free(problem);
+    return is_fine;
+}
+
 struct daemon *daemon_open(struct event_base *base, const struct daemon_options *options,
                            struct daemon_error *error)
 {
@@ -245,10 +261,11 @@ struct daemon *daemon_open(struct event_base *base, const struct daemon_options 
     daemon->subscribers = subscribers_open();
     start_timers(daemon, base);
 
-    if (mappings_open(&daemon->memory, error) && load_rules(daemon, options, error) &&
-        start_helpers(daemon, base, error) &&
+    if (mappings_open(&daemon->memory, error) && open_tls(daemon, &options->tls, error) &&
+        load_rules(daemon, options, error) && start_helpers(daemon, base, error) &&
         serve_socket(daemon, base, options->socket_path, error) &&
-        serve_dashboard(daemon, base, options, error))
+        serve_dashboard(daemon, base, options, error) &&
+        (!daemon->tls || tls_relay_start(daemon->tls, daemon->socket_path, error)))
         return daemon;
     daemon_close(daemon);
     return NULL;
@@ -266,6 +283,7 @@ void daemon_close(struct daemon *daemon)
         feed_drain(&daemon->feed, false);
         report_drops(daemon);
     }
+    tls_relay_close(daemon->tls);
     jobs_close(daemon->jobs);
     subscribers_close(daemon->subscribers);
     listener_close(daemon->remote);
@@ -294,6 +312,23 @@ const char *daemon_dashboard_url(const struct daemon *daemon)
 const char *daemon_seed(const struct daemon *daemon)
 {
     return daemon->book.seed;
+}
+
+json_t *daemon_variables(struct daemon *daemon, const json_t *given, bool lends)
+{
+    if (!daemon->tls)
+        return must(json_object());
+    json_t *own = given ? NULL : variables_of_caller();
+    json_t *variables = variables_for(daemon->tls->settings, given ?: own);
+    json_decref(own);
+    daemon->tls->is_lent |= lends;
+    return variables;
+}
+
+void daemon_drain_connections(struct daemon *daemon, struct event_base *base)
+{
+    if (daemon->tls)
+        tls_relay_drain(daemon->tls, base);
 }
 
 void daemon_drain_events(struct daemon *daemon)

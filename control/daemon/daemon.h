@@ -6,6 +6,7 @@
 #ifndef SNAG_CONTROL_DAEMON_DAEMON_H
 #define SNAG_CONTROL_DAEMON_DAEMON_H
 
+#include "control/tls/options.h"
 #include "core/shared/board.h"
 
 #include <jansson.h>
@@ -47,6 +48,7 @@ struct daemon_options {
     uint64_t queue_limit_bytes;
     uint64_t queue_total_bytes;
     uint64_t drain_ns;
+    struct tls_options tls;
 
     /* Called for every event, possibly 100,000 times a second. It must not call the daemon, and
      * `event` is gone when it returns. */
@@ -76,6 +78,15 @@ void daemon_close(struct daemon *daemon);
 const char *daemon_socket_path(const struct daemon *daemon);   /* absolute */
 const char *daemon_dashboard_url(const struct daemon *daemon); /* with its token; NULL if off */
 const char *daemon_seed(const struct daemon *daemon);
+
+/* The further variables that a program is to have, which are none without --tls. `given` is from
+ * variables_of_caller, or NULL for this process's. With `lends`, they stay good after the daemon's
+ * end. A new reference, or NULL with errno set for this message. */
+json_t *daemon_variables(struct daemon *daemon, const json_t *given, bool lends);
+#define NO_VARIABLES_FORMAT "--tls: cannot write the copies of the trust files: %m"
+
+/* Under --tls, turns the loop until what hosts have sent on closed connections has gone. */
+void daemon_drain_connections(struct daemon *daemon, struct event_base *base);
 
 /* As PUT /v1/rules. On failure the rules stay as they were. */
 bool daemon_replace_rules(struct daemon *daemon, const json_t *document,

@@ -49,8 +49,7 @@ static struct draw_record *find_records(struct scope *scope, struct connection_s
 {
     struct round *round = (struct round *)scope;
     *slot = slot_of(round);
-    return &round->board->blocks[round->index / BLOCK_CONNECTIONS]
-                .draws.records[0][round->index % BLOCK_CONNECTIONS];
+    return BOARD_RECORDS(round->board, round->index);
 }
 
 static void close_process(struct round *round)
@@ -223,9 +222,11 @@ static void visit(struct round *round)
                   .id = connection->id,
                   .ends = connection->ends,
                   .is_shared = atomic_load(&slot->is_shared),
-                  .unix_path = connection->ends.is_unix ? connection->unix_path : NULL},
+                  .unix_path = connection->ends.is_unix ? connection->name : NULL},
         .seen_ns = connection->opened_ns,
     };
+    if (connection->ends.is_greeted && !connection->ends.is_unix)
+        scope_name_server(&round->plan.scope, connection->name);
     attend(round);
     plan_clear(&round->plan);
 }

@@ -50,7 +50,7 @@ void mappings_retire(struct shared_memory *memory)
     struct ruleset last = *mappings_published(memory);
     last.size_bytes = sizeof last;
     last.rule_count = 0;
-    last.enabled = last.trace = false;
+    last.enabled = last.trace = last.opens_tls = false;
     mappings_publish(memory, &last);
 }
 
@@ -106,10 +106,10 @@ const struct ruleset *mappings_published(const struct shared_memory *memory)
 }
 
 bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts,
-                   bool is_relay)
+                   bool is_relay, int settings_fd)
 {
-    int fds[] = {memory->published_fd, memory->board_fd, memory->bell_fd};
-    size_t size = sizeof fds - (is_relay ? 0 : sizeof *fds);
+    int fds[] = {memory->published_fd, memory->board_fd, memory->bell_fd, settings_fd};
+    size_t size = sizeof *fds * (!is_relay ? 2 : settings_fd < 0 ? 3 : 4);
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {0};
     struct iovec parts[] = {{ATTACH_REPLY, strlen(ATTACH_REPLY)}, {&facts, sizeof facts}};
     struct msghdr message = {.msg_iov = parts,

@@ -33,6 +33,6 @@ const struct ruleset *mappings_published(const struct shared_memory *memory);
 
 /* Answers a host's or a relay's request to attach. */
 bool mappings_send(const struct shared_memory *memory, int socket_fd, struct attach_facts facts,
-                   bool is_relay);
+                   bool is_relay, int settings_fd);
 
 #endif

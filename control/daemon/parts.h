@@ -9,6 +9,7 @@
 #include "control/daemon/stats.h"
 #include "control/daemon/subscribers.h"
 #include "control/daemon/thread.h"
+#include "control/daemon/tls_relay.h"
 
 #include <sys/stat.h>
 
@@ -21,6 +22,7 @@ struct daemon {
     struct stats stats;
     struct subscribers *subscribers;
     struct jobs *jobs;
+    struct tls_relay *tls; /* or NULL */
 
     char *socket_path;
     struct stat socket_file; /* as it was made */

@@ -116,7 +116,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
         int32_t pid = atomic_load(&board->processes[i].pid);
         if (pid && has_died(&board->processes[i], pid))
             dead_pids[i] = pid;
-        else if (pid)
+        else if (pid && !atomic_load(&board->processes[i].is_twin))
             live++;
     }
     for (uint32_t i = 0, slots = board_reader_connection_slots(board); i < slots; i++) {
@@ -130,6 +130,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
         report_process(board, i, now_ns);
         atomic_store(&process->rule_thread, 0);
         atomic_store(&process->relay_pid, 0);
+        atomic_store(&process->is_twin, false);
         atomic_store(&process->pid, 0);
     }
     return live;

@@ -46,6 +46,13 @@ void render_endpoints(json_t *object, const struct endpoints *ends)
                         json_string(ends->side == SIDE_SERVER ? "server" : "client"));
     json_object_set_new(object, "engine",
                         json_string(ends->engine == ENGINE_RELAY ? "relay" : "shim"));
+    static const char *const wires[WIRES] = {
+        [WIRE_TLS] = "tls", [WIRE_HTTP1] = "http/1.1", [WIRE_HTTP2] = "h2"};
+    json_object_set_new(object, "protocol",
+                        json_string(wires[ends->wire]
+                                        ?: ends->is_unix ? "unix"
+                                                         : "tcp"));
+    json_object_set_new(object, "decrypted", json_boolean(ends->is_decrypted));
     if (ends->is_unix)
         return;
     uint16_t peer_port = ends->side == SIDE_CLIENT ? ends->port : ends->client_port;
@@ -102,6 +109,7 @@ json_t *daemon_event_json(const struct daemon_event *event)
     add_text(object, "process", event->raw.process);
     add_count(object, "connection", event->raw.connection);
     render_endpoints(object, &event->raw.ends);
+    add_text(object, "sni", event->raw.server_name);
     add_text(object, "method", event->raw.method);
     add_text(object, "host", event->raw.host);
     add_text(object, "path", event->raw.target);
@@ -148,6 +156,7 @@ char *daemon_event_text_from_json(const json_t *event)
     write_member(line, event, " on connection ", "connection");
     write_member(line, event, strcmp(text_member(event, "side"), "client") ? " from " : " to ",
                  "peer");
+    write_member(line, event, " for ", "sni");
     write_member(line, event, " in ", "process");
     write_member(line, event, *text_member(event, "process") ? "/" : " in process ", "pid");
     write_member(line, event, ": ", "reason");

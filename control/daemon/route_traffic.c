@@ -70,9 +70,11 @@ static json_t *render_connection(const struct rulebook *book,
     json_t *object = json_pack(
         "{so si so sn sn sn sn sn so so sf so}", "id", render_count(connection->id), "pid",
         process.pid, "process", render_text(process.name), "engine", "side", "peer", "local",
-        "port", "unix", connection->ends.is_unix ? render_text(connection->unix_path) : json_null(),
+        "port", "unix", connection->ends.is_unix ? render_text(connection->name) : json_null(),
         "bytes", render_bytes(connection->bytes), "age_s", (double)age_ms / 1e3, "rules", rules);
     render_endpoints(object, &connection->ends);
+    bool has_name = !connection->ends.is_unix && *connection->name;
+    json_object_set_new(object, "sni", has_name ? render_text(connection->name) : json_null());
     return object;
 }
 

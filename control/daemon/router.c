@@ -44,6 +44,8 @@ static const struct route routes[] = {
     {"/v1/keys", "", {[GET] = route_keys}},
     {"/v1/chaos", "probability match faults ", {[GET] = route_chaos}},
     {"/v1/capabilities", "", {[GET] = route_capabilities}},
+    {"/v1/ca", "", {[GET] = route_ca}},
+    {"/v1/variables", "", {[POST] = route_variables}},
     {"/metrics", "", {[GET] = route_metrics}},
 };
 /* clang-format on */
@@ -95,10 +97,11 @@ static void run(struct daemon *daemon, struct evhttp_request *request, const str
     free(id);
 }
 
-static void serve_api(struct daemon *daemon, struct evhttp_request *request)
+static void serve_api(struct daemon *daemon, struct evhttp_request *request, bool is_local)
 {
     const struct route *route = find_route(path_of(request));
-    if (!route) {
+    /* That one reads files of the caller's choosing. */
+    if (!route || (route->handlers[POST] == route_variables && !is_local)) {
         reply_error(request, STATUS_NOT_FOUND, "no route %.64s; try /v1/rules or /v1/stats",
                     path_of(request));
         return;
@@ -118,7 +121,9 @@ static void attach_host(struct daemon *daemon, struct evhttp_request *request, b
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
     int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
-    if (!mappings_send(&daemon->memory, fd, reach_examine(fd), is_relay) && !is_relay)
+    if (!mappings_send(&daemon->memory, fd, reach_examine(fd), is_relay,
+                       daemon->tls ? daemon->tls->settings_fd : -1) &&
+        !is_relay)
         feed_post_lapse(&daemon->feed,
                         "faults lapsed for a process that started while the daemon did not answer");
     evhttp_connection_free(connection);
@@ -130,7 +135,7 @@ void router_serve_local(struct evhttp_request *request, void *context)
     if (is_relay || strcmp(path_of(request), ATTACH_PATH) == 0)
         attach_host(context, request, is_relay);
     else
-        serve_api(context, request);
+        serve_api(context, request, true);
 }
 
 static void add_browser_headers(struct evhttp_request *request)
@@ -154,6 +159,6 @@ void router_serve_remote(struct evhttp_request *request, void *context)
                                NULL, NULL);
         reply_send(request, STATUS_OK, asset->content_type);
     } else if (auth_origin(request) && auth_token(&daemon->auth, request)) {
-        serve_api(daemon, request);
+        serve_api(daemon, request, false);
     }
 }

@@ -31,6 +31,10 @@ void route_events(struct api_request *call);
 void route_list_connections(struct api_request *call);
 void route_cut_connection(struct api_request *call);
 
+/* route_tls.c */
+void route_ca(struct api_request *call);
+void route_variables(struct api_request *call);
+
 /* route_metrics.c */
 void route_metrics(struct api_request *call);
 

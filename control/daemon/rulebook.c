@@ -118,6 +118,8 @@ static void publish(struct rulebook *book, struct ruleset *linked)
     linked->queue_limit_bytes = book->queue_limit_bytes;
     linked->queue_total_bytes = book->queue_total_bytes;
     linked->drain_ns = book->drain_ns;
+    linked->opens_tls = book->opens_tls;
+    linked->has_certificate = book->has_certificate;
     mappings_publish(book->memory, linked);
     free(linked);
 }
@@ -162,6 +164,8 @@ void rulebook_open(struct rulebook *book, struct shared_memory *memory,
         .extras = must(json_object()),
         .enabled = true,
         .trace = options->trace,
+        .opens_tls = options->tls.is_on,
+        .has_certificate = options->tls.certificate_file,
         .queue_limit_bytes = or_default(options->queue_limit_bytes, DEFAULT_QUEUE_LIMIT_BYTES),
         .queue_total_bytes = or_default(options->queue_total_bytes, DEFAULT_QUEUE_TOTAL_BYTES),
         .drain_ns = or_default(options->drain_ns, DEFAULT_DRAIN_NS),

@@ -36,6 +36,8 @@ struct rulebook {
     char *seed;
     bool enabled;
     bool trace;
+    bool opens_tls;
+    bool has_certificate;
     uint64_t spike_until_ns;
     uint64_t queue_limit_bytes;
     uint64_t queue_total_bytes;

@@ -57,7 +57,7 @@ static json_t *render_processes(const struct board *board)
     json_t *processes = json_array();
     struct process_copy process;
     for (uint32_t i = 0, slots = board_reader_process_slots(board); i < slots; i++)
-        if (board_reader_process(board, i, &process))
+        if (board_reader_process(board, i, &process) && !atomic_load(&board->processes[i].is_twin))
             json_array_append_new(processes, json_pack("{si so}", "pid", process.pid, "name",
                                                        render_text(process.name)));
     return processes;

@@ -96,6 +96,8 @@ static bool is_chosen(const struct catalog *catalog, struct catalog_entry entry)
 static bool suits(struct catalog_entry entry, const struct target *target)
 {
     uint64_t effects = entry.key->effects;
+    if (entry.probe->only == ONLY_HTTP2 || entry.probe->only == ONLY_GRPC)
+        return target->is_http2 && (target->is_grpc || entry.probe->only == ONLY_HTTP2);
     if (target->shape == SHAPE_ROUTE)
         return (effects & (HTTP_EFFECTS | BYTE_EFFECTS)) && entry.probe->only != ONLY_STREAMS;
     if (target->shape == SHAPE_STREAM)

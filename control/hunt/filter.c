@@ -48,9 +48,13 @@ static bool admits_connection(const struct ruleset *set, const struct event *eve
     if (event->ends.is_unix != (match.unix_paths.count != 0))
         return false;
     match.unix_paths = (struct span){0}; /* events give no socket path */
+    /* A connection opens before its ClientHello. */
+    match.needs_hello &= event->type == EVENT_REQUEST;
     struct identity identity = {0};
     memcpy(identity.name, event->process, sizeof event->process);
-    return scope_matches(&(struct scope){.identity = &identity, .ends = event->ends}, set, &match);
+    struct scope scope = {
+        .identity = &identity, .ends = event->ends, .server_name = (char *)event->server_name};
+    return scope_matches(&scope, set, &match);
 }
 
 static bool admits_request(const struct snapshot *snapshot, const struct event *event)

@@ -10,8 +10,16 @@
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 #define DEFAULT_CASE_TIME "30s"
-#define RELAY_OPTION "--relay"
-#define FORCE_OPTION "--force"
+
+/* The options that a finding keeps. */
+#define KEPT_OPTIONS(subject)                                                                      \
+    {                                                                                              \
+        {"relay", .flag = &(subject)->is_relayed}, {"force", .flag = &(subject)->is_forced},       \
+            TLS_OPTION_SPECS(&(subject)->tls),                                                     \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
 
 char *finding_file_quote(const char *word)
 {
@@ -42,7 +50,7 @@ static json_t *command_line(const json_t *arguments)
         free(word);
     }
     fclose(out);
-    json_t *result = must(json_string(line));
+    json_t *result = must(json_string_nocheck(line));
     free(line);
     return result;
 }
@@ -76,6 +84,27 @@ json_t *finding_file_rules(const json_t *scenario, struct scrubber *scrubber)
     return rules;
 }
 
+/* A new reference, or NULL if there are none. */
+static json_t *options_line(struct subject subject, struct scrubber *scrubber)
+{
+    subject.is_forced &= !subject.is_relayed;
+    const struct option_spec specs[] = KEPT_OPTIONS(&subject);
+    json_t *words = must(json_array());
+    for (const struct option_spec *spec = specs; spec->name; spec++) {
+        const char *const *values = spec->list ? spec->list->items : spec->value;
+        size_t count = spec->list ? spec->list->count : spec->flag ? *spec->flag : *values != NULL;
+        for (size_t i = 0; i < count; i++) {
+            json_array_append_new(words, json_sprintf("--%s", spec->name));
+            if (values)
+                json_array_append_new(words, json_string_nocheck(values[i]));
+        }
+    }
+    scrub_strings(words, hide, scrubber);
+    json_t *line = json_array_size(words) ? command_line(words) : NULL;
+    json_decref(words);
+    return line;
+}
+
 json_t *finding_file_document(const struct finding *finding, const struct reproducer *reproducer,
                               struct scrubber *scrubber)
 {
@@ -83,16 +112,14 @@ json_t *finding_file_document(const struct finding *finding, const struct reprod
     char *case_time = rules_format_duration(subject->case_time_ns);
     json_t *seed = must(json_string(reproduce_trial(reproducer, finding->scenario).seed));
     json_t *arguments = hidden(scrubber, subject->command);
-    json_t *document = must(json_pack(
-        "{sososssssssoso*so*ss*}", "seed", hidden(scrubber, seed), "command",
-        command_line(arguments), "expect", finding->outcome->failure.expect, "fingerprint",
-        finding->fingerprint.text, "case_time", case_time, "rules",
-        finding_file_rules(finding->scenario, scrubber), "server",
-        subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
-        json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL, "options",
-        subject->is_relayed  ? RELAY_OPTION
-        : subject->is_forced ? FORCE_OPTION
-                             : NULL));
+    json_t *document = must(
+        json_pack("{sososssssssoso*so*so*}", "seed", hidden(scrubber, seed), "command",
+                  command_line(arguments), "expect", finding->outcome->failure.expect,
+                  "fingerprint", finding->fingerprint.text, "case_time", case_time, "rules",
+                  finding_file_rules(finding->scenario, scrubber), "server",
+                  subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
+                  json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL,
+                  "options", options_line(*subject, scrubber)));
     json_decref(arguments);
     json_decref(seed);
     free(case_time);
@@ -117,23 +144,52 @@ static json_t *split_command(const char *line)
     return arguments;
 }
 
+/* Returns how many words it has taken, or 0. */
+static size_t read_option(struct subject *subject, const char *word, const char *next)
+{
+    const struct option_spec specs[] = KEPT_OPTIONS(subject);
+    const struct option_spec *spec = specs;
+    while (spec->name && (strncmp(word, "--", 2) != 0 || strcmp(word + 2, spec->name) != 0))
+        spec++;
+    if (spec->flag)
+        *spec->flag = true;
+    if (spec->value && next)
+        *spec->value = next;
+    if (spec->list && next) {
+        spec->list->items =
+            must(reallocarray(spec->list->items, spec->list->count + 1, sizeof next));
+        spec->list->items[spec->list->count++] = next;
+    }
+    return spec->flag ? 1 : spec->name && next ? 2 : 0;
+}
+
+static bool read_options(const char *path, const json_t *secrets, struct finding_file *file)
+{
+    const char *line = member_text(file->scenario, "options");
+    json_t *words = file->subject.option_words = line ? split_command(line) : NULL;
+    if (words && !scrub_expand(secrets, words, path))
+        return false;
+    size_t taken = words || !line || !*line;
+    for (size_t i = 0; taken && i < json_array_size(words); i += taken)
+        taken = read_option(&file->subject, json_string_value(json_array_get(words, i)),
+                            json_string_value(json_array_get(words, i + 1)));
+    if (!taken)
+        message("%s: options: '%s' is not known; write --relay, --force, or --tls and its options",
+                path, line);
+    /* A server keeps the engine that it was found under. */
+    file->subject.is_forced |= member_text(file->scenario, "server") != NULL;
+    return taken;
+}
+
 static bool read_subject(const char *path, struct finding_file *file)
 {
     const char *command = member_text(file->scenario, "command");
     const char *expect = member_text(file->scenario, "expect");
     const char *case_time = member_text(file->scenario, "case_time");
-    const char *options = member_text(file->scenario, "options");
-    file->subject.is_relayed = options && strcmp(options, RELAY_OPTION) == 0;
-    /* A server keeps the engine that it was found under. */
-    bool is_forced = options && strcmp(options, FORCE_OPTION) == 0;
-    file->subject.is_forced = is_forced || member_text(file->scenario, "server");
     struct rules_error error;
     if (!command || !expect)
         message("%s is not a finding: it needs `command` and `expect` above its first section",
                 path);
-    else if (options && *options && !file->subject.is_relayed && !is_forced)
-        message("%s: options: '%s' is not known; write " RELAY_OPTION " or " FORCE_OPTION, path,
-                options);
     else if (!failure_parse(expect, &file->failure))
         message("%s: expect: '%s' is not a failure; write exit N, signal NAME, hang or oracle N, "
                 "or one of the first three after `server`",
@@ -158,7 +214,7 @@ bool finding_file_load(const char *path, const json_t *secrets, struct finding_f
             message("a finding is a file such as snag-findings/findings/FINGERPRINT.ini");
         return false;
     }
-    if (!read_subject(path, file))
+    if (!read_subject(path, file) || !read_options(path, secrets, file))
         return false;
 
     /* The command is split first, since what a placeholder stands for may hold quotes. */

@@ -6,6 +6,7 @@
 #include "control/hunt/workers.h"
 #include "control/launcher/launcher.h"
 #include "control/relay/enclose.h"
+#include "control/tls/settings.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
@@ -64,6 +65,7 @@ static void read_words(struct settings *settings, struct typed *typed, int argc,
          .flag = &settings->subject.is_relayed},
         {"force", NULL, "preload even a program that ignores it; what it starts may not",
          .flag = &settings->subject.is_forced},
+        TLS_OPTION_SPECS(&settings->subject.tls),
         {"oracle", "CMD", "a check that must pass after each case; may repeat",
          .list = &typed->oracles},
         {"baseline", "CMD", "class each finding by running it against this version too",
@@ -340,6 +342,12 @@ static bool relay_can_run(void)
 
 bool settings_admit(struct subject *subject)
 {
+    char *problem = tls_options_problem(&subject->tls);
+    if (problem) {
+        refuse(problem);
+        free(problem);
+        return false;
+    }
     if (!enclose_is_absent() ||
         (!subject->is_forced && !subject->server && !admit_command(subject)))
         return false;

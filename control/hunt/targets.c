@@ -104,7 +104,8 @@ static bool is_aimed_at(struct trace_reading *reading, const struct event *event
     if (shape == SHAPE_ROUTE)
         return !by_content;
     if (shape == SHAPE_DIAL)
-        return !filter->needs_http && !by_content && event->ends.side == SIDE_CLIENT;
+        return !filter->needs_http && !by_content && !json_object_get(filter->match, "sni") &&
+               event->ends.side == SIDE_CLIENT;
     return !filter->needs_http &&
            (by_content || carried_other_protocol(history_of(reading, event)));
 }
@@ -162,7 +163,10 @@ static size_t place_visit(struct trace_reading *reading, const struct event *eve
 {
     if (!is_aimed_at(reading, event, shape))
         return TARGETS_MAX;
-    struct target target = {.shape = shape, .match = match_for(reading->survey, event)};
+    struct target target = {.shape = shape,
+                            .match = match_for(reading->survey, event),
+                            .is_http2 = shape == SHAPE_ROUTE && event->ends.wire == WIRE_HTTP2,
+                            .is_grpc = strcmp(event->reason, TRACE_GRPC) == 0};
     size_t index = TARGETS_MAX;
     if (targets_merge(targets, &target))
         index = (size_t)(targets_find(targets, &target) - targets->items);

@@ -17,7 +17,9 @@ enum shape {
 struct target {
     enum shape shape;
     json_t *match; /* the keys of a rule that aims at it */
-    size_t count;  /* how often it occurred */
+    bool is_http2; /* these two, of a route */
+    bool is_grpc;
+    size_t count; /* how often it occurred */
     /* The `skip` that reaches each of the first occurrences, and the last one. */
     uint64_t skips[OCCURRENCES_MAX];
     uint64_t bytes[DIRECTIONS]; /* the most on one connection, rounded down to a power of two */

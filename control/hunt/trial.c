@@ -56,6 +56,8 @@ void subject_free(struct subject *subject)
     json_decref(subject->command);
     json_decref(subject->server);
     json_decref(subject->oracles);
+    json_decref(subject->option_words);
+    free(subject->tls.ca_files.items);
 }
 
 static int rule_index(const json_t *rules, const char *id)
@@ -173,9 +175,16 @@ static bool start(struct run *run, struct program *program, const json_t *argume
 
     bool is_relayed = is_faulted && run->trial->subject->is_relayed;
     bool preloaded = is_faulted && !is_relayed;
+    json_t *more = preloaded ? daemon_variables(run->daemon, NULL, false) : NULL;
+    if (preloaded && !more) {
+        snprintf(run->outcome->error, sizeof run->outcome->error, NO_VARIABLES_FORMAT);
+        return false;
+    }
     char **environment =
-        preloaded ? launcher_environment(run->bench->library, daemon_socket_path(run->daemon))
+        preloaded ? launcher_environment(&(struct attaching){daemon_socket_path(run->daemon),
+                                                             run->bench->library, more, false})
                   : environ;
+    json_decref(more);
     json_t *line = is_relayed ? relayed(run, arguments) : NULL;
     *program = (struct program){
         .pid = children_start(line ? line : arguments, environment, run->output_pipe[1])};
@@ -310,6 +319,7 @@ static bool open_daemon(struct run *run)
         .seed = run->trial->seed,
         .document = document,
         .trace = true,
+        .tls = run->trial->subject->tls,
         .on_event = on_event,
         .context = run,
     };
@@ -326,10 +336,13 @@ static void run_to_the_end(struct run *run)
 {
     if (!open_daemon(run))
         return;
+    children_adopt_orphans(); /* not before, or the daemon's relay would be one */
     run->outcome->failure = run_server_and_command(run);
     /* What a hung program does once the faults are lifted is no part of the outcome. */
     if (run->foreground.pid > 0 && !run->foreground.ended)
         children_kill_all();
+    if (!run->trial->subject->server && run->trial->wait_for_closes)
+        daemon_drain_connections(run->daemon, run->base);
     daemon_drain_events(run->daemon);
     daemon_close(run->daemon);
 
@@ -357,7 +370,6 @@ static struct event_base *new_precise_base(void)
 void trial_run(const struct trial *trial, const struct bench *bench, struct outcome *outcome)
 {
     struct run run = {.trial = trial, .bench = bench, .outcome = outcome};
-    children_adopt_orphans();
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);

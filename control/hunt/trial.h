@@ -6,6 +6,7 @@
 #define SNAG_CONTROL_HUNT_TRIAL_H
 
 #include "control/hunt/failure.h"
+#include "control/tls/options.h"
 #include "core/shared/board.h"
 
 #include <jansson.h>
@@ -21,6 +22,8 @@ struct subject {
     uint64_t case_time_ns;
     bool is_relayed; /* the faults come from the relay, and not the shim */
     bool is_forced;  /* the program is not examined first */
+    struct tls_options tls;
+    json_t *option_words; /* into which `tls` points, if it is from a finding */
 };
 
 struct trial {

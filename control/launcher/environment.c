@@ -76,15 +76,22 @@ static char *go_variable(void)
                        clock_now_ns());
 }
 
-char **launcher_variables(const char *library, const char *socket_path)
+char **launcher_variables(const struct attaching *attaching)
 {
-    char *variables[4] = {0};
+    char **variables = allocate(5 + json_object_size(attaching->more), sizeof *variables);
     size_t count = 0;
-    if (library || *inherited("LD_PRELOAD"))
-        variables[count++] = preload_variable(library);
-    variables[count++] = text_printf(ENV_SOCKET "=%s", socket_path);
-    variables[count] = library ? asan_variable() : go_variable();
-    return memcpy(allocate(1, sizeof variables), variables, sizeof variables);
+    if (attaching->library || *inherited("LD_PRELOAD"))
+        variables[count++] = preload_variable(attaching->library);
+    variables[count++] = text_printf(ENV_SOCKET "=%s", attaching->socket_path);
+    if (attaching->library)
+        variables[count++] = asan_variable();
+    if (attaching->is_relayed)
+        variables[count++] = go_variable();
+    const char *name;
+    const json_t *value;
+    json_object_foreach ((json_t *)attaching->more, name, value)
+        variables[count++] = text_printf("%s=%s", name, json_string_value(value) ?: "");
+    return variables;
 }
 
 static size_t count_strings(const char *const *strings)
@@ -108,9 +115,9 @@ static void put_over(char **environment, const char *const *variables)
     }
 }
 
-char **launcher_environment(const char *library, const char *socket_path)
+char **launcher_environment(const struct attaching *attaching)
 {
-    char **variables = launcher_variables(library, socket_path);
+    char **variables = launcher_variables(attaching);
     const char *const *own = (const char *const *)environ;
     const char *const *added = (const char *const *)variables;
     size_t room = count_strings(own) + count_strings(added) + 1;

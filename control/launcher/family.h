@@ -30,9 +30,10 @@ struct launch {
     enum { DIRECT, RELAYED, RELAYED_AND_TIED /* CMD is killed if we are */ } way;
 };
 
-static inline bool launch_preloads(const struct launch *launch)
+/* Under the relay, --tls needs the library for its hooks on trust files alone. */
+static inline bool launch_preloads(const struct launch *launch, bool opens_tls)
 {
-    return launch->program && !launch->is_ours && launch->way == DIRECT;
+    return launch->program && !launch->is_ours && (launch->way == DIRECT || opens_tls);
 }
 
 /* Blocks the signals that are handled or passed on, and returns a non-blocking signalfd for them.

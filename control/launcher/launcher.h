@@ -3,6 +3,7 @@
 #ifndef SNAG_CONTROL_LAUNCHER_LAUNCHER_H
 #define SNAG_CONTROL_LAUNCHER_LAUNCHER_H
 
+#include <jansson.h>
 #include <stdbool.h>
 
 /* The library of this binary, beside it or where `cmake --install` puts it, as an absolute path
@@ -13,14 +14,21 @@ char *launcher_find_library(void);
 /* The path of this binary. Started through /proc/self/exe, a process would be named "exe". */
 const char *launcher_own_file(void);
 
-/* The variables that attach a program to the daemon at `socket_path`, as "NAME=value" strings
+struct attaching {
+    const char *socket_path; /* the daemon's */
+    const char *library;     /* with none, the program loses any libsnag.so */
+    const json_t *more;      /* further variables, or NULL */
+    bool is_relayed;
+};
+
+/* The variables that attach a program to a daemon, as "NAME=value" strings
  * ending in NULL. Other preloads are kept, after `library`; a preloaded sanitizer stays first, and
  * a program built with ASan is told to accept the order. For launcher_free. */
-char **launcher_variables(const char *library, const char *socket_path);
+char **launcher_variables(const struct attaching *attaching);
 
-/* This process's environment, with those variables put over it. With no `library`, it is for the
- * relay, and loses any libsnag.so. For execve, and then launcher_free. */
-char **launcher_environment(const char *library, const char *socket_path);
+/* This process's environment, with those variables put over it. For execve, and then launcher_free.
+ */
+char **launcher_environment(const struct attaching *attaching);
 
 void launcher_free(char **strings);
 

@@ -68,38 +68,48 @@ static void relay_one(struct trap *trap, struct facade *facade, int near_fd)
     carry_start(bridge);
 }
 
+int accept_stand_in(int model, int family, struct facade **facade, int *near_fd)
+{
+    int fd = socket(family, SOCK_STREAM | ACCEPT_FLAGS, 0);
+    if (fd < 0)
+        return -1;
+    socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
+    loopback_unpace(fd);
+    socket_inherit_options(model, fd);
+    *facade = loopback_aim(fd, family, true) == -EINPROGRESS ? facade_open(fd, -1) : NULL;
+    *near_fd = *facade ? loopback_join(&(*facade)->inner) : -1;
+    if (*near_fd >= 0) {
+        loopback_aim(fd, family, true);
+        return fd;
+    }
+    close(fd);
+    if (*facade)
+        facade_retire(*facade);
+    return -1;
+}
+
 /* Answers the call, or returns why it cannot. The program gets its descriptor before the client is
  * accepted, so that one that has no room for it leaves the client waiting, as the kernel does. */
 static const char *serve(struct trap *trap, int family)
 {
     if (!loop_has_room())
         return REASON_NO_DESCRIPTORS;
-    int fd = socket(family, SOCK_STREAM | ACCEPT_FLAGS, 0);
+    struct facade *facade;
+    int near_fd;
+    int fd = accept_stand_in(trap->copy, family, &facade, &near_fd);
     if (fd < 0)
         return no_loopback;
-    socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
-    loopback_unpace(fd);
-    socket_inherit_options(trap->copy, fd);
-    struct facade *facade =
-        loopback_aim(fd, family, true) == -EINPROGRESS ? facade_open(fd, -1) : NULL;
-    int near_fd = facade ? loopback_join(&facade->inner) : -1;
-    int number = -1;
-    if (near_fd >= 0) {
-        loopback_aim(fd, family, true);
-        socket_set_blocking(fd, !(flags_of(trap) & SOCK_NONBLOCK));
-        number = facade->fd = trap_install(trap, fd, flags_of(trap) & SOCK_CLOEXEC);
-    }
+    socket_set_blocking(fd, !(flags_of(trap) & SOCK_NONBLOCK));
+    int number = facade->fd = trap_install(trap, fd, flags_of(trap) & SOCK_CLOEXEC);
     if (number < 0)
         socket_abort(fd);
     close(fd);
-    if (number >= 0)
+    if (number >= 0) {
         relay_one(trap, facade, near_fd);
-    else if (facade)
+    } else {
         facade_retire(facade);
-    if (near_fd < 0)
-        return no_loopback;
-    if (number < 0)
         close(near_fd);
+    }
     trap_answer(trap, number);
     return NULL;
 }

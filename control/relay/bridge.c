@@ -1,6 +1,8 @@
 #include "control/relay/bridge.h"
 
+#include "control/relay/http2/gateway.h"
 #include "control/relay/tie.h"
+#include "control/util/file.h"
 #include "control/util/memory.h"
 #include "core/shared/slots.h"
 #include "core/stream/opening.h"
@@ -79,24 +81,36 @@ static void count_opening(struct bridge *bridge)
     slots_count_opening(bridge->slot, &bridge->plan.scope);
 }
 
-struct bridge *bridge_new(struct owner *owner, enum side side, const struct socket_address *local,
-                          const struct socket_address *peer)
+static void stay_idle(struct alarm *alarm)
+{
+    (void)alarm;
+}
+
+static struct bridge *add_bridge(struct owner *owner, enum side side)
 {
     struct bridge *bridge = allocate(1, sizeof *bridge);
     struct scope *scope = &bridge->plan.scope;
     *scope = (struct scope){.identity = &owner->identity,
                             .now_ns = loop_now_ns(),
                             .ends = {.side = side, .engine = ENGINE_RELAY}};
-    endpoints_set_local(&scope->ends, local);
-    endpoints_set_peer(&scope->ends, peer);
-    bridge->plan.seen_ns = scope->now_ns;
+    bridge->opened_ns = bridge->plan.seen_ns = scope->now_ns;
+    bridge->alarm.ring = stay_idle;
+    bridge->doorway = (struct doorway){GREETING_TURNS, .preamble = HEAP_BUFFER};
     bridge->ends[DOWN] = bridge->ends[UP] = (struct end){.watch.fd = -1, .bridge = bridge};
     bridge->out = side == SIDE_SERVER ? DOWN : UP;
     bridge->owner = owner_hold(owner);
     bridge->next = bridges;
     if (bridges)
         bridges->previous = bridge;
-    bridges = bridge;
+    return bridges = bridge;
+}
+
+struct bridge *bridge_new(struct owner *owner, enum side side, const struct socket_address *local,
+                          const struct socket_address *peer)
+{
+    struct bridge *bridge = add_bridge(owner, side);
+    endpoints_set_local(&bridge->plan.scope.ends, local);
+    endpoints_set_peer(&bridge->plan.scope.ends, peer);
     take_slot(bridge);
     if (side == SIDE_CLIENT) {
         update_plan(bridge, PLAN_DIALLING);
@@ -105,6 +119,68 @@ struct bridge *bridge_new(struct owner *owner, enum side side, const struct sock
         opening_emulate(&bridge->plan);
     }
     return bridge;
+}
+
+struct bridge *bridge_borrow(struct owner *owner, const struct desk_request *request)
+{
+    struct connection_slot *slot = slot_at(request->slot_index % BOARD_CONNECTIONS);
+    uint64_t holders = atomic_load(&slot->holders);
+    do
+        if (!owner->member || request->slot_index >= BOARD_CONNECTIONS ||
+            !holders_are_present(holders) || atomic_load(&slot->id) != request->id)
+            return NULL;
+    while (!atomic_compare_exchange_weak(&slot->holders, &holders,
+                                         roster_with(holders, owner->member)));
+    struct bridge *bridge =
+        add_bridge(owner, slot->ends.side == SIDE_SERVER ? SIDE_SERVER : SIDE_CLIENT);
+    bridge->slot = slot;
+    bridge->slot_index = request->slot_index;
+    bridge->has_ledger = true;
+    bridge->plan.scope.id = request->id;
+    return bridge;
+}
+
+void bridge_give_back(struct bridge *bridge)
+{
+    if (bridge->has_ledger)
+        roster_remove(&bridge->slot->holders, bridge->owner->member, HOLDERS_LEFT);
+    if (bridge->has_ledger)
+        bridge->slot = &unlisted;
+    bridge_close(bridge);
+}
+
+void bridge_take_over(struct bridge *bridge)
+{
+    struct scope *scope = &bridge->plan.scope;
+    endpoints_set_local(&scope->ends, &bridge->facade->local);
+    endpoints_set_peer(&scope->ends, &bridge->facade->peer);
+    bridge->slot->ends = scope->ends;
+    bridge->is_open = true;
+    scope->now_ns = loop_now_ns();
+    bool is_served = scope->ends.side == SIDE_SERVER;
+    update_plan(bridge, is_served ? PLAN_OPENING : PLAN_OPEN);
+    if (is_served)
+        opening_emulate(&bridge->plan);
+}
+
+struct draw_record *bridge_find_records(struct scope *scope, struct connection_slot **slot)
+{
+    struct bridge *bridge = (struct bridge *)scope; /* a stream's scope draws no connection rule */
+    if (!bridge->has_ledger)
+        return NULL;
+    *slot = bridge->slot;
+    return BOARD_RECORDS(tie.board, bridge->slot_index);
+}
+
+void bridge_restart(struct bridge *bridge)
+{
+    if (bridge->flow)
+        flow_lose_track(bridge->flow, false, "what was inside the tunnel has been opened");
+    close_flow(bridge);
+    bridge->has_traffic = bridge->doorway.is_answered = false;
+    bridge->doorway.turns_left = GREETING_TURNS;
+    if (plan_is_busy(&bridge->plan))
+        bridge_flow(bridge);
 }
 
 void bridge_establish(struct bridge *bridge, const struct socket_address *local)
@@ -131,10 +207,15 @@ void bridge_refresh(struct bridge *bridge)
 
 void bridge_tidy(struct bridge *bridge)
 {
-    if (bridge->flow && flow_is_spent(bridge->flow))
+    if (bridge->flow && !bridge->gateway && flow_is_spent(bridge->flow))
         close_flow(bridge);
-    if (bridge->shown_changes != bridge->plan.scope.unit_changes)
-        scope_show_firings(&bridge->plan.scope, bridge->slot);
+    if (bridge->shown_changes == bridge->plan.scope.unit_changes)
+        return;
+    if (bridge->slot != &unlisted)
+        scope_show_name(&bridge->plan.scope, BOARD_NAME(tie.board, bridge->slot_index));
+    scope_show_firings(&bridge->plan.scope, bridge->slot);
+    if (bridge->gateway)
+        gateway_show_firings(bridge->gateway, bridge->slot);
     bridge->shown_changes = bridge->plan.scope.unit_changes;
 }
 
@@ -167,6 +248,8 @@ void bridge_close(struct bridge *bridge)
     end_close(bridge_far(bridge));
     end_close(bridge_near(bridge));
     loop_set(&bridge->alarm, NEVER);
+    gateway_close(bridge->gateway);
+    buffer_clear(&bridge->doorway.preamble);
     close_flow(bridge);
     plan_clear(&bridge->plan);
     if (bridge->facade)
@@ -183,6 +266,14 @@ bool bridges_exist(void)
     return bridges != NULL;
 }
 
+bool bridges_any(bool (*test)(struct bridge *bridge))
+{
+    struct bridge *bridge = bridges;
+    while (bridge && !test(bridge))
+        bridge = bridge->next;
+    return bridge;
+}
+
 void bridges_ring(void)
 {
     for (struct bridge *bridge = bridges, *next; bridge; bridge = next) {
@@ -196,6 +287,7 @@ void bridges_join_board(void)
     for (struct bridge *bridge = bridges; bridge; bridge = bridge->next) {
         scope_forget_firings(&bridge->plan.scope);
         bridge->plan.scope.id = 0;
+        bridge->has_ledger = false;
         take_slot(bridge);
     }
 }

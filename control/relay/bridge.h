@@ -10,14 +10,29 @@
 #include "control/relay/owner.h"
 #include "core/stream/flow.h"
 
+/* What has been seen of a connection's start. */
+struct doorway {
+    uint8_t turns_left;     /* of the client's, until nothing more is looked for */
+    struct buffer preamble; /* its last message, if that can be sent again before TLS */
+    bool is_answered;       /* the server has answered that, and sent no more */
+    bool has_leaf;          /* the client has been shown a sound certificate of snag's making */
+    bool is_unsigned;       /* but one that no CA has signed */
+    bool has_spoken;        /* inside TLS */
+};
+
 struct bridge {
-    struct plan plan;
+    struct plan plan;            /* first, for bridge_find_records */
     struct flow *flow;           /* while rules act on it, or it holds bytes */
     struct end ends[DIRECTIONS]; /* by the stream that is read from each */
     enum direction out;          /* the stream from near to far */
     struct owner *owner;
     struct facade *facade; /* NULL under `snag proxy` */
     const void *attempt;   /* what `snag proxy` is dialling */
+    struct doorway doorway;
+    struct handshake *handshake; /* while its TLS is being opened */
+    struct gateway *gateway;     /* if it carries HTTP/2 that is open */
+    uint64_t opened_ns;
+    bool has_ledger; /* a host has handed it over, and may have drawn rules for it */
     /* Whoever drives the bridge gives it its `ring`, which is also called when the rules change. */
     struct alarm alarm;
     bool is_open; /* its dial has succeeded */
@@ -57,6 +72,16 @@ static inline uint64_t bridge_now_ns(const struct bridge *bridge)
 struct bridge *bridge_new(struct owner *owner, enum side side, const struct socket_address *local,
                           const struct socket_address *peer);
 
+/* The same for a connection that a host offers, which has a slot already; NULL if it has not. The
+ * bridge is either given back, or else takes over the host's part and what that has drawn. */
+struct bridge *bridge_borrow(struct owner *owner, const struct desk_request *request);
+void bridge_give_back(struct bridge *bridge);
+void bridge_take_over(struct bridge *bridge);
+struct draw_record *bridge_find_records(struct scope *scope, struct connection_slot **slot);
+
+/* What follows is another protocol from its first byte, and the flow holds nothing. */
+void bridge_restart(struct bridge *bridge);
+
 /* A client's dial has succeeded. */
 void bridge_establish(struct bridge *bridge, const struct socket_address *local);
 
@@ -77,6 +102,7 @@ void bridge_obstruct(struct bridge *bridge, const char *reason);
 void bridge_close(struct bridge *bridge);
 
 bool bridges_exist(void);
+bool bridges_any(bool (*test)(struct bridge *bridge));
 void bridges_ring(void);
 void bridges_join_board(void);
 

@@ -9,6 +9,7 @@
 
 /* A sender should feel a receiver that has stopped about as soon as it would without the relay. */
 #define UNSENT_BYTES (256 << 10)
+#define SEALED_BYTES (64 << 10) /* that are encrypted at once */
 
 void end_open(struct end *end, int fd, void (*on_ready)(struct watch *watch, uint32_t events))
 {
@@ -37,6 +38,9 @@ void end_note(struct end *end, uint32_t events)
 
 void end_close(struct end *end)
 {
+    end_stop_cipher(end);
+    if (end->is_shared && end->watch.fd >= 0)
+        loop_forget(&end->watch);
     loop_close(&end->watch);
     end->is_read_out = end->has_hung_up = end->fin_sent = true;
 }
@@ -45,6 +49,8 @@ void end_reset(struct end *end)
 {
     if (end->watch.fd >= 0)
         socket_abort(end->watch.fd);
+    if (end->watch.fd >= 0 && end->is_shared) /* a close sends nothing while another has it */
+        socket_disconnect(end->watch.fd);
     end_close(end);
 }
 
@@ -59,9 +65,9 @@ int end_finish_dial(struct end *end)
     return 0;
 }
 
-size_t end_read(struct end *end, void *buffer, size_t size)
+static size_t receive(struct end *end, void *buffer, size_t size)
 {
-    ssize_t result = recv(end->watch.fd, buffer, size, 0);
+    ssize_t result = recv(end->watch.fd, buffer, size, MSG_DONTWAIT);
     if (result > 0) {
         /* Whatever else comes brings an edge of its own, so no call is spent on EAGAIN. */
         end->may_read = (size_t)result == size || end->has_hung_up || end->has_urgent;
@@ -76,18 +82,59 @@ size_t end_read(struct end *end, void *buffer, size_t size)
     return 0;
 }
 
+static size_t receive_records(void *context, void *buffer, size_t size)
+{
+    struct end *end = context;
+    return end->may_read && !end->is_read_out ? receive(end, buffer, size) : 0;
+}
+
+struct cipher *end_start_cipher(struct end *end, SSL_CTX *context)
+{
+    return end->cipher = cipher_open(context, receive_records, end);
+}
+
+void end_stop_cipher(struct end *end)
+{
+    cipher_close(end->cipher);
+    end->cipher = NULL;
+}
+
+bool end_shake_hands(struct end *end)
+{
+    bool is_complete = cipher_shake_hands(end->cipher);
+    end_flush(end);
+    return is_complete;
+}
+
+/* A fatal alert, or a record that is not valid, is passed on as a reset. */
+size_t end_read(struct end *end, void *buffer, size_t size)
+{
+    struct cipher *cipher = end->cipher;
+    if (!cipher)
+        return receive(end, buffer, size);
+    size = cipher_read(cipher, buffer, size);
+    end_flush(end);
+    if (cipher->has_failed)
+        note_error(end, ECONNRESET);
+    if (cipher->has_failed || cipher->is_closed)
+        end->is_read_out = end->has_hung_up = true;
+    return size;
+}
+
 /* An error is reported once, and reads as end of file after that. It is EPIPE only if a FIN came
  * before the reset. */
 bool end_had_fin(const struct end *end)
 {
-    return end->is_read_out && (!end->error || end->error == EPIPE);
+    return end->is_read_out &&
+           (!end->error || end->error == EPIPE || (end->cipher && end->cipher->is_closed));
 }
 
-size_t end_write(struct end *end, const struct iovec *parts, int count, uint64_t now_ns)
+static size_t transmit(struct end *end, const struct iovec *parts, int count, uint64_t now_ns)
 {
     struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = (size_t)count};
-    ssize_t sent = count == 1 ? send(end->watch.fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL)
-                              : sendmsg(end->watch.fd, &message, MSG_NOSIGNAL);
+    int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+    ssize_t sent = count == 1 ? send(end->watch.fd, parts->iov_base, parts->iov_len, flags)
+                              : sendmsg(end->watch.fd, &message, flags);
     if (sent < 0) {
         note_error(end, errno == EAGAIN ? 0 : errno);
         return 0;
@@ -96,8 +143,46 @@ size_t end_write(struct end *end, const struct iovec *parts, int count, uint64_t
     return (size_t)sent;
 }
 
-void end_send_fin(struct end *end)
+bool end_flush(struct end *end)
 {
+    struct buffer *unsent = end->cipher ? &end->cipher->unsent : NULL;
+    if (!unsent || !unsent->size)
+        return true;
+    size_t sent = transmit(end, &(struct iovec){unsent->data, unsent->size}, 1, loop_now_ns());
+    if (sent == unsent->size || end->error)
+        buffer_clear(unsent);
+    else
+        buffer_keep_last(unsent, unsent->size - sent);
+    return !unsent->size;
+}
+
+size_t end_write(struct end *end, const struct iovec *parts, int count, uint64_t now_ns)
+{
+    if (!end->cipher)
+        return transmit(end, parts, count, now_ns);
+    if (!end_flush(end))
+        return 0;
+    size_t taken = 0;
+    for (const struct iovec *part = parts; part < parts + count; part++)
+        for (struct text rest = {part->iov_base, part->iov_len}; rest.size;) {
+            if (end->cipher->unsent.size >= SEALED_BYTES && (!end_flush(end) || end->error))
+                return taken;
+            struct text piece = text_first(rest, SEALED_BYTES);
+            cipher_write(end->cipher, piece.data, piece.size);
+            rest = text_after(rest, piece.size);
+            taken += piece.size;
+        }
+    end_flush(end);
+    note_error(end, end->cipher->has_failed ? EPIPE : 0);
+    return taken;
+}
+
+void end_send_fin(struct end *end, bool notifies)
+{
+    if (end->cipher && notifies && !end->fin_sent)
+        cipher_notify(end->cipher);
+    if (!end_flush(end))
+        return;
     if (!end->fin_sent)
         shutdown(end->watch.fd, SHUT_WR);
     end->fin_sent = true;
@@ -105,7 +190,7 @@ void end_send_fin(struct end *end)
 
 bool end_is_at_urgent(struct end *end)
 {
-    return end->has_urgent && sockatmark(end->watch.fd) == 1;
+    return end->has_urgent && !end->cipher && sockatmark(end->watch.fd) == 1;
 }
 
 bool end_pass_urgent(struct end *from, struct end *to)
@@ -132,7 +217,8 @@ static int count_of(const struct end *end, unsigned long request)
 /* On one machine the peer has whatever has left, and its acknowledgement could take 40 ms. */
 bool end_is_flushed(const struct end *end, bool is_on_this_machine)
 {
-    return !count_of(end, is_on_this_machine ? SIOCOUTQNSD : SIOCOUTQ);
+    return !(end->cipher && end->cipher->unsent.size) &&
+           !count_of(end, is_on_this_machine ? SIOCOUTQNSD : SIOCOUTQ);
 }
 
 uint64_t end_stalled_since_ns(struct end *end, uint64_t now_ns)

@@ -2,6 +2,7 @@
 #ifndef SNAG_CONTROL_RELAY_END_H
 #define SNAG_CONTROL_RELAY_END_H
 
+#include "control/relay/cipher.h"
 #include "control/relay/loop.h"
 
 #include <sys/uio.h>
@@ -9,6 +10,8 @@
 struct end {
     struct watch watch;
     struct bridge *bridge;
+    struct cipher *cipher; /* or NULL; with one, what is read and written is what is inside */
+    bool is_shared;        /* a host may still have the socket, which may block */
     bool is_dialling;
     bool may_read;
     bool has_hung_up; /* its peer's FIN or reset has arrived, perhaps behind unread bytes */
@@ -37,7 +40,17 @@ static inline bool end_is_gone(const struct end *end)
 /* The error of a dial that has come to an end, or 0 if that was a handshake. */
 int end_finish_dial(struct end *end);
 
-/* Returns how much came. With 0, it has either run dry or been read out. */
+/* The handshake is complete once end_shake_hands is true. Stopping takes an end with no cipher. */
+struct cipher *end_start_cipher(struct end *end, SSL_CTX *context);
+void end_stop_cipher(struct end *end);
+bool end_shake_hands(struct end *end);
+
+static inline bool end_may_read(const struct end *end)
+{
+    return !end->is_read_out && (end->may_read || (end->cipher && end->cipher->has_more));
+}
+
+/* Returns how much came. It may have been read out after that. */
 size_t end_read(struct end *end, void *buffer, size_t size);
 
 /* Whether its peer ended its stream with a FIN, whatever came after that. */
@@ -45,7 +58,12 @@ bool end_had_fin(const struct end *end);
 
 /* Returns how much the kernel took. */
 size_t end_write(struct end *end, const struct iovec *parts, int count, uint64_t now_ns);
-void end_send_fin(struct end *end);
+
+/* Sends what a cipher still has for the kernel. Returns whether that is all gone. */
+bool end_flush(struct end *end);
+
+/* With a cipher, a close_notify goes first if it `notifies`, and this may have to be repeated. */
+void end_send_fin(struct end *end, bool notifies);
 
 /* Whether the next byte to read is urgent. end_pass_urgent is false if `to` has no room for it. */
 bool end_is_at_urgent(struct end *end);

@@ -1,5 +1,6 @@
 #include "control/relay/finish.h"
 
+#include "control/relay/http2/gateway.h"
 #include "control/relay/review.h"
 #include "core/stream/closing.h"
 
@@ -8,6 +9,18 @@
 #define STALL_POLL_NS (100 * NS_PER_MS)
 
 static uint64_t program_ended_ns;
+static bool spares_open;
+
+bool finish_is_draining(struct bridge *bridge)
+{
+    return program_ended_ns && (!spares_open || review_finds_closed(bridge));
+}
+
+static bool gateway_waits(const struct bridge *bridge, enum direction direction)
+{
+    return bridge->gateway && !flow_is_cut_off(bridge->flow, direction) &&
+           gateway_is_waiting(bridge->gateway, direction);
+}
 
 static enum cut whole_cut(const struct bridge *bridge)
 {
@@ -23,7 +36,8 @@ static uint64_t held_bytes(const struct bridge *bridge, enum direction direction
 static bool is_waiting(const struct bridge *bridge, enum direction direction)
 {
     const struct stream *stream = bridge->flow ? flow_stream(bridge->flow, direction) : NULL;
-    return stream && (stream->queue.waiting || stream->state == STREAM_ENDING);
+    return stream && (stream->queue.waiting || stream->state == STREAM_ENDING ||
+                      gateway_waits(bridge, direction));
 }
 
 /* Whether the stream has ended, and its receiver's socket has all of it. */
@@ -33,7 +47,8 @@ static bool is_through(const struct bridge *bridge, enum direction direction)
         return bridge->ends[direction].is_read_out;
     const struct stream *stream = flow_stream(bridge->flow, direction);
     return !stream->queue.bytes &&
-           (stream->state == STREAM_ENDED || bridge->ends[!direction].fin_sent);
+           ((stream->state == STREAM_ENDED && !gateway_waits(bridge, direction)) ||
+            bridge->ends[!direction].fin_sent);
 }
 
 static bool has_arrived(struct bridge *bridge, enum direction direction)
@@ -77,6 +92,20 @@ static uint64_t close_near_end(struct bridge *bridge)
     return NEVER;
 }
 
+/* A close inside TLS is announced as its sender announced it, and always if the relay makes it. */
+static bool notifies(struct bridge *bridge, enum direction direction, bool is_cut_off)
+{
+    const struct cipher *from = bridge->ends[direction].cipher;
+    FOR_LIVE_FIRINGS (firing, from ? bridge->plan.unit : NULL)
+        if (firing->step->tls == TLS_NO_CLOSE_NOTIFY &&
+            (firing->step->directions & BIT(direction))) {
+            firing_applied(bridge->plan.unit, firing);
+            return false;
+        }
+    return is_cut_off || (from && from->is_closed) ||
+           (bridge->gateway && gateway_is_over(bridge->gateway));
+}
+
 static uint64_t end_stream(struct bridge *bridge, enum direction direction)
 {
     const struct end *from = &bridge->ends[direction];
@@ -86,8 +115,9 @@ static uint64_t end_stream(struct bridge *bridge, enum direction direction)
     if (whole_cut(bridge) == CUT_RESET)
         return advance_reset(bridge, direction, true);
     bool is_cut_off = bridge->flow && flow_is_cut_off(bridge->flow, direction);
-    if (!to->is_dialling && is_through(bridge, direction) && (is_cut_off || end_had_fin(from)))
-        end_send_fin(to);
+    if (!to->is_dialling && !to->fin_sent && (is_cut_off || end_had_fin(from)) &&
+        is_through(bridge, direction))
+        end_send_fin(to, notifies(bridge, direction, is_cut_off));
     if (whole_cut(bridge) == CUT_CLOSE && direction == bridge->out)
         return NEVER;
     if (from->error && !is_waiting(bridge, direction))
@@ -164,8 +194,10 @@ bool finish_advance(struct bridge *bridge, uint64_t *next_ns)
         *next_ns = least(*next_ns, doubt_ns);
         return false;
     }
-    if (program_ended_ns)
-        *next_ns = least(*next_ns, drain(bridge, *next_ns != NEVER));
+    bool is_draining = finish_is_draining(bridge);
+    if (is_draining)
+        *next_ns =
+            least(*next_ns, drain(bridge, *next_ns != NEVER || gateway_waits(bridge, bridge->out)));
     for (int direction = UP; direction >= DOWN; direction--)
         *next_ns = least(*next_ns, end_stream(bridge, direction));
     if (end_is_gone(near) && end_is_gone(far))
@@ -175,8 +207,7 @@ bool finish_advance(struct bridge *bridge, uint64_t *next_ns)
                       (near->error && !whole_cut(bridge) && !is_waiting(bridge, bridge->out));
     if (owes_reset)
         return false;
-    if (far->fin_sent &&
-        (program_ended_ns || (near->fin_sent && near->is_read_out && far->is_read_out)))
+    if (far->fin_sent && (is_draining || (near->fin_sent && near->is_read_out && far->is_read_out)))
         return true;
 
     *next_ns = least(*next_ns, review_advance(bridge));
@@ -199,6 +230,12 @@ void finish_all(void)
 {
     program_ended_ns = program_ended_ns ?: loop_now_ns();
     bridges_ring();
+}
+
+void finish_closed(void)
+{
+    spares_open = true;
+    finish_all();
 }
 
 bool finish_has_begun(void)

@@ -15,4 +15,8 @@ bool finish_is_over(struct bridge *bridge);
 void finish_all(void);
 bool finish_has_begun(void);
 
+/* The same for those bridges alone whose socket has been closed, and whether this is one. */
+void finish_closed(void);
+bool finish_is_draining(struct bridge *bridge);
+
 #endif

@@ -1,11 +1,14 @@
 #include "control/relay/keeper.h"
 
 #include "control/launcher/family.h"
+#include "control/relay/desk.h"
 #include "control/relay/enclose.h"
 #include "control/relay/owner.h"
 #include "control/relay/relay.h"
 #include "control/relay/supervisor.h"
+#include "control/relay/tie.h"
 #include "control/relay/unix_use.h"
+#include "control/tls/desk_socket.h"
 #include "control/util/inherited.h"
 #include "control/util/message.h"
 
@@ -63,6 +66,16 @@ static void tell_if_connection(int fd)
         owner_notice_stray(command, fd);
 }
 
+/* The processes below report their trust files to the relay that has their connections. */
+static void open_own_desk(void)
+{
+    int fd = desk_socket_open(&tie.tls->desk);
+    if (fd >= 0)
+        desk_open(fd);
+    else
+        message("--tls: cannot make a Unix socket, so only variables carry trust: %m");
+}
+
 static int start_command(const void *command)
 {
     char *const *argv = command;
@@ -90,6 +103,8 @@ int keeper_run(int channel, bool is_tied, char *const *command)
     tell_parent(keeper.command_pid = child.pid);
     if (!relay_open(unix_use_review) || keeper.signals.fd < 0 || !supervisor_open(child.traps_fd))
         return EXIT_FAILURE;
+    if (tie.tls)
+        open_own_desk();
     owner_of_thread(child.pid); /* it is listed from the start */
     inherited_each(tell_if_connection);
     inherited_each(inherited_let_go);

@@ -62,6 +62,11 @@ void loop_watch(struct watch *watch, uint32_t events)
     loop.watched++;
 }
 
+void loop_forget(struct watch *watch)
+{
+    epoll_ctl(loop.epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
+}
+
 void loop_close(struct watch *watch)
 {
     if (watch->fd < 0)

@@ -25,8 +25,10 @@ bool loop_open(void);
 void loop_run(void);
 void loop_stop(void);
 
-/* The watch must have the socket's only descriptor, since closing that is what removes it. */
+/* The watch must have the socket's only descriptor, since closing that is what removes it, or
+ * else be forgotten first. */
 void loop_watch(struct watch *watch, uint32_t events);
+void loop_forget(struct watch *watch);
 void loop_close(struct watch *watch);
 
 /* Whether there are descriptors for one more connection, and for the calls of those there are. */

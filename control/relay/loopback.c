@@ -131,8 +131,7 @@ int loopback_aim(int fd, int family, bool is_v4)
 void loopback_refuse(int fd, int family, bool is_v4)
 {
     const struct place *place = is_v4 ? &v4 : &v6;
-    struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
-    if (connect(fd, &nowhere, sizeof nowhere) == 0)
+    if (socket_disconnect(fd))
         dial(fd, family, &place->host, place->closed_port);
 }
 

@@ -3,8 +3,10 @@
 #include "control/daemon/reach.h"
 #include "control/relay/sockets.h"
 #include "control/relay/tie.h"
+#include "control/util/file.h"
 #include "control/util/memory.h"
 #include "control/util/proc.h"
+#include "control/util/text.h"
 #include "core/shared/slots.h"
 
 #include <elf.h>
@@ -24,6 +26,12 @@
 
 static struct owner *owners;
 static struct process_slot unlisted;
+static bool are_hosts;
+
+void owners_are_hosts(void)
+{
+    are_hosts = true;
+}
 
 static void join_board(struct owner *owner)
 {
@@ -33,6 +41,7 @@ static void join_board(struct owner *owner)
     owner->member = slots_take_process(tie.board, pid);
     owner->identity.slot = owner->member ? &tie.board->processes[owner->member - 1] : &unlisted;
     atomic_store(&owner->identity.slot->relay_pid, tie.pid);
+    atomic_store(&owner->identity.slot->is_twin, are_hosts);
     slots_name_process(&owner->identity);
     owner->lapse = NULL;
     if (!owner->member)
@@ -43,6 +52,7 @@ static void join_board(struct owner *owner)
 static void leave_board(struct owner *owner)
 {
     atomic_store(&owner->identity.slot->relay_pid, 0);
+    atomic_store(&owner->identity.slot->is_twin, false);
     atomic_store(&owner->identity.slot->pid, 0);
 }
 
@@ -137,11 +147,28 @@ void owner_follow_exec(struct owner *owner, pid_t tid)
         memcmp(image, owner->image, sizeof image) == 0)
         return;
     read_names(owner, tid);
+    owner->trusted_ns = 0;
+    owner->libcurl = LIBCURL_UNKNOWN;
     if (owner->identity.slot)
         slots_name_process(&owner->identity);
     else
         join_board(owner);
-    tell_of_lost_privilege(owner, tid);
+    if (!are_hosts)
+        tell_of_lost_privilege(owner, tid);
+}
+
+bool owner_has_libcurl(struct owner *owner)
+{
+    if (!owner->libcurl) {
+        char *path = text_printf("/proc/%d/maps", owner->pid);
+        struct buffer maps = HEAP_BUFFER;
+        file_read(path, SIZE_MAX, &maps);
+        owner->libcurl =
+            text_mentions(buffer_text(&maps), TEXT("/libcurl")) ? LIBCURL_LOADED : LIBCURL_ABSENT;
+        buffer_clear(&maps);
+        free(path);
+    }
+    return owner->libcurl == LIBCURL_LOADED;
 }
 
 /* Signal 0 tells whether a remembered answer still holds, far sooner than /proc can. */

@@ -13,10 +13,15 @@ struct owner {
     unsigned references; /* one for its life, and one for each user */
     const char *lapse;   /* the last that was reported */
     bool has_stray;
-    uint64_t image_at; /* where the kernel put the random bytes of its last exec */
-    uint8_t image[16]; /* those bytes */
+    uint64_t image_at;   /* where the kernel put the random bytes of its last exec */
+    uint8_t image[16];   /* those bytes */
+    uint64_t trusted_ns; /* when it last opened a trust file; NEVER if it is not to be waited for */
+    enum { LIBCURL_UNKNOWN, LIBCURL_ABSENT, LIBCURL_LOADED } libcurl;
     struct owner *next;
 };
+
+/* From now on, each process is known to have a slot of its own besides the relay's. */
+void owners_are_hosts(void);
 
 /* The relay itself. */
 struct owner *owner_of_proxy(void);
@@ -29,6 +34,8 @@ struct owner *owner_of_thread(pid_t tid);
 
 /* Takes up the names of the program that the process runs now. */
 void owner_follow_exec(struct owner *owner, pid_t tid);
+
+bool owner_has_libcurl(struct owner *owner);
 
 struct owner *owner_hold(struct owner *owner);
 void owner_release(struct owner *owner);

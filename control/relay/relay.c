@@ -27,8 +27,8 @@ static void join_board(void)
 bool relay_open(void (*on_rules)(void))
 {
     also_on_rules = on_rules;
-    if (loop_open() &&
-        tie_open(getenv(ENV_SOCKET) ?: "", (struct tie_duties){follow_rules, join_board}))
+    if (loop_open() && tie_open(getenv(ENV_SOCKET) ?: "",
+                                (struct tie_duties){follow_rules, join_board, bridge_find_records}))
         return true;
     message("cannot start the relay: %m");
     return false;

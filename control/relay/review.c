@@ -45,7 +45,8 @@ static bool holds_input(struct bridge *bridge)
     if (!bridge->flow || flow_sender(bridge->flow, in) == SENDER_IGNORED)
         return false;
     int unread_bytes = 0;
-    ioctl(bridge_far(bridge)->watch.fd, FIONREAD, &unread_bytes);
+    if (!bridge_far(bridge)->cipher) /* its records may hold nothing for the program */
+        ioctl(bridge_far(bridge)->watch.fd, FIONREAD, &unread_bytes);
     return unread_bytes || flow_held_bytes(bridge->flow, in);
 }
 

@@ -78,6 +78,12 @@ void socket_abort(int fd)
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
 }
 
+bool socket_disconnect(int fd)
+{
+    struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    return connect(fd, &nowhere, sizeof nowhere) == 0;
+}
+
 static void copy_options(int from, int to, const struct option *options, size_t count)
 {
     for (const struct option *option = options; option < options + count; option++) {

@@ -23,6 +23,9 @@ unsigned socket_events(int fd);
 /* Has the next close send a reset. */
 void socket_abort(int fd);
 
+/* Sends one now. False if the kernel refuses. */
+bool socket_disconnect(int fd);
+
 /* Copies the options that show on the network, such as keep-alives. */
 void socket_copy_outer_options(int from, int to);
 

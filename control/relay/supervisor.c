@@ -101,6 +101,8 @@ static const char *attend(struct trap *trap)
 static void tell_of_enclosure(struct trap *trap)
 {
     struct stat status;
+    if (tie.tls && trap->arguments[3])
+        trap_write(trap, 3, &tie.tls->desk, sizeof tie.tls->desk);
     trap_answer(trap, enclosure_tag(stat(tie.socket_path, &status) == 0 ? status.st_ino : 0));
 }
 

@@ -19,7 +19,7 @@
 #define PULSE_NS (250 * NS_PER_MS)
 #define TRIM_BYTES (256 << 10)
 
-enum { RULES_FILE, BOARD_FILE, BELL_FILE, FILES };
+enum { RULES_FILE, BOARD_FILE, BELL_FILE, TLS_FILE, FILES };
 
 struct tie tie;
 
@@ -51,7 +51,7 @@ static void give(void *memory, size_t size)
     free(memory);
 }
 
-static const struct runtime runtime = {.take = take, .give = give};
+static struct runtime runtime = {.take = take, .give = give};
 
 static bool read_set(void *copy, uint32_t offset, uint32_t size_bytes)
 {
@@ -126,6 +126,8 @@ static void adopt(const int files[FILES], const struct attach_facts *facts)
     loop_close(&state.bell);
     state.bell = (struct watch){fcntl(files[BELL_FILE], F_DUPFD_CLOEXEC, 0), on_bell};
     loop_watch(&state.bell, EPOLLIN | EPOLLET);
+    if (files[TLS_FILE] >= 0 && !state.snapshot)
+        tie.tls = tls_settings_unpack(files[TLS_FILE]);
     state.edition = 0;
     state.duties.on_board();
     tie_snapshot(loop_now_ns());
@@ -134,7 +136,7 @@ static void adopt(const int files[FILES], const struct attach_facts *facts)
 /* NULL, or why the answer is of no use. */
 static const char *take_answer(void)
 {
-    int files[FILES] = {-1, -1, -1};
+    int files[FILES] = {-1, -1, -1, -1};
     struct attach_facts facts;
     char reply[sizeof ATTACH_REPLY - 1];
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof files)];
@@ -210,6 +212,7 @@ bool tie_open(const char *socket_path, struct tie_duties duties)
 {
     tie.socket_path = socket_path;
     state.duties = duties;
+    runtime.find_records = duties.find_records;
     state.pulse.ring = take_pulse;
     if (!map_files(-1, -1))
         return false;

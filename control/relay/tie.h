@@ -5,11 +5,13 @@
 #ifndef SNAG_CONTROL_RELAY_TIE_H
 #define SNAG_CONTROL_RELAY_TIE_H
 
+#include "control/tls/settings.h"
 #include "core/rules/unit.h"
 
 struct tie_duties {
     void (*on_rules)(void); /* there is another snapshot */
     void (*on_board)(void); /* another daemon's board has taken the place of the old one */
+    struct draw_record *(*find_records)(struct scope *scope, struct connection_slot **slot);
 };
 
 struct tie {
@@ -18,6 +20,8 @@ struct tie {
     int32_t pid;         /* the relay's, as a process slot gives it */
     bool shares_pids;    /* the daemon is in the relay's PID namespace */
     size_t bytes_in_use; /* by the core */
+    /* Those of the first daemon, whose CA the programs trust; or NULL if it had no --tls. */
+    struct tls_settings *tls;
 };
 
 extern struct tie tie;

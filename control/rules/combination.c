@@ -58,7 +58,15 @@ static bool needs_traffic(const struct draft *draft)
 {
     bool needs = has_unit_key(&draft->rule);
     for (size_t i = 0; i < draft->step_count; i++)
-        needs |= has_unit_key(&draft->steps[i]);
+        needs |= has_unit_key(&draft->steps[i]) || is(&draft->steps[i], KEY_CUT, "goaway");
+    return needs;
+}
+
+static bool needs_hello(const struct draft *draft)
+{
+    bool needs = has(&draft->rule, KEY_SNI);
+    for (size_t i = 0; i < draft->step_count; i++)
+        needs |= has(&draft->steps[i], KEY_TLS);
     return needs;
 }
 
@@ -132,6 +140,9 @@ static bool connect_can_act(const struct check *check, bool awaits_traffic)
     return unless(check, awaits_traffic, key_with(step, CONNECT_EFFECTS),
                   "acts before anything is sent, so not with HTTP keys or contains; match by port "
                   "or peer, or use cut or delay") &&
+           unless(check, needs_hello(check->draft), key_with(step, CONNECT_EFFECTS),
+                  "acts before the ClientHello, so not in a rule with sni or tls; match by port or "
+                  "peer, or use cut or delay") &&
            unless(check, is(rule, KEY_SIDE, "server"), KEY_REDIRECT,
                   "changes what a client dials; use side=client") &&
            unless(check, has(rule, KEY_UNIX), KEY_REDIRECT,
@@ -140,6 +151,20 @@ static bool connect_can_act(const struct check *check, bool awaits_traffic)
                   key_with(step, BYTE_EFFECTS | BIT(EFFECT_REDIRECT)),
                   "cannot act on a connection that connect fails; put 'then' between them, or "
                   "make the failure late with connect_delay");
+}
+
+static bool tls_can_act(const struct check *check, bool awaits_traffic)
+{
+    const struct fields *step = check->fields;
+    return unless(check, awaits_traffic, KEY_TLS,
+                  "acts on a whole connection, so not with HTTP keys or contains; match by sni, "
+                  "port or peer") &&
+           unless(check, has(&check->draft->rule, KEY_UNIX), KEY_TLS,
+                  "works on TCP only; match by port or peer in place of unix") &&
+           unless(check,
+                  has(step, KEY_TLS) && !is(step, KEY_TLS, "no_close_notify") &&
+                      !has_effect(step, BYTE_EFFECTS),
+                  KEY_STREAM, "means nothing for a fault of the handshake, which the client gets");
 }
 
 static bool only_bodiless(const struct fields *step, enum key_id key)
@@ -167,6 +192,11 @@ static bool http_can_act(const struct check *check)
     bool bodiless = only_bodiless(step, KEY_STATUS) || only_bodiless(step, KEY_SET_STATUS);
     return unless(check, has(step, KEY_STATUS), KEY_SET_STATUS,
                   "changes a real response, and status answers without one; keep one of them") &&
+           unless(check, has(step, KEY_STATUS) || has(step, KEY_SET_STATUS), KEY_GRPC_STATUS,
+                  "answers with the status 200; leave out the other status") &&
+           unless(check, has(step, KEY_GRPC_STATUS),
+                  key_with(step, BODY_EFFECTS & ~BIT(EFFECT_BODY)),
+                  "cannot act, since grpc_status answers with a head alone") &&
            unless(check, waits, key_with(step, ANSWER_EFFECTS),
                   "answers before there is a real status for if_status to see; use set_status") &&
            unless(check, waits, KEY_STREAM,
@@ -191,7 +221,8 @@ static bool step_can_act(const struct check *check, bool awaits_traffic)
         return REFUSE(check->draft->error,
                       "the step has no effect; add one such as delay=200ms, or write pass");
     }
-    return connect_can_act(check, awaits_traffic) && http_can_act(check) &&
+    return connect_can_act(check, awaits_traffic) && tls_can_act(check, awaits_traffic) &&
+           http_can_act(check) &&
            unless(check, has(step, KEY_CUT) && !has(step, KEY_CUT_AFTER),
                   key_with(step, PACED_EFFECTS),
                   "has no bytes to act on, since the cut comes first; add cut_after");

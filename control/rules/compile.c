@@ -229,7 +229,11 @@ static bool put_steps(struct compiled_rule *compiled, const json_t *steps,
         rule->directions |= step->effects ? step->directions : 0;
         if (step->effects & ANSWER_EFFECTS)
             rule->directions |= BIT(UP); /* the request is swallowed */
+        rule->needs_http2 |= step->cut == CUT_GOAWAY;
     }
+    struct rule *rule = rules_compiled_rule(compiled);
+    rule->unit = rule->needs_http2 ? UNIT_EXCHANGE : rule->unit;
+    rule->match.needs_hello = rule->match.server_names.count || (rule->effects & TLS_EFFECTS);
     return true;
 }
 

@@ -89,8 +89,10 @@ static bool read_boolean(const struct item_reading *reading)
 static bool read_choice(const struct item_reading *reading)
 {
     const char *const *choices = reading->key->choices;
+    uint64_t number = 0;
+    bool is_number = reading->key->is_numbered && text_to_number(reading->text.data, &number);
     for (size_t i = 0; choices[i]; i++)
-        if (same_name(reading->text.data, choices[i])) {
+        if (is_number ? number == i : same_name(reading->text.data, choices[i])) {
             reading->item->number = i;
             return spelled(reading, text_printf("%s", choices[i]));
         }

@@ -21,6 +21,9 @@ KEY(UNIX, "unix", GROUP_MATCH, TYPE_GLOB, IN_RULE(match.unix_paths), .list = tru
 KEY(PROCESS, "process", GROUP_MATCH, TYPE_GLOB, IN_RULE(match.processes), .list = true, SHORT_TEXT,
     .example = "nginx",
     .help = "glob on the process's name")
+KEY(SNI, "sni", GROUP_MATCH, TYPE_GLOB, IN_RULE(match.server_names), .list = true, SHORT_TEXT,
+    .example = "*.example.com",
+    .help = "glob on the server name of a TLS ClientHello, in any letter case; needs no --tls")
 KEY(CONTAINS, "contains", GROUP_MATCH, TYPE_TEXT, IN_RULE(match.contains), .unit = UNIT_MESSAGE,
     SHORT_TEXT, .example = "COMMIT",
     .help = "case-sensitive text that the client sends; the unit is that message and its reply")
@@ -83,6 +86,16 @@ KEY(STATUS, "status", GROUP_HTTP, TYPE_INTEGER, IN_STEP(statuses), .list = true,
             "request",
     PROBES({20, .words = "status=503"},
            {150, .words = "status=429"}))
+KEY(GRPC_STATUS, "grpc_status", GROUP_HTTP, TYPE_CHOICE, IN_STEP(grpc_status), HTTP,
+    EFFECT(GRPC_STATUS), .is_numbered = true, .example = "UNAVAILABLE",
+    CHOICES("OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
+            "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION",
+            "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
+            "UNAUTHENTICATED"),
+    .help = "answer with this gRPC status, by name or number; body is its message",
+    PROBES({15, .words = "grpc_status=UNAVAILABLE", .only = ONLY_GRPC},
+           {85, .words = "grpc_status=DEADLINE_EXCEEDED", .only = ONLY_GRPC},
+           {155, .words = "grpc_status=RESOURCE_EXHAUSTED", .only = ONLY_GRPC}))
 KEY(SET_STATUS, "set_status", GROUP_HTTP, TYPE_INTEGER, IN_STEP(set_status), HTTP,
     EFFECT(SET_STATUS), .minimum = 200, .maximum = 599, .example = "500",
     .help = "change the real response's status",
@@ -159,13 +172,14 @@ KEY(CORRUPT, "corrupt", GROUP_BYTES, TYPE_PROBABILITY, IN_STEP(corrupt), EFFECT(
     .help = "the chance that each byte has its bits flipped",
     PROBES({290, .words = "corrupt=10%%", .is_optional = true}))
 KEY(CUT, "cut", GROUP_BYTES, TYPE_CHOICE, IN_STEP(cut), EFFECT(CUT),
-    CHOICES("reset", "close", "half_close", "hang"), .example = "reset",
-    .help = "send an RST; send a FIN and discard input; end this stream alone; or move nothing "
-            "until the rule goes",
+    CHOICES("reset", "close", "half_close", "hang", "goaway"), .example = "reset",
+    .help = "send an RST; send a FIN and discard input; end this stream alone; move nothing "
+            "until the rule goes; or send HTTP/2's GOAWAY",
     .first_choice = CUT_RESET,
     PROBES({10, .words = "cut=reset", .alias = "reset"},
            {40, .words = "cut=close cut_after=1B", .alias = "close"},
            {50, .words = "cut=hang", .alias = "hang"},
+           {65, .words = "cut=goaway", .alias = "goaway", .only = ONLY_HTTP2},
            {70, .words = "cut=reset stream=up", .alias = "reset"},
            {90, .words = "cut=close", .alias = "close"},
            {110, .words = "cut=reset cut_after=1B", .alias = "reset", .only = ONLY_ROUTES},
@@ -201,13 +215,18 @@ KEY(CONNECT_DELAY, "connect_delay", GROUP_BYTES, TYPE_DURATION, IN_STEP(connect_
 KEY(REDIRECT, "redirect", GROUP_BYTES, TYPE_ENDPOINT, IN_STEP(redirect), EFFECT(REDIRECT),
     .example = "127.0.0.1:6380",
     .help = "dial this instead, on the client side")
+KEY(TLS, "tls", GROUP_BYTES, TYPE_CHOICE, IN_STEP(tls), EFFECT(TLS),
+    CHOICES("expired", "wrong_host", "untrusted", "alert", "stall", "no_close_notify"),
+    .example = "expired", .first_choice = TLS_EXPIRED,
+    .help = "present a bad certificate, refuse or stall the handshake, or close without TLS's own "
+            "notice; needs --tls")
 
 KEY(PASS, "pass", GROUP_STEP, TYPE_BOOLEAN, NOWHERE, .fallback = "no", .example = "yes",
     .help = "a step with no effect; the word pass alone will do")
 KEY(STREAM, "stream", GROUP_STEP, TYPE_CHOICE, IN_STEP(directions), CHOICES("down", "up", "both"),
     .fallback = "down", .example = "up",
     .help = "down is server to client, or the response; up is the other way",
-    .first_choice = BIT(DOWN), .needs = BYTE_EFFECTS | HTTP_EFFECTS,
+    .first_choice = BIT(DOWN), .needs = BYTE_EFFECTS | HTTP_EFFECTS | TLS_EFFECTS,
     .without = "needs an effect on bytes or HTTP in its step, such as delay=1s")
 KEY(COUNT, "count", GROUP_STEP, TYPE_INTEGER, IN_STEP(count), .minimum = 1, .maximum = COUNT_MAX,
     .fallback = "1", .example = "3",

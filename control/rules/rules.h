@@ -100,8 +100,8 @@ struct probe {
         PROBE_RATE
     } value;
     const char *alias; /* a second name for --faults, or NULL */
-    /* For a byte effect that does not suit both HTTP routes and other streams. */
-    enum { ONLY_ROUTES = 1, ONLY_STREAMS } only;
+    /* For an effect that does not suit every HTTP route, or every other stream. */
+    enum { ONLY_ROUTES = 1, ONLY_STREAMS, ONLY_HTTP2, ONLY_GRPC } only;
     /* It is tried on request alone: a program can notice it only if its protocol has checks. */
     bool is_optional;
 };
@@ -122,6 +122,7 @@ struct rules_key {
     uint64_t maximum;           /* for text, of its length */
     const char *const *choices; /* ends with NULL */
     unsigned first_choice;      /* what the first one is stored as */
+    bool is_numbered;           /* a choice may also be given by its place, from 0 */
     const char *wildcard;       /* the item that is stored as an empty list, or NULL */
     const char *fallback;       /* the default, as typed; or NULL */
     const char *example;

@@ -21,6 +21,7 @@ enum effect_trait {
     HEAD_EDITOR = 1 << 4, /* changes the head of an HTTP message */
     BODY_EDITOR = 1 << 5, /* changes its body */
     FRAMER = 1 << 6,      /* changes its framing; the editor does that itself, with no handler */
+    HANDSHAKER = 1 << 7,  /* acts on TLS; the relay does that itself, with no handler */
 
     NEEDS_BYTES = 1 << 8,      /* does nothing to a stream that is cut before its first byte */
     REWRITES = 1 << 9,         /* changes bytes, as every HTTP effect does */
@@ -41,6 +42,7 @@ enum effect_trait {
 static const uint64_t ALL_EFFECTS = EFFECTS_WITH(~0);
 static const uint64_t BYTE_EFFECTS = EFFECTS_WITH(SHAPER | CUTTER);
 static const uint64_t CONNECT_EFFECTS = EFFECTS_WITH(DIALLER);
+static const uint64_t TLS_EFFECTS = EFFECTS_WITH(HANDSHAKER);
 static const uint64_t ANSWER_EFFECTS = EFFECTS_WITH(ANSWERER);
 static const uint64_t HEAD_EFFECTS = EFFECTS_WITH(HEAD_EDITOR);
 static const uint64_t BODY_EFFECTS = EFFECTS_WITH(BODY_EDITOR | FRAMER);

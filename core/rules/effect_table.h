@@ -38,7 +38,9 @@
     X(arg, MANGLE, mangle, BODY_EDITOR, READS_CONTENT, 335, enum mangle mangle;)                   \
     X(arg, TRUNCATE, truncate, BODY_EDITOR, READS_CONTENT, 280, uint64_t truncate_bytes;)          \
     X(arg, RECHUNK, rechunk, FRAMER, 0, 210, uint64_t rechunk_bytes;)                              \
-    X(arg, RATE_LIMIT, rate_limit, ANSWERER, BY_CHANCE, 65, struct ratio rate_limit;)
+    X(arg, RATE_LIMIT, rate_limit, ANSWERER, BY_CHANCE, 65, struct ratio rate_limit;)               \
+    X(arg, GRPC_STATUS, grpc_status, ANSWERER, 0, 15, uint32_t grpc_status;)                       \
+    X(arg, TLS, tls, HANDSHAKER, 0, 290, enum tls_fault tls;)
 /* clang-format on */
 
 #endif

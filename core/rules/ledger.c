@@ -46,7 +46,10 @@ static struct firing *adopt(struct plan *plan, const struct rule *rule,
     struct scope *scope = &plan->scope;
     const struct step *steps = ruleset_at(scope->snapshot->set, rule->steps);
     uint32_t step = record->step;
-    if (!step || step > rule->steps.count || !(steps[step - 1].effects & ~CONNECT_EFFECTS))
+    /* The relay carries on an emulated connect fault, for a host that hands a connection over. */
+    bool emulates = scope->ends.engine == ENGINE_RELAY && scope->ends.side == SIDE_SERVER;
+    if (!step || step > rule->steps.count ||
+        !(emulates || (steps[step - 1].effects & ~CONNECT_EFFECTS)))
         return NULL;
     struct firing *firing = unit_add(&plan->unit, scope, rule, &steps[step - 1], record->ordinal);
     if (!firing)

@@ -54,10 +54,33 @@ static bool service_matches(const struct scope *scope, const struct ruleset *set
            name_listed(set, match->processes, identity->program);
 }
 
-bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match)
+bool scope_matches_so_far(const struct scope *scope, const struct ruleset *set,
+                          const struct match *match)
 {
     return service_matches(scope, set, match) &&
            (!match->peers.count || peer_listed(set, match->peers, &scope->ends.peer));
+}
+
+OUT_OF_LINE static bool hello_matches(const char *name, const struct ruleset *set,
+                                      struct span globs)
+{
+    return name && (!globs.count ||
+                    (*name && ruleset_globs_match(set, globs, name, strlen(name), GLOB_ANY_CASE)));
+}
+
+bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match)
+{
+    return scope_matches_so_far(scope, set, match) &&
+           (!match->needs_hello || hello_matches(scope->server_name, set, match->server_names));
+}
+
+void scope_name_server(struct scope *scope, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    scope->server_name = scope->snapshot->runtime->take(size);
+    scope->ends.is_greeted = scope->server_name != NULL;
+    if (scope->server_name)
+        memcpy(scope->server_name, name, size);
 }
 
 /* Stands for all that service_matches looks at, or is 0 for a Unix socket. */

@@ -18,11 +18,19 @@ struct plan {
     bool may_hold_up;      /* such a rule could hold up bytes, as soon as it has seen them */
     bool may_edit;         /* such a rule could change or invent bytes */
     bool is_unrecorded;    /* a draw is not in the ledger, so no deputy can stand in */
+
+    bool awaits_hello;  /* a rule may match once a ClientHello has come */
+    bool is_past_hello; /* none will */
+    /* Each is a set like `reads`. Rules of those kinds are another plan's to apply, or else cannot
+     * see into the connection. */
+    uint8_t hidden;
+    uint8_t veiled;
+    const char *veil; /* why */
 };
 
 /* A dial that fails is no connection, so until it succeeds only rules with connect effects draw.
  * Those spare a connection that is open already, or that was found so. */
-enum plan_moment { PLAN_DIALLING, PLAN_OPENING, PLAN_FOUND, PLAN_OPEN };
+enum plan_moment { PLAN_DIALLING, PLAN_OPENING, PLAN_FOUND, PLAN_OPEN, PLAN_GREETED };
 
 /* Moves to `rules`, which may be the same ones at a later time: ends the firings whose rule has
  * gone, and draws each connection rule that has come into force since the last look. */
@@ -30,6 +38,23 @@ void plan_update(struct plan *plan, struct snapshot *snapshot, enum plan_moment 
 
 /* From now on no fault acts, and each that is chosen is reported as skipped for `reason`. */
 void plan_obstruct(struct plan *plan, const char *reason);
+
+/* The connection is TLS or HTTP/2, and stays closed. From now on, each rule of those kinds that
+ * could have matched is reported as skipped, and so is `tls`. */
+void plan_veil(struct plan *plan, unsigned kinds, const char *reason);
+
+/* Should that happen, this is the reason. */
+static inline void plan_foresee_veil(struct plan *plan, const char *reason)
+{
+    plan->veil = reason;
+}
+
+/* A ClientHello has come, with that server name: draws the rules that waited for it. */
+void plan_greet(struct plan *plan, const char *name);
+
+/* No ClientHello will be seen: since there is none, or since it has passed, which is reported. */
+void plan_expect_no_hello(struct plan *plan);
+void plan_miss_hello(struct plan *plan);
 
 static inline bool plan_reads(const struct plan *plan, enum unit_kind kind)
 {

@@ -15,6 +15,8 @@ struct event scope_event(const struct scope *scope, enum event_type type)
         .ends = scope->ends,
     };
     COPY_TEXT(event.process, scope->identity->name);
+    if (scope->server_name)
+        COPY_TEXT(event.server_name, scope->server_name);
     return event;
 }
 
@@ -101,14 +103,40 @@ void firing_skipped(struct unit *unit, struct firing *firing, const char *reason
     post_firing(unit, firing, EVENT_SKIPPED, reason);
 }
 
-void scope_show_firings(const struct scope *scope, struct connection_slot *slot)
+static int list_firings(const struct scope *scope, struct connection_slot *slot, int count)
 {
-    int count = 0;
     for (struct unit *unit = scope->units; unit; unit = unit->next)
         FOR_LIVE_FIRINGS (firing, unit)
             if (count < STACK_MAX)
                 atomic_store_explicit(&slot->active[count++], (uint16_t)(firing->rule->counter + 1),
                                       memory_order_relaxed);
+    return count;
+}
+
+void scope_show_firings(const struct scope *scope, struct connection_slot *slot)
+{
+    int count = list_firings(scope, slot, 0);
     for (; count < STACK_MAX && atomic_load(&slot->active[count]); count++)
         atomic_store_explicit(&slot->active[count], 0, memory_order_relaxed);
+    if (slot->ends.wire != scope->ends.wire ||
+        slot->ends.is_decrypted != scope->ends.is_decrypted) {
+        slot->ends.wire = scope->ends.wire;
+        slot->ends.is_greeted = scope->ends.is_greeted;
+        slot->ends.is_decrypted = scope->ends.is_decrypted;
+    }
+}
+
+void scope_show_more_firings(const struct scope *scope, struct connection_slot *slot)
+{
+    int count = 0;
+    while (count < STACK_MAX && atomic_load(&slot->active[count]))
+        count++;
+    list_firings(scope, slot, count);
+}
+
+void scope_show_name(const struct scope *scope, char name[SLOT_NAME_BYTES])
+{
+    if (scope->server_name && !scope->unix_path)
+        *(char *)mempcpy(name, scope->server_name,
+                         strnlen(scope->server_name, SLOT_NAME_BYTES - 1)) = '\0';
 }

@@ -22,7 +22,16 @@
 enum direction { DOWN, UP, DIRECTIONS }; /* down is server to client */
 enum side { SIDE_ANY, SIDE_SERVER, SIDE_CLIENT };
 enum repeat { REPEAT_LAST, REPEAT_CYCLE, REPEAT_NONE, REPEAT_RANDOM };
-enum cut { CUT_NONE, CUT_RESET, CUT_CLOSE, CUT_HALF_CLOSE, CUT_HANG };
+enum cut { CUT_NONE, CUT_RESET, CUT_CLOSE, CUT_HALF_CLOSE, CUT_HANG, CUT_GOAWAY };
+enum tls_fault {
+    TLS_NORMAL,
+    TLS_EXPIRED,
+    TLS_WRONG_HOST,
+    TLS_UNTRUSTED,
+    TLS_ALERT,
+    TLS_STALL,
+    TLS_NO_CLOSE_NOTIFY, /* the only one that acts after the handshake */
+};
 enum connect_fault { CONNECT_NORMAL, CONNECT_REFUSE, CONNECT_UNREACHABLE, CONNECT_TIMEOUT };
 enum mangle {
     MANGLE_NONE,
@@ -36,6 +45,7 @@ enum mutate_kind { MUTATE_CLASSIC, MUTATE_NULL, MUTATE_TYPE, MUTATE_EDGE, MUTATE
 /* What a rule draws for: a connection, a message found by `contains`, or an HTTP exchange. Each
  * kind after the first is found by one protocol, and bytes pass the protocols in this order. */
 enum unit_kind { UNIT_CONNECTION, UNIT_MESSAGE, UNIT_EXCHANGE, UNIT_KINDS };
+#define UNITS_INSIDE (BIT(UNIT_KINDS) - 1 - BIT(UNIT_CONNECTION))
 
 /* `count` items at `offset` bytes from the start of the rule set, aligned for their type. Text is
  * a span of bytes with a NUL after them. An absent key is all zero; empty text has an offset. */
@@ -89,6 +99,8 @@ struct step {
 /* Globs know `*`, `?`, `[...]` and a backslash that quotes the next character: see glob_match. */
 struct match {
     enum side side;
+    bool needs_hello;          /* it has `sni` or `tls`, so it matches from the ClientHello on */
+    struct span server_names;  /* struct span: globs */
     struct span ports;         /* struct range */
     struct span peers;         /* struct network */
     struct span unix_paths;    /* struct span: globs */
@@ -113,6 +125,7 @@ struct rule {
     struct span steps;   /* struct step, at least one */
     uint64_t effects;    /* the union over its steps */
     uint32_t directions; /* the union over its steps that have effects */
+    bool needs_http2;    /* a step has `cut=goaway` */
     double probability;
     uint64_t skip;
     uint64_t times; /* NEVER: no limit */
@@ -135,9 +148,11 @@ struct ruleset {
 
     /* Set by the daemon. */
     uint32_t generation;
-    bool enabled;  /* the master switch */
-    bool trace;    /* report every connection and HTTP request as an event, for `hunt` */
-    uint64_t seed; /* choice_hash(0, the seed's text) */
+    bool enabled;         /* the master switch */
+    bool trace;           /* report every connection and HTTP request as an event, for `hunt` */
+    bool opens_tls;       /* --tls */
+    bool has_certificate; /* --tls-cert */
+    uint64_t seed;        /* choice_hash(0, the seed's text) */
     uint64_t spike_until_ns;
     uint64_t queue_limit_bytes; /* per connection and direction */
     uint64_t queue_total_bytes; /* per process */

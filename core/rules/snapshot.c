@@ -58,7 +58,7 @@ struct snapshot *snapshot_copy(const struct runtime *runtime, struct board *boar
         set->size_bytes = size;
         set->generation = generation;
         if (!is_alive)
-            set->rule_count = set->enabled = set->trace = 0;
+            set->rule_count = set->enabled = set->trace = set->opens_tls = 0;
         return snapshot_open(runtime, board, set);
     }
 }

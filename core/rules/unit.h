@@ -26,6 +26,7 @@ struct scope {
     bool is_rewritten;     /* a step that changes bytes has been drawn, at some time */
     bool is_shared;        /* other processes may have the socket too */
     const char *unix_path; /* NULL for TCP */
+    char *server_name;     /* NULL until a ClientHello is read, and empty if that has none */
     struct unit *units;    /* all that are alive */
 };
 
@@ -95,6 +96,24 @@ static inline struct firing *firing_live(struct firing *firing)
 /* Whether the keys from `side` to `process` hold, for a rule of `set`. */
 bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match);
 
+/* The same, but for what only a ClientHello can tell. */
+bool scope_matches_so_far(const struct scope *scope, const struct ruleset *set,
+                          const struct match *match);
+
+static inline bool scope_is_greeted(const struct scope *scope)
+{
+    return scope->server_name != NULL;
+}
+
+/* Keeps a copy of the name, which plan_clear gives back. */
+void scope_name_server(struct scope *scope, const char *name);
+
+static inline void scope_set_wire(struct scope *scope, enum wire wire)
+{
+    scope->unit_changes += scope->ends.wire != wire; /* so that it is shown */
+    scope->ends.wire = (uint8_t)wire;
+}
+
 /* Whether none of scope->rules could match, whoever the peer is. Quick when it is asked again. */
 bool scope_is_spared(const struct scope *scope);
 
@@ -122,6 +141,17 @@ void firing_applied(struct unit *unit, struct firing *firing);
 /* Ends a reason of the shim's, where the other engine would have applied the fault. */
 #define USE_RELAY "; use --relay"
 
+#define REASON_TLS "the connection carries TLS, which snag opens only with --tls"
+#define REASON_HTTP2 "the connection carries HTTP/2, which snag opens only with --tls"
+#define REASON_NO_CERTIFICATE                                                                      \
+    "the program is the TLS server: to open its connections, give --tls-cert and --tls-key"
+#define REASON_EARLIER_PROCESS                                                                     \
+    "the process started before this daemon, so it does not trust its CA, and its TLS stays "      \
+    "closed; start it again"
+#define REASON_LATE_TLS                                                                            \
+    "--tls opens TLS at a connection's start, or after CONNECT or PostgreSQL's request, and this " \
+    "began otherwise; turn TLS off there, or have it begin at once"
+
 /* Call when an effect of a firing cannot be applied. The first call counts and reports. */
 void firing_skipped(struct unit *unit, struct firing *firing, const char *reason);
 
@@ -144,8 +174,13 @@ void scope_abandon_firings(struct scope *scope, const char *reason);
 /* Ends every firing for good: its board has gone, so nothing more is counted for it. */
 void scope_forget_firings(struct scope *scope);
 
-/* Lists the rules of the live firings in the connection's slot. */
+/* Lists the rules of the live firings in the connection's slot, and says what it carries. The
+ * second adds those of one of its HTTP/2 streams. */
 void scope_show_firings(const struct scope *scope, struct connection_slot *slot);
+void scope_show_more_firings(const struct scope *scope, struct connection_slot *slot);
+
+/* Writes the server's name, if there is one, as the slot's. */
+void scope_show_name(const struct scope *scope, char name[SLOT_NAME_BYTES]);
 
 /* Frees the unit's ended firings. For a unit whose firings nobody else points to. */
 void unit_drop_ended(struct unit *unit);

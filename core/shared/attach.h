@@ -4,7 +4,8 @@
  * sendmsg: ATTACH_REPLY and a `struct attach_facts`, carrying two memfds sealed against resizing,
  * the published rules (which cannot be mapped for writing) and then the board. The route exists on
  * the Unix socket alone. A relay, which has no thread to wait on a futex, gets a third descriptor:
- * the *bell*, an eventfd that is written at each change. It is shared, so nobody reads it. */
+ * the *bell*, an eventfd that is written at each change. It is shared, so nobody reads it. Under
+ * --tls it gets a fourth, with the settings. */
 #ifndef SNAG_CORE_SHARED_ATTACH_H
 #define SNAG_CORE_SHARED_ATTACH_H
 
@@ -33,7 +34,8 @@ struct attach_facts {
 };
 
 /* A process asks whether it runs under a relay by getting SO_ERROR of this descriptor. That fails
- * unless it does. A relay makes the call return the tag of its daemon's socket file. */
+ * unless it does. A relay makes the call return the tag of its daemon's socket file, and under
+ * --tls gives its `struct desk` as the value. */
 #define ENCLOSURE_FD (-0x736e6167)
 enum enclosure { ENCLOSED_BY_NONE, ENCLOSED_FOR_SAME_DAEMON, ENCLOSED_FOR_OTHER_DAEMON };
 

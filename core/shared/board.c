@@ -30,6 +30,7 @@ bool board_read(const struct board *board, uint64_t position, struct event *even
     TERMINATE(event->process);
     TERMINATE(event->method);
     TERMINATE(event->host);
+    TERMINATE(event->server_name);
     TERMINATE(event->target);
     TERMINATE(event->reason);
     return true;

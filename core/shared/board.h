@@ -11,6 +11,7 @@
 #define SNAG_CORE_SHARED_BOARD_H
 
 #include "core/rules/rule.h"
+#include "core/shared/desk.h"
 #include "core/shared/endpoints.h"
 #include "core/shared/roster.h"
 
@@ -27,12 +28,13 @@
 #define BOARD_RATE_WINDOWS 16384
 #define BLOCK_CONNECTIONS 512
 #define BOARD_BLOCKS (BOARD_CONNECTIONS / BLOCK_CONNECTIONS)
+#define SLOT_NAME_BYTES 112
 #define STACK_MAX 16 /* the most rules that act on one unit */
 
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (109UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (125UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -81,7 +83,8 @@ struct published_rules {
                 _Atomic uint32_t size_bytes;
             } places[2];
             alignas(64) _Atomic uint64_t
-                heartbeat_ns; /* CLOCK_MONOTONIC; 0 once the daemon has quit */
+                heartbeat_ns;             /* CLOCK_MONOTONIC; 0 once the daemon has quit */
+            alignas(64) struct desk desk; /* set before any host attaches */
         };
         char padding[PIECE_BYTES];
     };
@@ -106,6 +109,7 @@ struct process_slot {
     _Atomic int32_t relay_pid;
     _Atomic uint8_t needs_rule_thread; /* set by a deputy that could not reach it */
     _Atomic uint8_t is_nudged; /* another process wants its rule thread to look at the slots */
+    _Atomic uint8_t is_twin;   /* a relay's, for a host that has a slot of its own too */
     char name[32];
     char program[64];
     _Atomic uint64_t held_bytes; /* that the program has written, and the kernel has yet to get */
@@ -187,7 +191,7 @@ struct slot_block {
     union {
         struct {
             struct connection_slot slots[BLOCK_CONNECTIONS];
-            char unix_paths[BLOCK_CONNECTIONS][112];
+            char names[BLOCK_CONNECTIONS][SLOT_NAME_BYTES]; /* a Unix path, or a server name */
         };
         char padding[3 * PIECE_BYTES];
     };
@@ -226,6 +230,8 @@ enum event_type {
     EVENT_TYPES
 };
 
+#define TRACE_GRPC "gRPC" /* the `reason` of such a request */
+
 struct event {
     uint32_t type; /* enum event_type */
     int32_t pid;
@@ -242,6 +248,7 @@ struct event {
     char process[16];
     char method[16];
     char host[64];
+    char server_name[64];
     char target[160]; /* with its query, from which the daemon removes secrets */
     char reason[192];
 };
@@ -289,6 +296,10 @@ static_assert(offsetof(struct published_rules, sets) == PIECE_BYTES &&
 /* For a board that is mapped whole. */
 #define BOARD_SLOT(board, index)                                                                   \
     (&(board)->blocks[(index) / BLOCK_CONNECTIONS].connections.slots[(index) % BLOCK_CONNECTIONS])
+#define BOARD_NAME(board, index)                                                                   \
+    ((board)->blocks[(index) / BLOCK_CONNECTIONS].connections.names[(index) % BLOCK_CONNECTIONS])
+#define BOARD_RECORDS(board, index)                                                                \
+    (&(board)->blocks[(index) / BLOCK_CONNECTIONS].draws.records[0][(index) % BLOCK_CONNECTIONS])
 
 static inline bool holders_are_present(uint64_t holders)
 {

@@ -6,6 +6,9 @@
 
 enum engine { ENGINE_SHIM, ENGINE_RELAY };
 
+/* What a connection is known to carry. Once it is decrypted, that is what is inside. */
+enum wire { WIRE_UNKNOWN, WIRE_TLS, WIRE_HTTP1, WIRE_HTTP2, WIRES };
+
 struct endpoints {
     struct address peer;  /* TCP only */
     struct address local; /* the same, once the port at this end is known */
@@ -14,6 +17,9 @@ struct endpoints {
     uint8_t side;         /* SIDE_SERVER or SIDE_CLIENT */
     uint8_t engine;
     bool is_unix;
+    uint8_t wire;
+    uint8_t is_greeted; /* its ClientHello has been read */
+    uint8_t is_decrypted;
 };
 
 /* Both are for TCP. `own` may be all zero. */

@@ -85,11 +85,13 @@ void flow_open(struct flow *flow, struct plan *plan, bool midstream)
     static const struct stack_outlet outlet = {enqueue, enqueue_end};
     *flow = (struct flow){
         .plan = plan, .stack = {plan, &outlet, .context = flow}, .midstream = midstream};
+    greeting_open(&flow->greeting, plan);
     flow_follow_plan(flow);
 }
 
 void flow_close(struct flow *flow)
 {
+    greeting_close(&flow->greeting);
     stack_close(&flow->stack, false);
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++) {
         flow_discard(flow, direction);
@@ -122,6 +124,8 @@ bool flow_is_roomy(struct flow *flow, enum direction direction)
 
 uint64_t flow_opaque(struct flow *flow, enum direction direction)
 {
+    if (flow->plan->awaits_hello && direction == UP)
+        return 0;
     return flow_is_clear(flow, direction) ? stack_opaque(&flow->stack, direction) : 0;
 }
 
@@ -140,13 +144,35 @@ void flow_skip(struct flow *flow, enum direction direction, uint64_t size)
     stack_skip(&flow->stack, direction, size);
 }
 
+OUT_OF_LINE static void feed_early_bytes(struct flow *flow, enum direction direction,
+                                         struct text bytes)
+{
+    struct plan *plan = flow->plan;
+    bool had_unit = plan->unit;
+    struct greeting_news news = greeting_watch(&flow->greeting, plan, direction, bytes);
+    if (news.is_news)
+        flow_follow_plan(flow);
+    if (news.early_bytes && !had_unit)
+        flow_pass_elsewhere(flow, UP, news.early_bytes);
+    if (flow->greeting.records.size && !(plan->veiled & BIT(UNIT_EXCHANGE)))
+        stack_close(&flow->stack, true); /* the reason is given once the name is known */
+    stack_feed(&flow->stack, direction, bytes.data, bytes.size);
+    if (news.is_news) {
+        plan_veil(plan, UNITS_INSIDE, NULL);
+        flow_follow_plan(flow);
+    }
+}
+
 void flow_offer(struct flow *flow, enum direction direction, const void *data, size_t size)
 {
     if (!size || flow->senders[direction] != SENDER_OPEN)
         return;
     note_bytes(flow, direction);
     flow->last_offer_ns = flow->plan->scope.now_ns;
-    stack_feed(&flow->stack, direction, data, size);
+    if (flow->greeting.turns_left)
+        feed_early_bytes(flow, direction, (struct text){data, size});
+    else
+        stack_feed(&flow->stack, direction, data, size);
 }
 
 bool flow_inspect(struct flow *flow, enum direction direction, const struct iovec *parts,
@@ -349,7 +375,8 @@ void flow_let_go(struct flow *flow, const char *reason)
 
 bool flow_is_spent(struct flow *flow)
 {
-    if (!stack_is_empty(&flow->stack) || flow->cut || plan_is_busy(flow->plan))
+    if (!stack_is_empty(&flow->stack) || flow->cut || flow->greeting.records.size ||
+        plan_is_busy(flow->plan))
         return false;
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++)
         if (flow->streams[direction].queue.bytes ||
@@ -369,5 +396,5 @@ static bool is_still(struct flow *flow, enum direction direction)
 bool flow_is_at_rest(struct flow *flow)
 {
     return is_still(flow, DOWN) && is_still(flow, UP) && !flow->out_of_memory &&
-           flow->plan->reads && stack_is_at_rest(&flow->stack);
+           (flow->plan->reads || flow->plan->awaits_hello) && stack_is_at_rest(&flow->stack);
 }

@@ -6,6 +6,7 @@
 #ifndef SNAG_CORE_STREAM_FLOW_H
 #define SNAG_CORE_STREAM_FLOW_H
 
+#include "core/stream/greeting.h"
 #include "core/stream/schedule.h"
 #include "core/stream/stack.h"
 
@@ -21,12 +22,13 @@ enum sender_state {
 /* Its owner uses none of the members. It must not move while it is open. */
 struct flow {
     struct plan *plan;
+    struct greeting greeting;
     struct stack stack;
     struct inspection *inspection; /* during flow_inspect */
     struct stream streams[DIRECTIONS];
     enum sender_state senders[DIRECTIONS];
     bool is_cut_off[DIRECTIONS]; /* a fault has ended the stream */
-    enum cut cut;                /* CUT_RESET or CUT_CLOSE, once the whole connection is cut */
+    enum cut cut;                /* what has cut the whole connection, if anything */
 
     bool paused[DIRECTIONS]; /* by the owner: the stream waits for another process */
 
@@ -164,6 +166,12 @@ void flow_pass_unfaulted(struct flow *flow, enum direction direction, uint64_t s
 /* Gives up on the messages in hand, whose faults are reported as skipped, and starts again at the
  * next message. Whatever is held outside the queues is dropped, unless it `flushes`. */
 void flow_lose_track(struct flow *flow, bool flushes, const char *reason);
+
+/* Has the layers pass on what they hold of a message, whose sender may be waiting for a reply. */
+static inline void flow_flush(struct flow *flow)
+{
+    stack_flush(&flow->stack);
+}
 
 /* Forgets all but the first `size` bytes of the queue, and the sender's FIN after them. */
 void flow_take_back(struct flow *flow, enum direction direction, uint64_t size);

@@ -1,6 +1,7 @@
 #include "shim/attach/attachment.h"
 
 #include "core/shared/slots.h"
+#include "shim/attach/errand.h"
 #include "shim/attach/handshake.h"
 #include "shim/attach/mappings.h"
 #include "shim/runtime/guard.h"
@@ -163,7 +164,8 @@ static bool is_set_to(const char *variable, const char *value)
 static enum enclosure find_enclosure(void)
 {
     int tag;
-    while ((tag = REAL(getsockopt)(ENCLOSURE_FD, SOL_SOCKET, SO_ERROR, NULL, NULL)) < 0 &&
+    while ((tag = REAL(getsockopt)(ENCLOSURE_FD, SOL_SOCKET, SO_ERROR, &errand_first_desk,
+                                   &(socklen_t){sizeof errand_first_desk})) < 0 &&
            errno == EINTR)
         continue;
     struct stat status;
@@ -172,10 +174,17 @@ static enum enclosure find_enclosure(void)
                                  : 0);
 }
 
+const struct desk *attachment_desk(void)
+{
+    return &atomic_load(&tie.published_rules)->desk;
+}
+
 bool attachment_start(void)
 {
     bool found = find_socket();
     enum enclosure enclosure = find_enclosure();
+    if (&snag_program)
+        errand_first_desk = (struct desk){0};
     if (&snag_program || enclosure == ENCLOSED_FOR_SAME_DAEMON)
         return false;
     attachment.runtime.take = pool_take;
@@ -189,6 +198,8 @@ bool attachment_start(void)
     atomic_store(&tie.failure, found ? attach(FIRST_PATIENCE_NS, NULL) : "the path is too long");
     atomic_store(&tie.next_try_ns, found ? 0 : NEVER);
     attachment.started = !enclosure;
+    if (!enclosure && attachment.board)
+        errand_first_desk = *attachment_desk();
     if (enclosure)
         attachment_lapse(
             attachment.own_pid, NULL, 0,

@@ -62,6 +62,9 @@ bool attachment_is_mine(void);
  * guard excluded, and may refuse. Returns whether it has attached. Outside the guard. */
 bool attachment_retry(bool (*detach)(void));
 
+/* That of the daemon to which it is attached. */
+const struct desk *attachment_desk(void);
+
 bool attachment_has_live_daemon(uint64_t now_ns);
 
 /* The same, for a caller that knows the daemon's process to be there: it may have been stopped. */

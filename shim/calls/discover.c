@@ -56,6 +56,10 @@ static struct conn *classify(int fd)
         active[i] = atomic_load(&slot->active[i]);
     struct socket_address peer = {.size = sizeof peer.storage};
     bool connected = ends_learn_peer(fd, family, &peer);
+    if (slot && slot->ends.engine == ENGINE_RELAY) {
+        ends_keep(conn, &slot->ends);
+        connected = false;
+    }
     if ((connected && !ends_of_found(conn, &peer, slot ? slot->ends.side : SIDE_ANY)) ||
         !table_classify(fd, entry_of(ENTRY_CONN, conn))) {
         table_classify(fd, ENTRY_IGNORED);

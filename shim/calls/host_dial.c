@@ -74,7 +74,8 @@ static int dial(struct call *call, struct socket_address target, bool repeated)
 static bool begin(struct call *call, const struct socket_address *target)
 {
     struct conn *conn = call->conn;
-    if (conn->state != CONN_UNCONNECTED || !address_is_whole(target, conn->family))
+    if (conn->state != CONN_UNCONNECTED || conn->is_handed_over ||
+        !address_is_whole(target, conn->family))
         return false;
     if (!ends_of_dialled(conn, target)) {
         descriptors_ignore(conn);

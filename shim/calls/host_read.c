@@ -1,6 +1,7 @@
 #include "shim/calls/host_read.h"
 
 #include "shim/calls/descriptors.h"
+#include "shim/calls/host_first.h"
 #include "shim/conn/line.h"
 #include "shim/drive/advance.h"
 #include "shim/drive/lifecycle.h"
@@ -340,6 +341,11 @@ static bool begin(struct reading *reading, struct conn *conn, int fd, struct msg
 OUT_OF_LINE static ssize_t read_slowly(struct conn *conn, int fd, struct msghdr *message, int flags)
 {
     struct reading reading;
+    if (host_first_is_due(conn) && prepare(&reading, conn, fd, message, flags)) {
+        int error = host_first_read(conn, fd, flags);
+        if (error)
+            return error;
+    }
     if (!begin(&reading, conn, fd, message, flags))
         return from_libc(REAL(recvmsg)(fd, message, flags));
     reading.control_capacity = message->msg_controllen;
@@ -427,6 +433,8 @@ void host_read_pass(struct conn *conn, int fd, ssize_t size)
 
 void host_read_count(struct conn *conn, int fd, int *count)
 {
+    if (host_first_is_due(conn) && host_first_read(conn, fd, MSG_DONTWAIT))
+        return;
     if (!conn_enter(conn, fd))
         return;
     struct link *link = conn->state == CONN_OPEN ? conn->link : NULL;

@@ -1,5 +1,6 @@
 #include "shim/calls/host_write.h"
 
+#include "shim/calls/host_first.h"
 #include "shim/calls/passage.h"
 #include "shim/conn/line.h"
 #include "shim/drive/advance.h"
@@ -101,6 +102,8 @@ HOT_PATH ssize_t host_write(struct conn *conn, int fd, const struct msghdr *mess
         if (size <= FRAMED_SLICE_BYTES && conn_is_resting(conn) && conn_enter_resting(conn, fd))
             return passage_at_rest(conn, fd, message, flags, size);
     }
+    if (host_first_is_due(conn))
+        host_first_write(conn, fd, cursor);
     struct writing writing = {.call = {conn, fd, flags, SO_SNDTIMEO, 0, 0}};
     if (!call_enter(&writing.call))
         return from_libc(REAL(sendmsg)(fd, message, flags));

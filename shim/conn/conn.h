@@ -26,6 +26,8 @@ struct conn {
     _Atomic uint8_t out;
     _Atomic bool reading; /* a thread is reading from the kernel, so the pump must not */
     _Atomic bool linked;
+    _Atomic bool is_undecided; /* these two: see shim/drive/handover.h */
+    _Atomic bool is_handed_over;
     /* These two hold while it rests. */
     _Atomic uint32_t opaque_bytes; /* of the next output, which the flow need not see */
     _Atomic bool may_read_first;   /* a read may wait in the kernel, and be inspected afterwards */
@@ -121,6 +123,16 @@ struct conn *conn_create(int fd, int family);
 
 /* For one that holds nothing any more. It stays locked. */
 void conn_free(struct conn *conn);
+
+static inline void conn_await_first_bytes(struct conn *conn)
+{
+    atomic_store(&conn->is_undecided, true);
+}
+
+static inline void conn_decide(struct conn *conn)
+{
+    atomic_store_explicit(&conn->is_undecided, false, memory_order_relaxed);
+}
 
 /* Whether it came through fork and this process has not used it: it is still the parent's. */
 static inline bool conn_is_dormant(const struct conn *conn)

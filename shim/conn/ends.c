@@ -78,6 +78,24 @@ bool ends_of_dialled(struct conn *conn, const struct socket_address *target)
     return set_ends(conn, SIDE_CLIENT, &unbound, target);
 }
 
+void ends_keep(struct conn *conn, const struct endpoints *ends)
+{
+    conn->plan.scope.ends = *ends;
+    conn->is_handed_over = true;
+    conn->cookie = kernel_cookie(conn->fd);
+}
+
+struct socket_address ends_recall(const struct conn *conn, bool is_own)
+{
+    const struct endpoints *ends = &conn->plan.scope.ends;
+    struct socket_address address = {.storage.ss_family = conn->family};
+    address.size = conn->family == AF_INET ? sizeof address.v4 : sizeof address.v6;
+    address_set(&address, is_own ? &ends->local : &ends->peer);
+    address_set_port(&address,
+                     is_own == (ends->side == SIDE_SERVER) ? ends->port : ends->client_port);
+    return address;
+}
+
 void ends_learn_local(struct conn *conn)
 {
     if (conn->family == AF_UNIX)
@@ -138,7 +156,7 @@ bool ends_of_found(struct conn *conn, const struct socket_address *peer, enum si
 bool ends_learn_peer(int fd, int family, struct socket_address *peer)
 {
     peer->size = sizeof peer->storage;
-    if (getpeername(fd, &peer->any, &peer->size) == 0)
+    if (REAL(getpeername)(fd, &peer->any, &peer->size) == 0)
         return true;
     peer->size = family == AF_INET ? sizeof peer->v4 : sizeof peer->v6;
     return family != AF_UNIX && (kernel_events(fd) & POLLRDHUP) &&

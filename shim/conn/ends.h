@@ -29,6 +29,11 @@ bool ends_learn_peer(int fd, int family, struct socket_address *peer);
 void ends_foresee_own(struct conn *conn, const struct socket_address *target,
                       struct socket_address *own);
 
+/* For an unconnected conn whose socket leads to the relay: keeps the real ends, and gives the
+ * address of one. The second is for use anywhere. */
+void ends_keep(struct conn *conn, const struct endpoints *ends);
+struct socket_address ends_recall(const struct conn *conn, bool is_own);
+
 /* A dialled socket has its own address only once the dial has begun. */
 void ends_learn_local(struct conn *conn);
 

@@ -30,13 +30,17 @@ struct connection_slot *slot_find(uint64_t cookie)
     return slot && atomic_load(&slot->opened_ns) ? slot : NULL;
 }
 
+static char *name_of(const struct conn *conn)
+{
+    return mappings_slots(conn->slot_index / BLOCK_CONNECTIONS)
+        ->names[conn->slot_index % BLOCK_CONNECTIONS];
+}
+
 static void fill(struct conn *conn, struct connection_slot *slot)
 {
     struct scope *scope = &conn->plan.scope;
     if (scope->unix_path)
-        memcpy(mappings_slots(conn->slot_index / BLOCK_CONNECTIONS)
-                   ->unix_paths[conn->slot_index % BLOCK_CONNECTIONS],
-               scope->unix_path, strlen(scope->unix_path) + 1);
+        memcpy(name_of(conn), scope->unix_path, strlen(scope->unix_path) + 1);
     slots_fill(attachment.board, conn->slot_index, slot, scope, conn->cookie);
 }
 
@@ -162,8 +166,11 @@ void slot_count_closing(struct conn *conn)
 
 OUT_OF_LINE void slot_show_firings(struct conn *conn)
 {
-    if (is_held(conn))
-        scope_show_firings(&conn->plan.scope, conn_slot(conn));
+    if (!is_held(conn))
+        return;
+    if (scope_is_greeted(&conn->plan.scope))
+        scope_show_name(&conn->plan.scope, name_of(conn));
+    scope_show_firings(&conn->plan.scope, conn_slot(conn));
 }
 
 void slot_show_obstacle(struct conn *conn)

@@ -107,6 +107,8 @@ static void clear(struct conn *conn, bool socket_goes_on)
     conn->state = CONN_UNCONNECTED;
     conn->followed_cuts = 0;
     conn->used = conn->calling = false;
+    conn_decide(conn);
+    atomic_store_explicit(&conn->is_handed_over, false, memory_order_relaxed);
     atomic_store(&conn->edition, 0);
 }
 

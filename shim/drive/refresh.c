@@ -13,14 +13,20 @@ static void follow_plan(struct conn *conn)
 {
     if (conn->link)
         flow_follow_plan(&conn->link->flow);
-    else if (plan_is_busy(&conn->plan) && !link_open(conn))
+    else if ((plan_is_busy(&conn->plan) || atomic_load(&conn->is_undecided)) && !link_open(conn))
         plan_obstruct(&conn->plan, "out of memory");
+    if (!conn->link)
+        conn_decide(conn);
 }
 
 static void update_plan(struct conn *conn, struct snapshot *snapshot, enum plan_moment moment)
 {
     conn_claim_slot(conn);
     plan_update(&conn->plan, snapshot, moment);
+    if (!snapshot->set->opens_tls)
+        conn_decide(conn);
+    else if (moment <= PLAN_FOUND && conn->family != AF_UNIX && !slot_has_traffic(conn))
+        conn_await_first_bytes(conn);
     follow_plan(conn);
     slot_show_obstacle(conn);
 }
@@ -91,7 +97,7 @@ void conn_check_dial(struct conn *conn)
 {
     struct socket_address peer = {.size = sizeof peer.storage};
     if (!conn->calling && (!conn->link || conn->link->dial.state == DIAL_KERNEL) &&
-        attachment.started && getpeername(conn->fd, &peer.any, &peer.size) == 0)
+        attachment.started && REAL(getpeername)(conn->fd, &peer.any, &peer.size) == 0)
         conn_establish(conn);
 }
 

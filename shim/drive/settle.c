@@ -5,6 +5,7 @@
 #include "shim/background/rule_thread.h"
 #include "shim/conn/slot.h"
 #include "shim/drive/advance.h"
+#include "shim/drive/handover.h"
 #include "shim/drive/lifecycle.h"
 #include "shim/drive/refresh.h"
 #include "shim/io/dial.h"
@@ -28,19 +29,21 @@ static uint64_t advance_all(struct link *link)
     }
     if (pool_is_low())
         obstacle_raise(conn, "out of memory");
-    uint64_t next_ns = lookahead_advance(link);
+    bool may_read = !atomic_load(&conn->is_undecided);
+    uint64_t next_ns = may_read ? lookahead_advance(link) : NEVER;
     next_ns = least(next_ns, link_advance(link));
     input_put_back(link);
     /* A step that has just begun may have closed the gate on bytes that are in the kernel. */
     if ((!link->readiness.is_virtual && conn->descriptors && link_is_gated(link)) ||
-        lookahead_is_behind(link))
+        (may_read && lookahead_is_behind(link)))
         next_ns = link_now_ns(link);
     return next_ns;
 }
 
 static bool is_spent(struct link *link)
 {
-    return !link->failure.error && link->dial.state == DIAL_KERNEL && !link->input.borrowed_bytes &&
+    return !atomic_load(&link->conn->is_undecided) && !link->failure.error &&
+           link->dial.state == DIAL_KERNEL && !link->input.borrowed_bytes &&
            !link->output.hangs_up && !slot_is_busy(conn_slot(link->conn)) &&
            !output_is_owed(link) && flow_is_spent(&link->flow);
 }
@@ -69,10 +72,11 @@ OUT_OF_LINE static bool is_at_rest(struct link *link)
     const struct conn *conn = link->conn;
     const struct output_state *output = &link->output;
     const struct readiness_state *readiness = &link->readiness;
-    return !link->pump.joined && !readiness->is_virtual && !readiness->edges &&
-           !readiness->write_blocked && conn->state == CONN_OPEN && conn->descriptors &&
-           !conn->waiters && !conn_may_be_shared(conn) && !link->failure.error &&
-           !link->failure.broken && !link->input.borrowed_bytes && !link->input.arrivals.count &&
+    return !atomic_load_explicit(&conn->is_undecided, memory_order_relaxed) && !link->pump.joined &&
+           !readiness->is_virtual && !readiness->edges && !readiness->write_blocked &&
+           conn->state == CONN_OPEN && conn->descriptors && !conn->waiters &&
+           !conn_may_be_shared(conn) && !link->failure.error && !link->failure.broken &&
+           !link->input.borrowed_bytes && !link->input.arrivals.count &&
            !link->lookahead.wanted_bytes && !link->line.in_line && !output->host_shut_down &&
            !output->host_closed && !output->hangs_up && flow_is_at_rest(&link->flow) &&
            !link_is_gated(link) && !pool_is_low();
@@ -100,9 +104,24 @@ static void rest(struct link *link)
     atomic_store_explicit(&conn->edition, ~edition, memory_order_release);
 }
 
+static void review_undecided(struct conn *conn)
+{
+    struct link *link = conn->link;
+    if (!conn->descriptors || conn->plan.obstacle || link->failure.error || link->failure.broken ||
+        link->output.host_shut_down || slot_has_traffic(conn) || link_output(link)->queue.bytes ||
+        flow_is_cut_off(&link->flow, link->in) || slot_is_busy(conn_slot(conn)))
+        conn_decide(conn);
+    else if (link_is_gated(link) || conn->waiters) /* the host would not be told of its input */
+        handover_look(conn);
+}
+
 OUT_OF_LINE static void settle_fully(struct link *link)
 {
     struct conn *conn = link->conn;
+    if (atomic_load(&conn->is_undecided) && conn->state == CONN_OPEN)
+        review_undecided(conn);
+    if (!conn->link)
+        return;
     uint64_t next_ns = advance_all(link);
     if (!conn->descriptors && !output_lingers(link)) {
         pump_leave(link);
@@ -126,7 +145,9 @@ OUT_OF_LINE static void settle_fully(struct link *link)
         fatal_arm();
     bool published = readiness_publish(link);
     bool watches = needs_kernel(link);
-    rule_thread_engage(link, !link->failure.broken || watches || next_ns != NEVER);
+    bool only_waits =
+        atomic_load(&conn->is_undecided) && !conn->plan.unit && conn->plan.next_edge_ns == NEVER;
+    rule_thread_engage(link, !(link->failure.broken || only_waits) || watches || next_ns != NEVER);
     if (pump_expect(link, next_ns, watches) && published)
         return;
     rule_thread_stand_in();

@@ -9,7 +9,7 @@
 /* A conn that waits for a window, or for a daemon, has to look at the clock at each use. */
 static void mark_idle(struct conn *conn)
 {
-    uint64_t edition = 0;
+    uint64_t edition = conn->is_handed_over ? attachment_edition() : 0;
     if (conn->state == CONN_OPEN && attachment.started) {
         edition = attachment_edition_of(conn->plan.scope.snapshot);
         uint64_t due_ns = edition ? conn->plan.next_edge_ns : conn->plan.scope.now_ns + RETRY_NS;

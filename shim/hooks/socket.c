@@ -1,4 +1,5 @@
 /* The calls that make, connect, question and shut sockets. */
+#include "shim/attach/errand.h"
 #include "shim/calls/descriptors.h"
 #include "shim/calls/discover.h"
 #include "shim/calls/host_dial.h"
@@ -90,14 +91,37 @@ SNAG_HOOK int shutdown(int fd, int how)
     return (int)to_libc(host_shutdown(conn, fd, how));
 }
 
+/* Under --tls, one that has not been used yet may lead to the relay. */
+static struct conn *named_conn(int fd)
+{
+    return errand_first_desk.number ? conn_tracked_socket(fd) : table_get(fd, ENTRY_CONN);
+}
+
+static void give_real_name(const struct conn *conn, bool is_own, void *address, socklen_t capacity)
+{
+    if (!conn || !atomic_load(&conn->is_handed_over))
+        return;
+    struct socket_address real_name = ends_recall(conn, is_own);
+    ends_give(&real_name, address, &capacity);
+}
+
 SNAG_HOOK int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
 {
     socklen_t capacity = size ? *size : 0;
     int result = REAL(getsockname)(fd, address, size);
-    struct conn *conn = result ? NULL : table_get(fd, ENTRY_CONN);
+    struct conn *conn = result ? NULL : named_conn(fd);
     struct socket_address own;
     if (conn && size && atomic_load(&conn->linked) && host_dial_foresee_name(conn, fd, &own))
         ends_give(&own, address.__sockaddr__, &capacity);
+    give_real_name(conn, true, address.__sockaddr__, capacity);
+    return result;
+}
+
+SNAG_HOOK int getpeername(int fd, __SOCKADDR_ARG address, socklen_t *size)
+{
+    socklen_t capacity = size ? *size : 0;
+    int result = REAL(getpeername)(fd, address, size);
+    give_real_name(result ? NULL : named_conn(fd), false, address.__sockaddr__, capacity);
     return result;
 }
 

@@ -42,6 +42,10 @@
 #endif
 
 int capset(void *header, const void *sets); /* glibc has it, but no header does */
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): only a fortified header has these */
+int __open_2(const char *path, int flags);
+int __open64_2(const char *path, int flags);
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
 
 /* clang-format off */
 #define REAL_FUNCTIONS(X)                                                                          \
@@ -49,7 +53,8 @@ int capset(void *header, const void *sets); /* glibc has it, but no header does 
     X(write) X(writev) X(pwritev64v2) X(send) X(sendto) X(sendmsg) X(sendmmsg)                     \
     X(sendfile64) X(splice) X(vdprintf) X(fdopen) X(fflush)                                        \
     X(socket) X(socketpair) X(listen) X(accept) X(accept4) X(connect) X(shutdown)                  \
-    X(getsockname) X(getsockopt) X(setsockopt) X(ioctl) X(fcntl64)                                 \
+    X(getsockname) X(getpeername) X(getsockopt) X(setsockopt) X(ioctl) X(fcntl64)                  \
+    X(open) X(open64) X(openat) X(openat64) X(__open_2) X(__open64_2) X(fopen) X(fopen64)          \
     X(close) X(fclose) X(dup) X(dup2) X(dup3) X(syscall)                                           \
     X(poll) X(ppoll) X(select) X(pselect)                                                          \
     X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(epoll_pwait)                     \

@@ -128,6 +128,9 @@ static const struct own_call {
     CALL(NEED_SOCKET, socket, AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG),
     CALL(NEED_SOCKET, bind, FD, AT, N),
     CALL(NEED_CONNECT, connect, FD, AT, N),
+    CALL(NEED_ERRAND, socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC),
+    CALL(NEED_ERRAND, recvmsg, FD, AT, MSG_CMSG_CLOEXEC),
+    CALL(NEED_ERRAND, dup3, FD, FD + 1, O_CLOEXEC),
     CALL(NEED_FILES, openat, AT_FDCWD, AT, O_RDONLY | O_CLOEXEC),
     CALL(NEED_FILES, faccessat2, AT_FDCWD, AT, R_OK, AT_EACCESS),
 #ifdef SYS_readlink

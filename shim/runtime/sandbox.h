@@ -17,6 +17,7 @@ enum need {
     NEED_FILES = 8,    /* to look at /proc, and at a program that the host starts */
     NEED_PROCESS = 16, /* to name threads, and to ask about the process */
     NEED_ALL = 31,
+    NEED_ERRAND = 32, /* to reach the relay, which only --tls does */
 };
 
 extern __attribute__((visibility("hidden"))) _Atomic unsigned sandbox_forbidden;

@@ -187,6 +187,20 @@ bool epoll_entries_publish(struct conn *conn, bool is_virtual, unsigned events, 
     return published;
 }
 
+void epoll_entries_move(struct conn *conn, int operation)
+{
+    for (struct epoll_entry *entry = conn->epoll_entries; entry; entry = entry->next_of_conn) {
+        lock_take(&entry->set->lock);
+        if (entry->set->fd >= 0 && entry->set->claim != SET_INHERITED) {
+            if (operation == EPOLL_CTL_ADD)
+                return_to_kernel(entry, 0);
+            else if (entry->in_kernel)
+                entry->in_kernel = control(entry, EPOLL_CTL_DEL) != 0;
+        }
+        lock_drop(&entry->set->lock);
+    }
+}
+
 bool epoll_entries_have(const struct conn *conn, int fd)
 {
     const struct epoll_entry *entry = conn->epoll_entries;

@@ -12,6 +12,10 @@ int epoll_entry_control(struct conn *conn, int epoll_fd, int operation, int fd,
  * only if they are among the `news`. False if a set has no doorbell and cannot get one. */
 bool epoll_entries_publish(struct conn *conn, bool is_virtual, unsigned events, unsigned news);
 
+/* Takes the entries out of the kernel's sets, or adds them again once their descriptors lead to
+ * another socket. None is virtual. */
+void epoll_entries_move(struct conn *conn, int operation);
+
 bool epoll_entries_have(const struct conn *conn, int fd);
 
 /* Drops the entries of a descriptor that is being closed, or with -1 all of them. */

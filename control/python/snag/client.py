@@ -185,6 +185,10 @@ class Client:
 
     # Preloading
 
+    def ca(self) -> str:
+        """The CA certificate of a daemon that runs with --tls, in PEM."""
+        return str(self._object("GET", "/v1/ca")["certificate"])
+
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """`base` (default: os.environ), with what puts a program under this daemon."""
         base = os.environ if base is None else base

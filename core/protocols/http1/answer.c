@@ -100,6 +100,31 @@ static struct text content_type_of(struct text body)
     return TEXT("text/plain; charset=utf-8");
 }
 
+static void add_grpc_fields(const struct firing *firing, struct buffer *head)
+{
+    struct digits digits;
+    head_add(head, TEXT("Content-Type"), GRPC_CONTENT_TYPE);
+    head_add(head, TEXT("Content-Length"), TEXT("0"));
+    head_add(head, TEXT("grpc-status"), text_number(&digits, firing->step->grpc_status, 10));
+
+    struct text text = firing->step->effects & BIT(EFFECT_BODY)
+                           ? text_of(firing->snapshot->set, firing->step->body)
+                           : TEXT("injected by snag");
+    struct buffer encoded = {.runtime = head->runtime};
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        char escape[] = {'%', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]};
+        bool is_plain =
+            (byte > ' ' && byte <= '~' && byte != '%') || (byte == ' ' && i && i + 1 < text.size);
+        buffer_add(&encoded, is_plain ? (struct text){&text.data[i], 1}
+                                      : (struct text){escape, sizeof escape});
+    }
+    head->failed |= encoded.failed;
+    if (encoded.size)
+        head_add(head, TEXT("grpc-message"), buffer_text(&encoded));
+    buffer_clear(&encoded);
+}
+
 struct message answer_write(const struct answer *answer, const struct message *request, bool closes,
                             struct buffer *head, struct buffer *body)
 {
@@ -112,7 +137,9 @@ struct message answer_write(const struct answer *answer, const struct message *r
 
     bool opens_tunnel = request->method == METHOD_CONNECT && answer->status / 100 == 2;
     bool has_body = status_has_body(answer->status) && !opens_tunnel;
-    if (has_body) {
+    if (answer->is_grpc) {
+        add_grpc_fields(answer->firing, head);
+    } else if (has_body) {
         write_body(answer, body);
         head_add(head, TEXT("Content-Type"), content_type_of(buffer_text(body)));
         head_add(head, TEXT("Content-Length"), text_number(&digits, body->size, 10));

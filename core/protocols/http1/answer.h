@@ -12,6 +12,7 @@ struct text status_phrase(uint16_t status);
 struct answer {
     struct firing *firing; /* NULL if there is none */
     uint16_t status;
+    bool is_grpc;
     uint64_t retry_after_s; /* or 0 */
 };
 

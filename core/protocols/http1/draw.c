@@ -66,6 +66,19 @@ OUT_OF_LINE bool candidates_lack_text(const struct candidates *candidates, struc
     return lacks;
 }
 
+bool candidates_match(const struct candidates *candidates, struct scope *scope,
+                      const struct request *request, const char *reason)
+{
+    bool matches = false;
+    uint32_t index = candidates->first;
+    for (const struct rule *rule; (rule = next_match(candidates, scope, request, &index));) {
+        matches = true;
+        if (reason)
+            scope_skipped(scope, rule, reason);
+    }
+    return matches;
+}
+
 void candidates_skipped(const struct candidates *candidates, struct scope *scope,
                         const char *reason)
 {
@@ -104,6 +117,10 @@ void draw_at_request(struct draw *draw, const struct candidates *candidates, str
     for (const struct rule *rule; (rule = next_match(candidates, scope, request, &index));) {
         if (!request_contains(request, scope->snapshot->set, rule))
             continue;
+        if (rule->needs_http2 && scope->ends.wire != WIRE_HTTP2) {
+            scope_skipped(scope, rule, "cut=goaway needs HTTP/2, and the request is HTTP/1.x");
+            continue;
+        }
         if (!labelled)
             request_describe(request, &label);
         labelled = true;

@@ -30,6 +30,11 @@ struct candidates candidates_survey(const struct scope *scope);
 bool candidates_lack_text(const struct candidates *candidates, struct scope *scope,
                           const struct request *request, const char *reason);
 
+/* Whether a rule's keys on the head hold. With a `reason`, each such rule is reported as skipped.
+ */
+bool candidates_match(const struct candidates *candidates, struct scope *scope,
+                      const struct request *request, const char *reason);
+
 /* Reports each rule as skipped. */
 void candidates_skipped(const struct candidates *candidates, struct scope *scope,
                         const char *reason);

@@ -83,9 +83,10 @@ void exchanges_clear(struct http *http)
  * client that has not sent all of its body may or may not go on with it. */
 static bool answer_closes(const struct http *http, const struct exchange *exchange)
 {
-    return http->scope->ends.side == SIDE_SERVER || !exchange->request.keeps_alive ||
-           exchange->request.is_http_1_0 || exchange->request.method == METHOD_CONNECT ||
-           !exchange->done[UP] || http->lanes[UP].mode == LANE_CLOSED;
+    return http->scope->ends.side == SIDE_SERVER || http_is_stream(http) ||
+           !exchange->request.keeps_alive || exchange->request.is_http_1_0 ||
+           exchange->request.method == METHOD_CONNECT || !exchange->done[UP] ||
+           http->lanes[UP].mode == LANE_CLOSED;
 }
 
 static void write_answer(struct http *http, const struct exchange *exchange, bool closes)
@@ -139,8 +140,9 @@ void exchanges_settle(struct http *http, bool at_once)
                         TEXT("HTTP/1.1 100 Continue\r\n\r\n"));
             exchange->go_ahead = GO_AHEAD_SENT;
         }
-        /* A client that is still sending may take an early answer for a broken connection. */
-        bool client_waits = exchange->done[UP] ||
+        /* A client that is still sending may take an early answer for a broken connection. A stream
+         * with no length may not end before it is answered. */
+        bool client_waits = exchange->done[UP] || exchange->request.framing == FRAMING_CLOSE ||
                             (exchange->expects_continue && exchange->go_ahead == GO_AHEAD_NONE);
         if (!exchange->answer.firing || !(client_waits || at_once))
             return;

@@ -21,6 +21,7 @@ static struct layer *http_open(struct scope *scope, const struct sink *sink, voi
         reader_open(&http->lanes[direction].reader, direction);
         http->lanes[direction].head.runtime = runtime_of(http);
     }
+    http->lanes[UP].reader.is_alone = http_is_stream(http);
     return &http->layer;
 }
 
@@ -91,7 +92,8 @@ static void http_finish(struct layer *layer, enum direction direction)
         exchanges_settle(http, true);
     /* A search may yet create the unit that the end belongs to. */
     else if (http->search)
-        search_end(http, "the request broke off");
+        search_end(http,
+                   lane->reader.message.framing == FRAMING_CLOSE ? NULL : "the request broke off");
 
     struct unit *unit = unit_hold(last_unit(http, direction));
     bool completes = lane->exchange && lane->reader.message.framing == FRAMING_CLOSE;

@@ -68,6 +68,12 @@ static inline const struct runtime *runtime_of(const struct http *http)
     return http->scope->snapshot->runtime;
 }
 
+/* Whether the layer has one stream of HTTP/2, which the relay has written as HTTP/1.1. */
+static inline bool http_is_stream(const struct http *http)
+{
+    return http->scope->ends.wire == WIRE_HTTP2;
+}
+
 /* lane.c: what both directions do alike. */
 
 /* Keeps a piece of a head, and passes it on unless it is to be held. False for want of memory. */

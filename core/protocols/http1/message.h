@@ -13,6 +13,8 @@
 #define REASON_NO_MEMORY "out of memory"
 #define REASON_FLUSHED "held bytes had to be let go before the message was complete"
 
+#define GRPC_CONTENT_TYPE TEXT("application/grpc")
+
 enum framing {
     FRAMING_NONE, /* no body can follow */
     FRAMING_LENGTH,

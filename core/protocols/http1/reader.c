@@ -1,5 +1,7 @@
 #include "core/protocols/http1/reader.h"
 
+#include "core/rules/unit.h"
+
 #define CHUNK_MAX_BYTES (UINT64_C(1) << 63)
 
 /* Where the reader is between one chunk's bytes and the next's. */
@@ -24,7 +26,7 @@ static enum framing framing_of(const struct reader *reader, const struct message
         return FRAMING_CLOSE;
     if (found->has_length)
         return FRAMING_LENGTH;
-    return reader->reads_requests ? FRAMING_NONE : FRAMING_CLOSE;
+    return reader->reads_requests && !reader->is_alone ? FRAMING_NONE : FRAMING_CLOSE;
 }
 
 static enum method method_of(const struct start_line *line)
@@ -83,7 +85,7 @@ static struct piece read_head(struct reader *reader, struct text input, enum met
         return (struct piece){PIECE_HEAD, false, taken};
 
     describe(reader, method);
-    if (reader->message.framing == FRAMING_CLOSE && reader->reads_requests)
+    if (reader->message.framing == FRAMING_CLOSE && reader->reads_requests && !reader->is_alone)
         return (struct piece){PIECE_INVALID, false, input};
     bool is_chunked = reader->message.framing == FRAMING_CHUNKED;
     reader->chunk_step = CHUNK_FIRST_DIGIT;
@@ -219,8 +221,8 @@ OUT_OF_LINE const char *reader_complaint(const struct reader *reader, struct tex
     if (reader->state != READER_START_LINE)
         return "a chunked body is not valid, so the rest of the connection passes unchanged";
     if (reader->start_line.is_http_2)
-        return "the connection carries HTTP/2, and HTTP rules see only plain HTTP/1.x";
+        return REASON_HTTP2;
     if (looks_like_tls(start))
-        return "the connection carries TLS, and HTTP rules see only plain HTTP/1.x";
+        return REASON_TLS;
     return REASON_NOT_HTTP;
 }

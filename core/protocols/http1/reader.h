@@ -35,6 +35,7 @@ enum reader_state {
 struct reader {
     enum reader_state state;
     bool reads_requests;
+    bool is_alone; /* set by its owner: a request with no length ends with its stream */
     uint8_t chunk_step;
     uint32_t head_bytes;
     uint64_t remaining_bytes; /* of the body or chunk; NEVER until the stream's end */

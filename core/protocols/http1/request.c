@@ -2,6 +2,7 @@
 
 #include "core/base/glob.h"
 #include "core/protocols/http1/head.h"
+#include "core/protocols/http1/message.h"
 
 #include <string.h>
 
@@ -107,6 +108,9 @@ bool request_matches(const struct request *request, const struct snapshot *snaps
         return false;
     if (match->hosts.count && !host_listed(set, match->hosts, host_of(request)))
         return false;
+    /* Under --tls, such a rule is meant for the requests inside the tunnel. */
+    if (set->opens_tls && !match->methods.count && text_equals(request->method, TEXT("CONNECT")))
+        return false;
     const struct pair *headers = ruleset_at(set, match->headers);
     for (uint32_t i = 0; i < match->headers.count; i++)
         if (!has_field(set, &headers[i], request->head))
@@ -135,4 +139,15 @@ OUT_OF_LINE void request_describe(const struct request *request, struct request_
     copy_terminated(label->host, sizeof label->host, host_of(request));
     copy_terminated(label->target, sizeof label->target,
                     request->target.size ? request->target : request->path);
+}
+
+void request_count(const struct request *request, struct scope *scope)
+{
+    atomic_fetch_add_explicit(&scope->identity->slot->requests, 1, memory_order_relaxed);
+    if (!scope->snapshot->set->trace)
+        return;
+    struct request_label label;
+    request_describe(request, &label);
+    bool is_grpc = text_begins(head_value(request->head, TEXT("Content-Type")), GRPC_CONTENT_TYPE);
+    scope_report(scope, EVENT_REQUEST, &label, is_grpc ? TRACE_GRPC : NULL);
 }

@@ -26,4 +26,7 @@ bool request_contains(const struct request *request, const struct ruleset *set,
 
 void request_describe(const struct request *request, struct request_label *label);
 
+/* Counts it, and reports it under `trace`. */
+void request_count(const struct request *request, struct scope *scope);
+
 #endif

@@ -59,12 +59,9 @@ void request_begin(struct http *http, const struct request *request)
 static void count_request(struct http *http, const struct request *request)
 {
     struct scope *scope = http->scope;
-    atomic_fetch_add_explicit(&scope->identity->slot->requests, 1, memory_order_relaxed);
-    if (scope->snapshot->set->trace) {
-        struct request_label label;
-        request_describe(request, &label);
-        scope_report(scope, EVENT_REQUEST, &label, NULL);
-    }
+    if (!http_is_stream(http))
+        scope_set_wire(scope, WIRE_HTTP1);
+    request_count(request, scope);
 }
 
 /* Returns whether the request is now held for a search of its body. */

@@ -28,11 +28,13 @@ OUT_OF_LINE static void take_unasked(struct http *http, struct text input)
     http_give_up(http, is_http ? NULL : reason);
 }
 
-OUT_OF_LINE static void open_tunnel(struct http *http)
+OUT_OF_LINE static void open_tunnel(struct http *http, enum method method)
 {
+    scope_set_wire(http->scope, WIRE_UNKNOWN);
     http->tunnel = true;
     http->lanes[DOWN].mode = LANE_PASSING;
-    if (http->candidates.end)
+    bool may_be_opened = method == METHOD_CONNECT && http->scope->snapshot->set->opens_tls;
+    if (http->candidates.end && !may_be_opened)
         scope_report(http->scope, EVENT_NOTICE, NULL,
                      "the connection switched to another protocol, which HTTP rules do not see");
     http_give_up(http, NULL);
@@ -62,7 +64,7 @@ static void begin_response(struct http *http, struct text head)
     lane->exchange = exchange;
     lane_begin_message(http, &shipment, head);
     if (response->upgrades)
-        open_tunnel(http);
+        open_tunnel(http, response->method);
 }
 
 bool response_is_awaited(const struct exchange *exchange)

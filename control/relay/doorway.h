@@ -1,0 +1,11 @@
+/* Looks at a bridge's first bytes, and opens TLS or HTTP/2 where it finds them. */
+#ifndef SNAG_CONTROL_RELAY_DOORWAY_H
+#define SNAG_CONTROL_RELAY_DOORWAY_H
+
+#include "control/relay/bridge.h"
+
+/* For bytes that have just been read, while `doorway.turns_left`. It may give the bridge a gateway,
+ * or else a handshake, which then has the bytes. */
+void doorway_look(struct bridge *bridge, enum direction direction, struct text bytes);
+
+#endif
