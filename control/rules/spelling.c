@@ -28,7 +28,7 @@ char *writer_close(struct writer *writer)
 bool same_name(const char *typed, const char *name)
 {
     for (; *name; typed++, name++)
-        if (tolower((unsigned char)*typed) != *name &&
+        if (tolower((unsigned char)*typed) != tolower((unsigned char)*name) &&
             !(*name == '_' && (*typed == '-' || *typed == ' ')))
             return false;
     return !*typed;

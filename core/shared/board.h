@@ -26,6 +26,7 @@
 #define BOARD_RULES (4 * RULES_MAX)
 #define BOARD_EVENTS 8192
 #define BOARD_RATE_WINDOWS 16384
+#define BOARD_LESSONS 1024
 #define BLOCK_CONNECTIONS 512
 #define BOARD_BLOCKS (BOARD_CONNECTIONS / BLOCK_CONNECTIONS)
 #define SLOT_NAME_BYTES 112
@@ -275,6 +276,7 @@ struct board {
             struct process_slot processes[BOARD_PROCESSES];
             struct rule_counters rules[BOARD_RULES];
             struct rate_window rate_windows[BOARD_RATE_WINDOWS];
+            _Atomic uint64_t lessons[BOARD_LESSONS];         /* see control/relay/tls/verdict.c */
             _Atomic uint64_t pushback_cells[PUSHBACK_WORDS]; /* a bit for each that is in use */
             _Atomic uint64_t cookies[BOARD_CONNECTIONS]; /* the SO_COOKIE of each slot's socket */
             struct event_cell events[BOARD_EVENTS];

@@ -20,12 +20,9 @@
 static const char refusal[] =
     "the client refused snag's certificate; if it pins a key or has its CA built in, use "
     "--tls-except, or have it trust 'snag ca'";
-static const char unsigned_refusal[] =
-    "the client verifies this server, which snag cannot, so its TLS now passes unopened; give its "
-    "CA to --tls-ca, or use --tls-except";
-static const char binding[] =
-    "the client binds its login to the server's certificate, so its TLS now passes unopened; turn "
-    "channel binding off";
+static const char hasty_close[] =
+    "the client left at once, so it may have refused snag's certificate; if it pins a key or has "
+    "its CA built in, use --tls-except, or have it trust 'snag ca'";
 
 enum handshake_step { READING_HELLO, WAITING, WITH_SERVER, JUDGING, WITH_CLIENT, REDIALLING };
 
@@ -75,6 +72,11 @@ static unsigned flaws_of(struct bridge *bridge, bool applies)
     return (has_fault(bridge, TLS_EXPIRED, applies) ? LEAF_EXPIRED : 0) |
            (has_fault(bridge, TLS_WRONG_HOST, applies) ? LEAF_MISNAMED : 0) |
            (has_fault(bridge, TLS_UNTRUSTED, applies) ? LEAF_UNSIGNED : 0);
+}
+
+static void notify(struct bridge *bridge, const char *reason)
+{
+    scope_report(&bridge->plan.scope, EVENT_NOTICE, NULL, reason);
 }
 
 static void veil(struct bridge *bridge, const char *reason)
@@ -146,11 +148,11 @@ static int on_certificate_request(SSL *ssl, void *context)
     struct bridge *bridge = context;
     if (bridge->handshake && flaws_of(bridge, false))
         return true;
-    verdict_remember(bridge, REASON_CLIENT_CERTIFICATE);
+    const char *reason = verdict_learn(bridge, LESSON_CLIENT_CERTIFICATE);
     if (bridge->handshake)
-        plan_foresee_veil(&bridge->plan, REASON_CLIENT_CERTIFICATE);
+        plan_foresee_veil(&bridge->plan, reason);
     else
-        scope_report(&bridge->plan.scope, EVENT_NOTICE, NULL, REASON_CLIENT_CERTIFICATE);
+        notify(bridge, reason);
     return false;
 }
 
@@ -258,13 +260,6 @@ static void judge(struct bridge *bridge)
     sk_X509_pop_free(links, X509_free);
 }
 
-static void report_refusal(struct bridge *bridge, const char *reason)
-{
-    scope_report(&bridge->plan.scope, EVENT_NOTICE, NULL, reason);
-    if (reason != refusal)
-        verdict_remember(bridge, reason);
-}
-
 static void shake_with_client(struct bridge *bridge)
 {
     struct end *client = &bridge->ends[UP];
@@ -277,8 +272,9 @@ static void shake_with_client(struct bridge *bridge)
         bridge_restart(bridge);
     } else if (has_failed(client)) {
         if (bridge->doorway.has_leaf) {
-            const char *reason = bridge->handshake->is_unsigned ? unsigned_refusal : refusal;
-            report_refusal(bridge, reason);
+            const char *reason =
+                bridge->handshake->is_unsigned ? verdict_learn(bridge, LESSON_VERIFIES) : refusal;
+            notify(bridge, reason);
             veil(bridge, reason);
         }
         abandon(bridge);
@@ -328,7 +324,7 @@ void handshake_review_bytes(struct bridge *bridge, struct text bytes)
     if (bridge->doorway.has_leaf &&
         opener_of(UP, buffer_text(&bridge->doorway.preamble)) == OPENER_POSTGRES &&
         memmem(bytes.data, bytes.size, SCRAM_BINDING, strlen(SCRAM_BINDING)))
-        report_refusal(bridge, binding);
+        notify(bridge, verdict_learn(bridge, LESSON_BINDS));
 }
 
 /* Node, and whoever pins a key, looks at the certificate once the handshake is complete. */
@@ -337,9 +333,6 @@ void handshake_review_close(struct bridge *bridge)
     if (!bridge->doorway.has_leaf || bridge->doorway.has_spoken || bridge->ends[DOWN].is_read_out ||
         bridge_now_ns(bridge) > bridge->opened_ns + HASTY_CLOSE_NS)
         return;
-    report_refusal(bridge, bridge->doorway.is_unsigned
-                               ? unsigned_refusal
-                               : "the client left at once, so it may have refused snag's "
-                                 "certificate; if it pins a key or has its CA built in, use "
-                                 "--tls-except, or have it trust 'snag ca'");
+    notify(bridge,
+           bridge->doorway.is_unsigned ? verdict_learn(bridge, LESSON_VERIFIES) : hasty_close);
 }

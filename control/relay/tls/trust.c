@@ -198,8 +198,8 @@ int trust_vouch(STACK_OF(X509) * chain, STACK_OF(X509) * links)
                              ? X509_V_OK
                              : anchors_verify(&file->anchors, NULL, chain);
             if (result == X509_V_OK) {
-                subject = link_from(subject, file);
-                sk_X509_push(links, subject);
+                sk_X509_push(links, link_from(subject, file));
+                subject = file->warrant;
             } else if (result != X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY &&
                        problem != X509_V_ERR_CERT_HAS_EXPIRED) {
                 problem = result;

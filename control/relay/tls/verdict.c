@@ -9,16 +9,19 @@
 #include <arpa/inet.h>
 #include <openssl/x509v3.h>
 
-#define REMEMBERED 1024
 #define PROBLEMS 128
+#define LESSON_PROBES 16
 
-static const char other_certificate[] =
-    "the server has another certificate for that name than --tls-cert, so its TLS passes unopened";
-
-static struct {
-    uint64_t server;
-    const char *reason;
-} remembered[REMEMBERED];
+static const char *const lessons[LESSONS] = {
+    [LESSON_CLIENT_CERTIFICATE] = "the server asks for a client certificate, so its TLS passes "
+                                  "unopened; turn that off for the test, or match by sni or port",
+    [LESSON_OTHER_CERTIFICATE] = "the server has another certificate for that name than "
+                                 "--tls-cert, so its TLS passes unopened",
+    [LESSON_VERIFIES] = "the client verifies this server, which snag cannot, so its TLS now passes "
+                        "unopened; give its CA to --tls-ca, or use --tls-except",
+    [LESSON_BINDS] = "the client binds its login to the server's certificate, so its TLS now "
+                     "passes unopened; turn channel binding off",
+};
 
 static uint64_t server_of(const struct bridge *bridge)
 {
@@ -26,24 +29,36 @@ static uint64_t server_of(const struct bridge *bridge)
     const struct address *host =
         scope->ends.side == SIDE_CLIENT ? &scope->ends.peer : &scope->ends.local;
     uint64_t key = choice_hash(scope->ends.port << 2 | scope->ends.side, host, sizeof *host);
-    key = choice_hash(key, bridge->doorway.preamble.data, bridge->doorway.preamble.size);
+    struct text preamble = buffer_text(&bridge->doorway.preamble);
+    key = choice_hash(key, preamble.data, text_find(preamble, '\n'));
     return choice_hash(key, scope->server_name, strlen(scope->server_name));
 }
 
-void verdict_remember(const struct bridge *bridge, const char *reason)
+/* A word on the board is a server's key, whose remainder by LESSONS is replaced by the lesson. This
+ * gives the server's word, or else one for it to take. */
+static _Atomic uint64_t *find_word(uint64_t server)
 {
-    static size_t count;
-    remembered[count % REMEMBERED].server = server_of(bridge);
-    remembered[count++ % REMEMBERED].reason = reason;
+    _Atomic uint64_t *word = NULL;
+    for (uint64_t i = 0; i < LESSON_PROBES; i++) {
+        word = &tie.board->lessons[(server / LESSONS + i) % BOARD_LESSONS];
+        if (!atomic_load(word) || atomic_load(word) / LESSONS == server / LESSONS)
+            break;
+    }
+    return word;
+}
+
+const char *verdict_learn(const struct bridge *bridge, enum lesson lesson)
+{
+    uint64_t server = server_of(bridge);
+    atomic_store(find_word(server), server - server % LESSONS + lesson);
+    return lessons[lesson];
 }
 
 static const char *recall(const struct bridge *bridge)
 {
     uint64_t server = server_of(bridge);
-    for (size_t i = 0; i < REMEMBERED && remembered[i].reason; i++)
-        if (remembered[i].server == server)
-            return remembered[i].reason;
-    return NULL;
+    uint64_t word = atomic_load(find_word(server));
+    return word / LESSONS == server / LESSONS ? lessons[word % LESSONS] : NULL;
 }
 
 static enum opener preamble_of(const struct bridge *bridge)
@@ -128,10 +143,8 @@ struct verdict verdict_on_server(const struct bridge *bridge, STACK_OF(X509) * c
     int problem = trust_vouch(chain, links);
     if (has_own && X509_cmp(real, sk_X509_value(tie.tls->chain, 0)) == 0)
         return (struct verdict){.is_own = true};
-    if (is_served(bridge) && bridge->facade) {
-        verdict_remember(bridge, other_certificate);
-        return (struct verdict){.reason = other_certificate};
-    }
+    if (is_served(bridge) && bridge->facade)
+        return (struct verdict){.reason = verdict_learn(bridge, LESSON_OTHER_CERTIFICATE)};
     /* The leaf has the real names, so a client that checks them fails in any case. */
     if (preamble_of(bridge) == OPENER_POSTGRES || tie.tls->hosts)
         return (struct verdict){.is_own = has_own && !problem, .is_unsigned = problem != X509_V_OK};

@@ -8,10 +8,6 @@
 
 #include <openssl/x509.h>
 
-#define REASON_CLIENT_CERTIFICATE                                                                  \
-    "the server asks for a client certificate, so its TLS passes unopened; turn that off for the " \
-    "test, or match by sni or port"
-
 /* By the ClientHello alone. NULL if the server is to be asked. */
 const char *verdict_on_hello(const struct bridge *bridge, const struct hello *hello);
 
@@ -25,7 +21,15 @@ struct verdict {
 struct verdict verdict_on_server(const struct bridge *bridge, STACK_OF(X509) * chain,
                                  STACK_OF(X509) * links);
 
-/* Later connections to that server pass for that reason, with no second dial. */
-void verdict_remember(const struct bridge *bridge, const char *reason);
+enum lesson {
+    LESSON_CLIENT_CERTIFICATE,
+    LESSON_OTHER_CERTIFICATE,
+    LESSON_VERIFIES,
+    LESSON_BINDS,
+    LESSONS
+};
+
+/* Returns the reason for which all relays pass later connections to that server, at once. */
+const char *verdict_learn(const struct bridge *bridge, enum lesson lesson);
 
 #endif
