@@ -9,6 +9,7 @@
 #include "control/relay/lodge.h"
 #include "control/relay/proxy.h"
 #include "control/rules/rules.h"
+#include "control/util/proc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -242,7 +243,7 @@ int proxy_command(int argc, char **argv)
 
     char *relay[] = {"snag", "_proxy", (char *)listen_at, (char *)forward_to, NULL};
     options.service.launch =
-        (struct launch){.program = launcher_own_file(), .argv = relay, .is_ours = true};
+        (struct launch){.program = proc_own_file(), .argv = relay, .is_ours = true};
     return start(&options, proxy_check(listen_at, forward_to));
 }
 
@@ -255,8 +256,9 @@ int proxy_relay_command(int argc, char **argv)
 
 int desk_command(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc != 4)
         return usage_error("'%s' is for --tls alone", argv[0]);
+    setenv(ENV_SOCKET, argv[3], true);
     return lodge_run((int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10));
 }
 

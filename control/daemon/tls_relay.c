@@ -1,10 +1,10 @@
 #include "control/daemon/tls_relay.h"
 
 #include "control/daemon/failure.h"
-#include "control/launcher/launcher.h"
 #include "control/tls/desk_socket.h"
 #include "control/tls/variables.h"
 #include "control/util/memory.h"
+#include "control/util/proc.h"
 #include "control/util/text.h"
 
 #include <errno.h>
@@ -41,18 +41,21 @@ struct tls_relay *tls_relay_open(const struct tls_options *options, struct daemo
 /* The process that this starts leaves the relay behind. Returns its wait status, or -1. */
 static int spawn(int desk_fd, int channel, const char *socket_path)
 {
-    char *argv[] = {"snag", "_desk", text_printf("%d", desk_fd), text_printf("%d", channel), NULL};
+    char *argv[] = {"snag",
+                    "_desk",
+                    text_printf("%d", desk_fd),
+                    text_printf("%d", channel),
+                    (char *)socket_path,
+                    NULL};
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, desk_fd, desk_fd); /* this clears close-on-exec */
     posix_spawn_file_actions_adddup2(&files, channel, channel);
-    char **environment = launcher_environment(&(struct attaching){.socket_path = socket_path});
     pid_t pid;
     int status = -1;
-    errno = posix_spawn(&pid, launcher_own_file(), &files, NULL, argv, environment);
+    errno = posix_spawn(&pid, proc_own_file(), &files, NULL, argv, environ);
     if (!errno && waitpid(pid, &status, 0) < 0)
         status = 0; /* SIGCHLD is ignored */
-    launcher_free(environment);
     posix_spawn_file_actions_destroy(&files);
     free(argv[2]);
     free(argv[3]);

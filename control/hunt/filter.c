@@ -48,8 +48,9 @@ static bool admits_connection(const struct ruleset *set, const struct event *eve
     if (event->ends.is_unix != (match.unix_paths.count != 0))
         return false;
     match.unix_paths = (struct span){0}; /* events give no socket path */
-    /* A connection opens before its ClientHello. */
-    match.needs_hello &= event->type == EVENT_REQUEST;
+    /* A connection opens before its ClientHello, and a long name is cut. */
+    match.needs_hello &=
+        event->type == EVENT_REQUEST && strlen(event->server_name) < sizeof event->server_name - 1;
     struct identity identity = {0};
     memcpy(identity.name, event->process, sizeof event->process);
     struct scope scope = {

@@ -6,6 +6,7 @@
 #include "control/launcher/launcher.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
+#include "control/util/proc.h"
 #include "control/util/text.h"
 
 #include <event2/event.h>
@@ -150,7 +151,7 @@ static bool wait_for(struct run *run, bool (*done)(struct run *), uint64_t limit
 /* Puts `snag run` in front of the arguments. A new reference. */
 static json_t *relayed(const struct run *run, const json_t *arguments)
 {
-    json_t *line = must(json_pack("[osssssos]", json_string_nocheck(launcher_own_file()), "run",
+    json_t *line = must(json_pack("[osssssos]", json_string_nocheck(proc_own_file()), "run",
                                   "--attach", "--relay", "--force", "--socket",
                                   json_string_nocheck(daemon_socket_path(run->daemon)), "--"));
     json_array_extend(line, (json_t *)arguments);

@@ -5,6 +5,7 @@
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/offspring.h"
+#include "control/util/proc.h"
 #include "control/util/text.h"
 
 #include <errno.h>
@@ -72,8 +73,7 @@ static int exec_keeper(const struct launch *launch, int channel)
         memcpy(allocate(sizeof first + (count + 1) * sizeof *argv, 1), first, sizeof first);
     memcpy(argv + sizeof first / sizeof *first, launch->argv, count * sizeof *argv);
     fcntl(channel, F_SETFD, 0);
-    return family_exec(
-        &(struct launch){launcher_own_file(), argv, .environment = launch->environment});
+    return family_exec(&(struct launch){proc_own_file(), argv, .environment = launch->environment});
 }
 
 static bool hear_keeper(const struct family *family, int *number, int flags)

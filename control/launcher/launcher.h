@@ -11,9 +11,6 @@
  * so a link in the user's socket folder stands for it. On failure, says why and returns NULL. */
 char *launcher_find_library(void);
 
-/* The path of this binary. Started through /proc/self/exe, a process would be named "exe". */
-const char *launcher_own_file(void);
-
 struct attaching {
     const char *socket_path; /* the daemon's */
     const char *library;     /* with none, the program loses any libsnag.so */

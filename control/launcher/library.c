@@ -2,6 +2,7 @@
 
 #include "control/daemon/socket_path.h"
 #include "control/util/message.h"
+#include "control/util/proc.h"
 #include "control/util/text.h"
 
 #include <errno.h>
@@ -47,13 +48,6 @@ static char *plain_link_to(const char *library)
         return link;
     free(link);
     return NULL;
-}
-
-const char *launcher_own_file(void)
-{
-    static char path[PATH_MAX];
-    /* A file that has been replaced since the start is still there through the link. */
-    return realpath("/proc/self/exe", path) ? path : "/proc/self/exe";
 }
 
 char *launcher_find_library(void)

@@ -1,6 +1,7 @@
 #include "control/util/proc.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,4 +56,11 @@ size_t proc_poke(pid_t pid, uint64_t address, const void *buffer, size_t size)
 {
     struct iovec there = {(void *)(uintptr_t)address, size};
     return size_of(process_vm_writev(pid, &(struct iovec){(void *)buffer, size}, 1, &there, 1, 0));
+}
+
+const char *proc_own_file(void)
+{
+    static char path[PATH_MAX];
+    /* A file that has been replaced since the start is still there through the link. */
+    return realpath("/proc/self/exe", path) ? path : "/proc/self/exe";
 }

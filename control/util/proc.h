@@ -15,6 +15,9 @@ long proc_status(pid_t pid, const char *field);
 /* The letter for its state, such as S, or 0 if it has gone. */
 char proc_state(pid_t pid);
 
+/* The path of this binary. Started through /proc/self/exe, a process would be named "exe". */
+const char *proc_own_file(void);
+
 /* Reads or writes its memory, up to the first page that is not there. Each returns how much. */
 size_t proc_peek(pid_t pid, uint64_t address, void *buffer, size_t size);
 size_t proc_poke(pid_t pid, uint64_t address, const void *buffer, size_t size);

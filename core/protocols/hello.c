@@ -35,7 +35,7 @@ enum opener opener_of(enum direction direction, struct text bytes)
                    : OPENER_RECORD;
     if (begins(bytes, TEXT("PRI * HTTP/2")))
         return OPENER_HTTP2;
-    if (begins(bytes, TEXT("CONNECT ")))
+    if (begins(bytes, TEXT("CONNECT ")) && !begins(bytes, TEXT("CONNECT {"))) /* that is NATS */
         return OPENER_CONNECT;
     /* The codes 1234 and 5679 ask for TLS, and 1234 and 5680 for GSSAPI. */
     return bytes.size == 8 && begins(bytes, TEXT("\0\0\0\x08\x04\xd2\x16")) ? OPENER_POSTGRES

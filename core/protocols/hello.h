@@ -21,6 +21,18 @@ enum opener {
 /* What the bytes that a sender has sent at once begin with. */
 enum opener opener_of(enum direction direction, struct text bytes);
 
+/* Whether a connection that begins so is for the relay to open: with TLS, or with none. */
+static inline bool opener_leads_to_tls(enum opener opener, enum side side)
+{
+    return opener == OPENER_HELLO || opener == OPENER_POSTGRES ||
+           (opener == OPENER_CONNECT && side == SIDE_CLIENT);
+}
+
+static inline bool opener_is_multiplexed(enum opener opener)
+{
+    return opener == OPENER_HTTP2;
+}
+
 /* The texts are lists as they are on the wire, without their sizes. */
 struct hello {
     char name[SERVER_NAME_BYTES]; /* empty if there is none */

@@ -108,7 +108,7 @@ static inline bool scope_is_greeted(const struct scope *scope)
 /* Keeps a copy of the name, which plan_clear gives back. */
 void scope_name_server(struct scope *scope, const char *name);
 
-static inline void scope_set_wire(struct scope *scope, enum wire wire)
+static inline void scope_set_wire(struct scope *scope, enum wire_protocol wire)
 {
     scope->unit_changes += scope->ends.wire != wire; /* so that it is shown */
     scope->ends.wire = (uint8_t)wire;

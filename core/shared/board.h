@@ -35,7 +35,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (125UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (117UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -249,7 +249,7 @@ struct event {
     char process[16];
     char method[16];
     char host[64];
-    char server_name[64];
+    char server_name[56];
     char target[160]; /* with its query, from which the daemon removes secrets */
     char reason[192];
 };

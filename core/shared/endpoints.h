@@ -7,7 +7,7 @@
 enum engine { ENGINE_SHIM, ENGINE_RELAY };
 
 /* What a connection is known to carry. Once it is decrypted, that is what is inside. */
-enum wire { WIRE_UNKNOWN, WIRE_TLS, WIRE_HTTP1, WIRE_HTTP2, WIRES };
+enum wire_protocol { WIRE_UNKNOWN, WIRE_TLS, WIRE_HTTP1, WIRE_HTTP2, WIRES };
 
 struct endpoints {
     struct address peer;  /* TCP only */

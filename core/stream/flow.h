@@ -6,7 +6,7 @@
 #ifndef SNAG_CORE_STREAM_FLOW_H
 #define SNAG_CORE_STREAM_FLOW_H
 
-#include "core/stream/greeting.h"
+#include "core/protocols/greeting.h"
 #include "core/stream/schedule.h"
 #include "core/stream/stack.h"
 

@@ -53,13 +53,12 @@ void handover_decide(struct conn *conn, enum direction direction, struct text by
     const struct ruleset *set = plan->scope.snapshot->set;
     enum opener opener = opener_of(direction, bytes);
     bool is_client = conn->out == UP;
-    bool leads_to_tls = opener == OPENER_HELLO || opener == OPENER_POSTGRES ||
-                        (opener == OPENER_CONNECT && is_client);
+    bool leads_to_tls = opener_leads_to_tls(opener, plan->scope.ends.side);
     conn_decide(conn);
     if (!set->opens_tls || plan->obstacle || slot_has_traffic(conn) ||
         (conn->link &&
          (flow_is_cut_off(&conn->link->flow, UP) || flow_is_cut_off(&conn->link->flow, DOWN))) ||
-        !(opener == OPENER_HTTP2 || (leads_to_tls && (is_client || set->has_certificate))))
+        !(opener_is_multiplexed(opener) || (leads_to_tls && (is_client || set->has_certificate))))
         return;
     if (leads_to_tls && is_client && attachment_desk()->number != errand_first_desk.number)
         plan_foresee_veil(&conn->plan, REASON_EARLIER_PROCESS);

@@ -1,4 +1,4 @@
-/* Under --tls, gives the relay each connection whose first bytes are TLS or HTTP/2, or lead to it.
+/* Under --tls, gives the relay each connection whose first bytes show that it can open it.
  *
  * Until those have been seen, a conn is *undecided*: it has a link, which neither rests nor reads.
  * Once it is handed over, its descriptors lead to the relay, and the conn only keeps the addresses.

@@ -4,10 +4,10 @@ import argparse
 import resource
 from typing import NamedTuple
 
-from bench import accuracy, control, counts, crowds, relay, throughput
+from bench import accuracy, control, counts, crowds, relay, throughput, tls
 
 PARTS = {"throughput": throughput, "counts": counts, "accuracy": accuracy, "crowds": crowds,
-         "control": control, "relay": relay}
+         "control": control, "relay": relay, "tls": tls}
 
 
 class Size(NamedTuple):

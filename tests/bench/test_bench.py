@@ -25,7 +25,7 @@ def test_idle_shim_adds_no_system_call():
 
 
 @pytest.mark.parametrize("part, rows", [("accuracy", 7), ("crowds", 5), ("control", 7),
-                                        ("relay", 16)])
+                                        ("relay", 16), ("tls", 11)])
 def test_part_fills_its_tables(part, rows):
     result = run(PYTHON, "-m", "bench.main", part, "--rounds=1", "--scale=0.02", timeout=110,
                  env={"PYTHONPATH": f"{ROOT}/tests:{ROOT}/control/python"})

@@ -4,7 +4,7 @@ import re
 
 from support.processes import run_snag
 
-COMMANDS = ("run daemon env proxy doctor add rm clear rules load check on off spike stats conns "
+COMMANDS = ("run daemon env ca proxy doctor add rm clear rules load check on off spike stats conns "
             "cut events capabilities hunt replay").split()
 
 

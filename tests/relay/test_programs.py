@@ -129,9 +129,9 @@ def test_a_finding_with_unknown_options_is_refused(tmp_path):
 @pytest.fixture
 def launch(serve, plain_servers):
     """Starts a command under plain `snag run`, and gives a client of that daemon."""
-    def launch_one(port, *command):
+    def launch_one(port, *command, options=()):
         folder = plain_servers.new_folder()
-        running = serve("run", "--", *command, cwd=folder,
+        running = serve("run", *options, "--", *command, cwd=folder,
                         env={"HOME": str(folder), "XDG_CONFIG_HOME": "", "XDG_DATA_HOME": ""})
         wait_for_listener(port, running.process)
         assert "using the relay" in running.log
@@ -159,7 +159,7 @@ def test_etcd_and_its_client(launch, plain_servers, port):
     url, peer_url = f"http://127.0.0.1:{port}", f"http://{authority(plain_servers.new_address())}"
     snag = launch(port, "etcd", "--listen-client-urls", url, "--advertise-client-urls", url,
                   "--listen-peer-urls", peer_url, "--initial-advertise-peer-urls", peer_url,
-                  "--initial-cluster", f"default={peer_url}")
+                  "--initial-cluster", f"default={peer_url}", options=["--tls"])
 
     def etcdctl(*words):
         return run_snag("run", "--attach", "-q", "--socket", snag.socket, "--", "etcdctl",
@@ -171,6 +171,8 @@ def test_etcd_and_its_client(launch, plain_servers, port):
         assert etcdctl("put", "colour", "green").returncode == 1
     # The answer was lost, and not the write.
     wait_until(lambda: etcdctl("get", "colour").stdout == "colour\ngreen\n", "the write")
+    with snag.rule("process=etcd path=/etcdserverpb.KV/Put grpc_status=PERMISSION_DENIED body=no"):
+        assert "PermissionDenied desc = no" in etcdctl("put", "colour", "red").stderr
     with snag.rule("process=etcd side=server delay=200ms"):
         began = time.monotonic()
         assert etcdctl("get", "colour").returncode == 0

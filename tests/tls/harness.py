@@ -51,6 +51,14 @@ class Opened(Daemon):
         wait_until(lambda: any(text in reason for reason in self.reasons(kind)),
                    f"a report with {text!r}")
 
+    def relay_pids(self):
+        def is_ours(path):
+            with contextlib.suppress(OSError):
+                words = (path / "cmdline").read_bytes()
+                return words.startswith((b"snag\0_desk", b"snag\0_keeper")) and os.fsencode(
+                    self.socket) in words + (path / "environ").read_bytes()
+        return [int(path.name) for path in Path("/proc").glob("[0-9]*") if is_ours(path)]
+
     def faults(self):
         return [event for event in self.events() if event["type"] == "fault"]
 

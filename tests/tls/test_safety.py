@@ -1,7 +1,6 @@
 """A bad server stays bad, what passes unopened is reported, and the CA stays in memory."""
 
 import json
-import os
 import signal
 import ssl
 from pathlib import Path
@@ -183,17 +182,6 @@ print(sock.recv(99).decode())""", server.port, pki.ca.cert) == "secret\n"
     assert "began otherwise" in reason
 
 
-def relay_pids(snag):
-    def is_ours(path):
-        try:
-            return (b"\0_desk\0" in (path / "cmdline").read_bytes() or
-                    b"\0_keeper\0" in (path / "cmdline").read_bytes()
-                    ) and os.fsencode(snag.socket) in (path / "environ").read_bytes()
-        except OSError:
-            return False
-    return [int(path.name) for path in Path("/proc").glob("[0-9]*") if is_ours(path)]
-
-
 def test_a_large_download_takes_constant_memory_and_the_relay_ends(snag, pki, site):
     snag.add("path=* set_header='X-A: 1'")
     request = hold(snag, pki, site.port)
@@ -202,9 +190,9 @@ def test_a_large_download_takes_constant_memory_and_the_relay_ends(snag, pki, si
             pki, version, "-o", "/dev/null", "-w", "%{size_download}\n",
             f"{site.base}/bytes/{2 ** 28}"), stdin=-1, stdout=-1)
         assert int(process.stdout.readline()) == 2 ** 28
-        for pid in relay_pids(snag):
+        for pid in snag.relay_pids():
             peak_kb = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
             assert int(peak_kb) < 32_000
-    assert request() == "200" and relay_pids(snag)
+    assert request() == "200" and snag.relay_pids()
     snag.close()
-    wait_until(lambda: not relay_pids(snag), "the relays to end")
+    wait_until(lambda: not snag.relay_pids(), "the relays to end")

@@ -2,8 +2,8 @@
  *
  * It gives the plan the server's name, for `sni`, and veils the connection. It holds nothing back:
  * a server cannot answer a part of a ClientHello. */
-#ifndef SNAG_CORE_STREAM_GREETING_H
-#define SNAG_CORE_STREAM_GREETING_H
+#ifndef SNAG_CORE_PROTOCOLS_GREETING_H
+#define SNAG_CORE_PROTOCOLS_GREETING_H
 
 #include "core/protocols/hello.h"
 #include "core/rules/plan.h"

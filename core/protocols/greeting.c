@@ -1,4 +1,4 @@
-#include "core/stream/greeting.h"
+#include "core/protocols/greeting.h"
 
 void greeting_open(struct greeting *greeting, const struct plan *plan)
 {
