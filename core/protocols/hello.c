@@ -8,6 +8,7 @@ enum { RECORD_FIRST = 20, RECORD_HANDSHAKE = 22, RECORD_LAST = 23 };
 enum { VERSION_MAJOR = 3, CLIENT_HELLO = 1, HOST_NAME = 0 };
 enum extension {
     SERVER_NAME = 0,
+    GROUPS_OFFERED = 10,
     PROTOCOLS_OFFERED = 16,
     SESSION_TICKET = 35,
     PRE_SHARED_KEY = 41,
@@ -106,6 +107,8 @@ static void read_body(struct hello *hello, struct scan body)
         struct scan content = take_vector(&extensions, 2);
         if (type == SERVER_NAME)
             read_name(hello, take_vector(&content, 2));
+        else if (type == GROUPS_OFFERED)
+            hello->groups = take_vector(&content, 2).rest;
         else if (type == PROTOCOLS_OFFERED)
             hello->protocols = take_vector(&content, 2).rest;
         else if (type == VERSIONS_OFFERED)

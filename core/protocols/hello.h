@@ -37,6 +37,7 @@ static inline bool opener_is_multiplexed(enum opener opener)
 struct hello {
     char name[SERVER_NAME_BYTES]; /* empty if there is none */
     struct text ciphers;
+    struct text groups;
     struct text protocols;
     uint16_t lowest_version; /* or 0 */
     uint16_t highest_version;

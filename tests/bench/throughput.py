@@ -34,12 +34,12 @@ def setups(crowd):
     }
 
 
-def wrk(path, *options, prefix=()):
+def wrk(path, *options):
     def load(server, span_s=0.05):
         # wrk takes only whole seconds. Once it says that it is running, an interrupt ends it at
         # its next 100 ms tick.
-        with start(*ON_LOAD_CORE, *prefix, "stdbuf", "-oL", "wrk", "-t1", *options,
-                   server.url(path), stdout=subprocess.PIPE, text=True) as process:
+        with start(*ON_LOAD_CORE, "stdbuf", "-oL", "wrk", "-t1", *options, server.url(path),
+                   stdout=subprocess.PIPE, text=True) as process:
             process.stdout.readline()
             time.sleep(span_s)
             process.send_signal(signal.SIGINT)

@@ -5,21 +5,25 @@ import os
 import random
 import re
 import statistics
+import subprocess
 import tempfile
+import time
+import urllib.request
 from collections import defaultdict
 from pathlib import Path
-from types import SimpleNamespace
 
 from bench.figures import ms, ratio, row, table
 from bench.rig import CORES, INSPECTING, ON_LOAD_CORE, ON_SERVER_CORE
-from bench.throughput import ROUNDS_PER_LIFE, wrk
+from bench.throughput import ROUNDS_PER_LIFE
 from support.build import PYTHON
 from support.pki import Pki
-from support.processes import run
+from support.processes import run, start, stop
 from support.servers import Servers, find_program
+from support.waiting import wait_until
 from tls.harness import Opened, curl, start_site
 
 SPAN_S = 0.5
+WARM_REQUESTS = 3000
 HAPROXY = """
 global
     nbthread 1
@@ -55,10 +59,14 @@ class Bench(contextlib.ExitStack):
         self.servers = self.enter_context(contextlib.closing(Servers()))
 
     def nginx(self, prefix=()):
-        return self.servers.nginx(
+        counter_port = self.servers.new_address()[1]
+        server = self.servers.nginx(
             backend=False, prefix=[*ON_SERVER_CORE, *prefix], listen_options="ssl", extra=f"""
+            listen 127.0.0.1:{counter_port}; location = /count {{ stub_status; }}
             keepalive_requests 1000000000; ssl_protocols TLSv1.2 TLSv1.3;
             ssl_certificate {self.pki.server.cert}; ssl_certificate_key {self.pki.server.key};""")
+        server.counter = f"http://127.0.0.1:{counter_port}/count"
+        return server
 
     def haproxy(self, server):
         address, folder = self.servers.new_address(), self.servers.new_folder()
@@ -66,8 +74,10 @@ class Bench(contextlib.ExitStack):
                                      self.pki.server.key.read_text())
         (folder / "conf").write_text(HAPROXY.format(port=address[1], target=server.port,
                                                     both=folder / "both", ca=self.pki.ca.cert))
-        return self.servers.launch("haproxy", address, [find_program("haproxy"), "-f",
-                                                        folder / "conf"], prefix=ON_SERVER_CORE)
+        front = self.servers.launch("haproxy", address, [find_program("haproxy"), "-f",
+                                                         folder / "conf"], prefix=ON_SERVER_CORE)
+        front.counter = server.counter
+        return front
 
     def snag(self, engine, *options):
         everywhere = os.sched_getaffinity(0)
@@ -76,6 +86,24 @@ class Bench(contextlib.ExitStack):
         os.sched_setaffinity(0, everywhere)
         snag.replace(INSPECTING)
         return snag
+
+
+def count_of(server):
+    with urllib.request.urlopen(server.counter) as reply:
+        return int(reply.read().split()[9]), time.monotonic()
+
+
+def rate_of(server, prefix, span_s):
+    """By nginx's own count, once the handshakes are over."""
+    begun = count_of(server)[0]
+    load = start(*ON_LOAD_CORE, *prefix, "wrk", "-t1", "-c50", "-d1m",
+                 f"https://127.0.0.1:{server.port}/hello", stdout=subprocess.DEVNULL)
+    wait_until(lambda: count_of(server)[0] > begun + WARM_REQUESTS, "the load to begin")
+    first, began_s = count_of(server)
+    time.sleep(span_s)
+    last, ended_s = count_of(server)
+    stop(load)
+    return (last - first) / (ended_s - began_s)
 
 
 def rates(pki, rounds, span_s):
@@ -90,9 +118,8 @@ def rates(pki, rounds, span_s):
                 ways[f"the server, under the {engine}"] = (
                     bench.nginx(bench.snag(engine, *pki.server.options).prefix), [])
             for _ in range(min(ROUNDS_PER_LIFE, rounds - first)):
-                rate = {name: wrk("/hello", "-c50", prefix=prefix)(SimpleNamespace(
-                    url=lambda path: f"https://127.0.0.1:{server.port}{path}"), span_s)
-                    for name, (server, prefix) in order.sample(list(ways.items()), len(ways))}
+                rate = {name: rate_of(*ways[name], span_s)
+                        for name in order.sample(list(ways), len(ways))}
                 for name in list(ways)[1:]:
                     shares[name].append(rate[name] / rate["direct"])
             assert client_side.stats()["requests"] and not client_side.reasons("skipped")

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     enum hello_outcome early = hello_read(&start, text_first(bytes, size * 3 / 4), &message);
     enum hello_outcome outcome = hello_read(&whole, bytes, &message);
     if (!memchr(whole.name, '\0', sizeof whole.name) || !lies_in(whole.ciphers, &message) ||
-        !lies_in(whole.protocols, &message) ||
+        !lies_in(whole.groups, &message) || !lies_in(whole.protocols, &message) ||
         (early != HELLO_PARTIAL && (early != outcome || strcmp(start.name, whole.name) != 0)))
         abort();
     buffer_clear(&message);

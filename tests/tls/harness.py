@@ -21,7 +21,7 @@ class Opened(Daemon):
     def __init__(self, engine, servers, *options):
         # What a daemon leaves for programs that outlive it goes with the servers' folder.
         with mock.patch.dict(os.environ, TMPDIR=str(servers.folder)):
-            super().__init__(*options)
+            super().__init__(*options, binary=SNAG)
         self.engine, self.servers = engine, servers
         self.prefix = [SNAG, "run", "--attach", "--socket", self.socket, "-q",
                        *["--relay"] * (engine == "relay"), "--"]

@@ -39,7 +39,7 @@ static void is_read_from_records_of_any_size(void **state)
         assert_int_equal(hello_read(&hello, buffer_text(&records), &message), HELLO_WHOLE);
         assert_string_equal(hello.name, "api.example.test");
         assert_true(text_equals(hello.protocols, TEXT("\2h2\x08http/1.1")));
-        assert_int_equal(hello.lowest_version, 0x303);
+        assert_int_equal(hello.lowest_version, 0x301);
         assert_int_equal(hello.highest_version, 0x304);
         assert_false(hello.resumes);
         buffer_clear(&records);

@@ -133,7 +133,7 @@ static void http_effects(void **state)
         "mutate_json=50% mutate_kinds=null,extra mangle=half truncate=9 rechunk=8 "
         "rate_limit=7/1s then set_status=418 header_havoc=any");
     const struct step *step = &AT(struct step, rule->steps, 0);
-    assert_int_equal(rule->effects, HTTP_EFFECTS);
+    assert_int_equal(rule->effects, HTTP_EFFECTS & ~BIT(EFFECT_GRPC_STATUS));
     assert_memory_equal(ruleset_at(set, step->statuses), ((uint16_t[]){500, 503}), 4);
     assert_text(step->body, "");
     assert_text(AT(struct pair, step->set_headers, 0).second, "b");

@@ -83,7 +83,7 @@ static const char *const refusals[][3] = {
     {"bandwidth=0B/s", "bandwidth", "at least"},
     {"cut=reset cut_after=0", "cut_after", "needs the unit"},
     {"cut=reset cut_after=1M", "cut_after", "needs the unit"},
-    {"cut=rest", "cut", "reset, close, half_close or hang"},
+    {"cut=rest", "cut", "reset, close, half_close, hang or goaway"},
     {"status=100", "status", "at least 200"},
     {"peer=10.0.0.256 pass", "peer", "expected an address"},
     {"peer=010.1 pass", "peer", "expected an address"},

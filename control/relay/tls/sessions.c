@@ -7,6 +7,7 @@
 #include <openssl/err.h>
 
 #define LEAVES 64
+#define GROUP_X25519 29
 
 /* The session's data is the real one, which is open for as long as this can be called. */
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *size,
@@ -57,6 +58,24 @@ static void offer_ciphers(SSL *ssl, struct text offered)
     sk_SSL_CIPHER_free(signals);
 }
 
+/* X25519 goes first if the client has it: with P-384, OpenSSL 3.0 takes milliseconds longer. */
+static void offer_groups(SSL *ssl, struct text offered)
+{
+    struct buffer list = HEAP_BUFFER;
+    for (; offered.size >= 2; offered = text_after(offered, 2)) {
+        int group = (uint8_t)offered.data[0] << 8 | (uint8_t)offered.data[1];
+        const char *name = SSL_group_to_name(ssl, group | TLSEXT_nid_unknown);
+        size_t at = group == GROUP_X25519 ? 0 : list.size;
+        if (name && buffer_splice(&list, at, 0, TEXT(":")))
+            buffer_splice(&list, at, 0, (struct text){name, strlen(name)});
+    }
+    if (list.size) {
+        list.data[list.size - 1] = '\0';
+        SSL_set1_groups_list(ssl, list.data);
+    }
+    buffer_clear(&list);
+}
+
 void session_as_client(SSL *ssl, const struct hello *hello)
 {
     SSL_set_connect_state(ssl);
@@ -67,6 +86,7 @@ void session_as_client(SSL *ssl, const struct hello *hello)
     SSL_set_alpn_protos(ssl, (const unsigned char *)hello->protocols.data,
                         (unsigned)hello->protocols.size);
     offer_ciphers(ssl, hello->ciphers);
+    offer_groups(ssl, hello->groups);
     ERR_clear_error();
 }
 
