@@ -102,6 +102,9 @@ static void report_drops(struct daemon *daemon)
 
 static void report_lapse(struct daemon *daemon)
 {
+    if (daemon->tls && tls_relay_has_died(daemon->tls))
+        feed_post_lapse(&daemon->feed, "the relay of --tls has died, and the connections that "
+                                       "preloaded programs had handed to it; new ones stay closed");
     uint64_t lapse_ns = heartbeat_take_lapse_ns(daemon->heartbeat);
     if (!lapse_ns)
         return;

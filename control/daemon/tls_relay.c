@@ -25,7 +25,7 @@ struct tls_relay *tls_relay_open(const struct tls_options *options, struct daemo
         return NULL;
     }
     struct tls_relay *relay = allocate(1, sizeof *relay);
-    *relay = (struct tls_relay){settings, -1, desk_socket_open(&settings->desk), -1, false};
+    *relay = (struct tls_relay){settings, -1, desk_socket_open(&settings->desk), .channel = -1};
     if (relay->desk_fd < 0)
         daemon_fail(error, DAEMON_FAILED, "--tls: cannot make a Unix socket: %m");
     else if (!variables_open_folder(settings))
@@ -89,10 +89,18 @@ static void on_drained(evutil_socket_t fd, short what, void *base)
 void tls_relay_drain(struct tls_relay *relay, struct event_base *base)
 {
     struct event *drained = must(event_new(base, relay->channel, EV_READ, on_drained, base));
+    relay->may_be_gone = true;
     send(relay->channel, "", 1, MSG_NOSIGNAL);
     event_add(drained, NULL);
     event_base_dispatch(base);
     event_free(drained);
+}
+
+bool tls_relay_has_died(struct tls_relay *relay)
+{
+    if (relay->may_be_gone || recv(relay->channel, &(char){0}, 1, MSG_DONTWAIT) != 0)
+        return false;
+    return relay->may_be_gone = true;
 }
 
 void tls_relay_close(struct tls_relay *relay)

@@ -12,6 +12,7 @@ struct tls_relay {
     int settings_fd;
     int desk_fd; /* until the relay has it */
     int channel;
+    bool may_be_gone;
     bool is_lent; /* its variables have gone to programs that may start after the daemon's end */
 };
 
@@ -23,6 +24,9 @@ bool tls_relay_start(struct tls_relay *relay, const char *socket_path, struct da
 
 /* Turns the loop until the connections that hosts have closed have had their bytes. */
 void tls_relay_drain(struct tls_relay *relay, struct event_base *base);
+
+/* True once, if it has died. */
+bool tls_relay_has_died(struct tls_relay *relay);
 
 /* Takes NULL. */
 void tls_relay_close(struct tls_relay *relay);

@@ -16,6 +16,10 @@
  * does not. Preloading ASan instead would put its leak check into every child of the host. */
 #define ASAN_ANY_ORDER "verify_asan_link_order=0"
 
+/* Under the relay any program may be started, and musl dies of the library. This detour leads to
+ * the root only in glibc's loader, which expands $LIB. musl skips a preload that it cannot find. */
+#define FOR_GLIBC_ALONE "/usr/$LIB/../../.."
+
 static const char *inherited(const char *name)
 {
     const char *value = getenv(name);
@@ -43,7 +47,7 @@ static void write_inherited_preloads(FILE *list, bool (*wanted)(const char *name
     free(preloads);
 }
 
-static char *preload_variable(const char *library)
+static char *preload_variable(const char *library, bool is_relayed)
 {
     char *variable = NULL;
     size_t length = 0;
@@ -51,7 +55,7 @@ static char *preload_variable(const char *library)
     (void)fputs("LD_PRELOAD=", list);
     write_inherited_preloads(list, is_sanitizer);
     if (library)
-        (void)fprintf(list, "%s:", library);
+        (void)fprintf(list, "%s%s:", is_relayed ? FOR_GLIBC_ALONE : "", library);
     write_inherited_preloads(list, is_other_library);
     (void)fclose(list);
     if (variable[length - 1] == ':')
@@ -81,7 +85,7 @@ char **launcher_variables(const struct attaching *attaching)
     char **variables = allocate(5 + json_object_size(attaching->more), sizeof *variables);
     size_t count = 0;
     if (attaching->library || *inherited("LD_PRELOAD"))
-        variables[count++] = preload_variable(attaching->library);
+        variables[count++] = preload_variable(attaching->library, attaching->is_relayed);
     variables[count++] = text_printf(ENV_SOCKET "=%s", attaching->socket_path);
     if (attaching->library)
         variables[count++] = asan_variable();

@@ -24,10 +24,11 @@ static uint32_t take_number(struct text *rest, size_t size)
     return number;
 }
 
+/* Empty if it is cut short. */
 static struct text take_sized(struct text *rest, size_t size)
 {
     size = take_number(rest, size);
-    struct text taken = text_first(*rest, size);
+    struct text taken = text_first(*rest, size <= rest->size ? size : 0);
     *rest = text_after(*rest, size);
     return taken;
 }
@@ -82,7 +83,10 @@ static bool read_entries(struct text store, struct anchors *anchors)
         take_sized(&rest, 2);
         rest = text_after(rest, DATE_BYTES);
         take_sized(&rest, 2);
-        anchors_add(anchors, take_sized(&rest, 4));
+        struct text der = take_sized(&rest, 4);
+        if (!der.size)
+            return false;
+        anchors_add(anchors, der);
     }
     anchors_seal(anchors);
     return anchors->count && !rest.size;

@@ -71,7 +71,9 @@ OUT_OF_LINE struct greeting_news greeting_watch(struct greeting *greeting, struc
         scope->ends.wire == WIRE_HTTP1 ? OPENER_OTHER : opener_of(direction, bytes);
     if (direction == UP && (greeting->records.size || opener == OPENER_HELLO))
         return gather(greeting, plan, bytes);
-    if (opener != OPENER_RECORD && opener != OPENER_HTTP2) {
+    /* A server's preface is a few small numbers, so it counts only before the client has spoken. */
+    if (opener != OPENER_RECORD && opener != OPENER_FRAMES &&
+        (opener != OPENER_HTTP2 || (direction == DOWN && greeting->turns_left < GREETING_TURNS))) {
         if (direction == UP && !--greeting->turns_left)
             plan_expect_no_hello(plan);
         return (struct greeting_news){0};

@@ -3,9 +3,11 @@
 #define RECORD_HEAD_BYTES 5
 #define MESSAGE_HEAD_BYTES 4
 #define RANDOM_BYTES 32
+#define FRAME_HEAD_BYTES 9
 
 enum { RECORD_FIRST = 20, RECORD_HANDSHAKE = 22, RECORD_LAST = 23 };
 enum { VERSION_MAJOR = 3, CLIENT_HELLO = 1, HOST_NAME = 0 };
+enum { FRAME_HEADERS = 1, FRAME_LAST = 9, END_HEADERS = 4, NO_FLAG = 0xd2 };
 enum extension {
     SERVER_NAME = 0,
     GROUPS_OFFERED = 10,
@@ -20,20 +22,38 @@ static bool begins(struct text bytes, struct text start)
     return text_equals(text_first(bytes, start.size), start);
 }
 
+/* Whether the bytes are whole frames, one of which is HEADERS on a client's stream. */
+static bool are_frames_with_request(struct text bytes)
+{
+    bool has_request = false;
+    while (bytes.size >= FRAME_HEAD_BYTES) {
+        const uint8_t *at = (const uint8_t *)bytes.data;
+        size_t size = FRAME_HEAD_BYTES + (size_t)(at[1] << 8 | at[2]);
+        if (at[0] || at[3] > FRAME_LAST || size > bytes.size)
+            return false;
+        has_request |= at[3] == FRAME_HEADERS && (at[4] & END_HEADERS) && !(at[4] & NO_FLAG) &&
+                       (at[8] & 1) && size > FRAME_HEAD_BYTES;
+        bytes = text_after(bytes, size);
+    }
+    return has_request && !bytes.size;
+}
+
 enum opener opener_of(enum direction direction, struct text bytes)
 {
     const uint8_t *at = (const uint8_t *)bytes.data;
     if (direction == DOWN) /* SETTINGS, on stream 0 */
-        return bytes.size >= 9 && !at[0] && !at[1] && at[2] % 6 == 0 &&
+        return bytes.size >= FRAME_HEAD_BYTES && !at[0] && !at[1] && at[2] % 6 == 0 &&
                        begins(text_after(bytes, 3), TEXT("\4\0\0\0\0\0"))
                    ? OPENER_HTTP2
                    : OPENER_OTHER;
     if (bytes.size >= 3 && at[0] >= RECORD_FIRST && at[0] <= RECORD_LAST &&
-        at[1] == VERSION_MAJOR && at[2] <= 4)
+        at[1] == VERSION_MAJOR && at[2] >= 1 && at[2] <= 3)
         return at[0] == RECORD_HANDSHAKE &&
                        (bytes.size <= RECORD_HEAD_BYTES || at[RECORD_HEAD_BYTES] == CLIENT_HELLO)
                    ? OPENER_HELLO
                    : OPENER_RECORD;
+    if (are_frames_with_request(bytes))
+        return OPENER_FRAMES;
     if (begins(bytes, TEXT("PRI * HTTP/2")))
         return OPENER_HTTP2;
     if (begins(bytes, TEXT("CONNECT ")) && !begins(bytes, TEXT("CONNECT {"))) /* that is NATS */

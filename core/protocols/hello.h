@@ -7,13 +7,14 @@
 
 #define HELLO_MAX_BYTES (64 << 10)
 #define SERVER_NAME_BYTES 256
-#define OPENER_BYTES 12 /* all that opener_of looks at */
+#define OPENER_BYTES 12 /* enough for opener_of to tell a connection's start */
 
 enum opener {
     OPENER_OTHER,
     OPENER_HELLO,
     OPENER_RECORD,   /* any other record of TLS */
     OPENER_HTTP2,    /* either side's preface */
+    OPENER_FRAMES,   /* a later request in HTTP/2, which only all of the bytes can show */
     OPENER_CONNECT,  /* a request for a tunnel */
     OPENER_POSTGRES, /* a request for encryption */
 };

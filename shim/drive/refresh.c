@@ -25,7 +25,8 @@ static void update_plan(struct conn *conn, struct snapshot *snapshot, enum plan_
     plan_update(&conn->plan, snapshot, moment);
     if (!snapshot->set->opens_tls)
         conn_decide(conn);
-    else if (moment <= PLAN_FOUND && conn->family != AF_UNIX && !slot_has_traffic(conn))
+    else if ((moment == PLAN_OPENING || moment == PLAN_FOUND) && conn->family != AF_UNIX &&
+             !slot_has_traffic(conn))
         conn_await_first_bytes(conn);
     follow_plan(conn);
     slot_show_obstacle(conn);

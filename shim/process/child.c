@@ -3,6 +3,7 @@
 #include "core/shared/attach.h"
 #include "core/shared/executable.h"
 #include "shim/conn/line.h"
+#include "shim/process/trust.h"
 #include "shim/runtime/sandbox.h"
 
 #include <limits.h>
@@ -130,7 +131,8 @@ void child_examine(struct child *child)
     char path[PATH_MAX];
     struct stat status;
     bool may_look = sandbox_allows(NEED_FILES | NEED_CORE);
-    if (attachment.own_pid && child->path && (!may_look || locate(child, path, &status))) {
+    if ((attachment.own_pid || trust_is_wanted()) && child->path &&
+        (!may_look || locate(child, path, &status))) {
         const char *slash = strrchr(child->path, '/');
         const char *name = slash ? slash + 1 : child->path;
         memcpy(child->name, name, strnlen(name, sizeof child->name - 1));

@@ -157,3 +157,12 @@ def test_a_server_that_cannot_be_verified_passes_through_the_proxy_too(snag, sit
         assert snag.output("curl", "-sSk", "-x", f"127.0.0.1:{proxy.port}",
                            site.base) == "hello from a host\n"
     snag.await_reason("--tls-ca", "skipped")
+
+
+@pytest.mark.parametrize("engine", ["relay"])
+def test_a_musl_program_still_starts(snag, tmp_path):
+    run("musl-gcc", "-x", "c", "-o", tmp_path / "program", "-", check=True,
+        input='#include <stdio.h>\nint main(void) { return puts("here") < 0; }')
+    for command in [tmp_path / "program"], ["sh", "-c", tmp_path / "program"]:
+        result = snag.run(*command)
+        assert (result.stdout, result.stderr) == ("here\n", "")

@@ -1,10 +1,16 @@
 """The program's socket is as it was, although it now leads to the relay."""
 
+import json
+import os
+import signal
+
 import pytest
 
-from support.build import PYTHON
+from support import processes
+from support.build import PYTHON, SNAG
 from support.waiting import wait_until
 from tls.harness import ThreadedServer, curl
+from tls.test_handshakes import API, ASK
 
 START = """
 import ctypes, fcntl, json, os, select, socket, subprocess, sys, threading, time
@@ -67,6 +73,7 @@ def test_other_protocols_stay_in_the_process(snag):
     server = snag.servers.redis()
     assert snag.output("redis-cli", "-p", server.port, "ping") == "PONG\n"
     process = snag.start(PYTHON, "-c", START + """
+sock = socket.create_connection(sock.getpeername(), 10)  # this dial does not block
 sock.sendall(b"ping\\n")
 print(sock.recv(9), len(os.listdir("/proc/self/task")), flush=True)
 input()""", *server.address, stdin=-1, stdout=-1)
@@ -91,3 +98,30 @@ def test_a_connection_keeps_its_id_and_is_forgotten_at_its_end(snag, pki, site):
     snag.output(*curl(pki, site.base))
     assert [fault["connection"] for fault in snag.faults()] == [1, 1]
     wait_until(lambda: not snag.connections() and not snag.stats()["processes"])
+
+
+@pytest.mark.parametrize("engine", ["shim"])
+def test_if_the_relay_dies_that_is_reported_and_new_connections_pass(snag, pki, site):
+    snag.add("status=503")
+    os.kill(wait_until(snag.relay_pids)[0], signal.SIGKILL)
+    snag.await_reason("the relay of --tls has died", "notice")
+    assert snag.output(*curl(pki, site.base)) == "hello from a host\n"
+    snag.await_reason("cannot hand the connection to the relay", "skipped")
+
+
+@pytest.mark.parametrize("engine", ["shim"])
+def test_a_process_from_before_the_daemon_is_not_opened(open_tls, pki, site):
+    first = open_tls()
+    process = first.start(PYTHON, "-c", "print(flush=True); input()" + ASK, site.port, pki.ca.cert,
+                          API, stdin=-1, stdout=-1)
+    process.stdout.readline()
+    first.process.kill()
+    first.process.wait()
+    second = processes.start(SNAG, "daemon", "--tls", "--socket", first.socket, "--dashboard",
+                             "off", "--rule", "status=503", env={"TMPDIR": str(first.servers.folder)})
+    try:
+        wait_until(lambda: processes.run(SNAG, "rules", "--socket", first.socket).stdout)
+        assert json.loads(process.communicate(b"\n")[0])[0][0] == "host"
+        first.await_reason("started before this daemon", "skipped")
+    finally:
+        processes.stop(second, signal.SIGTERM)

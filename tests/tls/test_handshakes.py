@@ -8,7 +8,8 @@ import pytest
 
 from support.build import PYTHON
 from support.waiting import assert_took, wait_until
-from tls.harness import ThreadedServer, curl, read_head
+from tls.harness import ThreadedServer, curl, read_head, start_site
+from tls.streams import Client
 
 ASK = """
 import json, socket, ssl, sys, time
@@ -184,6 +185,16 @@ def test_without_the_option_http2_is_reported_too(open_tls):
     server = snag.servers.nginx(backend=False, listen_options="http2")
     snag.add("contains=/hello cut=reset")
     assert "hello" in snag.output("curl", "-s", "--http2-prior-knowledge", server.url("/hello"))
+    assert snag.reasons() == ["the connection carries HTTP/2, which snag opens only with --tls"]
+
+
+def test_so_is_http2_that_was_open_before_the_rule(open_tls):
+    snag = open_tls(tls=False)
+    client = Client(start_site(snag.servers, prefix=snag.prefix).port)
+    assert client.get("/").status == 200
+    snag.add("contains=/ cut=reset")
+    client.pause(0.05)
+    assert client.get("/Pay").status == 200
     assert snag.reasons() == ["the connection carries HTTP/2, which snag opens only with --tls"]
 
 

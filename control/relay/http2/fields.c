@@ -91,9 +91,10 @@ static void write_start(const struct field_list *list, enum direction direction,
 static void write_cookies(const struct field_list *list, struct buffer *head)
 {
     size_t start = head->size;
-    for (const nghttp2_nv *item = list->items; item < list->items + list->count; item++)
-        if (text_equals(name_of(item), TEXT("cookie")))
-            ADD(head, head->size == start ? TEXT("cookie: ") : TEXT("; "), value_of(item));
+    for (size_t i = 0; i < list->count; i++)
+        if (text_equals(name_of(&list->items[i]), TEXT("cookie")))
+            ADD(head, head->size == start ? TEXT("cookie: ") : TEXT("; "),
+                value_of(&list->items[i]));
     if (head->size > start)
         ADD(head, TEXT("\r\n"));
 }
@@ -112,7 +113,8 @@ bool field_list_write(const struct field_list *list, enum direction direction, b
 {
     bool fits = true;
     write_start(list, direction, head);
-    for (const nghttp2_nv *item = list->items; item < list->items + list->count; item++) {
+    for (size_t i = 0; i < list->count; i++) {
+        const nghttp2_nv *item = &list->items[i];
         struct text name = name_of(item);
         fits &= nghttp2_check_header_name(item->name, item->namelen) &&
                 nghttp2_check_header_value(item->value, item->valuelen) && !is_of_connection(name);

@@ -68,13 +68,14 @@ static void pass_settings(nghttp2_session *other, const nghttp2_settings *settin
 {
     nghttp2_settings_entry *entries = allocate(settings->niv, sizeof *entries);
     size_t count = 0;
-    for (const nghttp2_settings_entry *entry = settings->iv; entry < settings->iv + settings->niv;
-         entry++)
+    for (size_t i = 0; i < settings->niv; i++) {
+        const nghttp2_settings_entry *entry = &settings->iv[i];
         if (entry->settings_id == NGHTTP2_SETTINGS_ENABLE_PUSH ||
             entry->settings_id == NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS ||
             entry->settings_id == NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE ||
             entry->settings_id == NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL)
             entries[count++] = *entry;
+    }
     if (count)
         nghttp2_submit_settings(other, NGHTTP2_FLAG_NONE, entries, count);
     free(entries);
