@@ -16,10 +16,6 @@
  * does not. Preloading ASan instead would put its leak check into every child of the host. */
 #define ASAN_ANY_ORDER "verify_asan_link_order=0"
 
-/* Under the relay any program may be started, and musl dies of the library. This detour leads to
- * the root only in glibc's loader, which expands $LIB. musl skips a preload that it cannot find. */
-#define FOR_GLIBC_ALONE "/usr/$LIB/../../.."
-
 static const char *inherited(const char *name)
 {
     const char *value = getenv(name);

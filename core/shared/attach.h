@@ -52,6 +52,10 @@ static inline enum enclosure enclosure_of(int tag, uint64_t inode)
     return tag == enclosure_tag(inode) ? ENCLOSED_FOR_SAME_DAEMON : ENCLOSED_FOR_OTHER_DAEMON;
 }
 
+/* Under the relay any program may be started, and musl dies of the library. This detour leads to
+ * the root only in glibc's loader, which expands $LIB. musl skips a preload that it cannot find. */
+#define FOR_GLIBC_ALONE "/usr/$LIB/../../.."
+
 #define ENV_SOCKET "SNAG_SOCKET"
 #define ENV_SIDE "SNAG_SIDE"         /* `server`: the shim leaves dialled sockets alone */
 #define ENV_IO_URING "SNAG_IO_URING" /* `1`: the host may use io_uring, unseen by the shim */

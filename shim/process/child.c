@@ -116,6 +116,10 @@ static void examine_access(struct child *child, char path[PATH_MAX])
         find(child, "inherits a seccomp filter that forbids the shim's calls", USE_RELAY, true);
         return;
     }
+    if (strncmp(library, FOR_GLIBC_ALONE, strlen(FOR_GLIBC_ALONE)) == 0) {
+        library += strlen(FOR_GLIBC_ALONE);
+        size -= strlen(FOR_GLIBC_ALONE);
+    }
     *(char *)mempcpy(path, library, least(size, PATH_MAX - 1)) = '\0';
     if (*path == '/' && !may_use(path, R_OK))
         find(child, "cannot read libsnag.so", USE_RELAY ", or install snag where it can", true);
