@@ -256,6 +256,7 @@ struct daemon *daemon_open(struct event_base *base, const struct daemon_options 
     struct daemon *daemon = allocate(1, sizeof *daemon);
     daemon->on_event = options->on_event;
     daemon->context = options->context;
+    daemon->ends_last = options->ends_last;
     daemon->started_unix_s = clock_unix_s(clock_now_ns());
     daemon->feed.book = daemon->stats.book = &daemon->book;
     daemon->feed.deliver = deliver;
@@ -324,7 +325,7 @@ json_t *daemon_variables(struct daemon *daemon, const json_t *given, bool lends)
     json_t *own = given ? NULL : variables_of_caller();
     json_t *variables = variables_for(daemon->tls->settings, given ?: own);
     json_decref(own);
-    daemon->tls->is_lent |= lends;
+    daemon->tls->is_lent |= lends && !daemon->ends_last;
     return variables;
 }
 

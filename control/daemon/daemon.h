@@ -49,6 +49,7 @@ struct daemon_options {
     uint64_t queue_total_bytes;
     uint64_t drain_ns;
     struct tls_options tls;
+    bool ends_last; /* no program of its own is started after it has closed */
 
     /* Called for every event, possibly 100,000 times a second. It must not call the daemon, and
      * `event` is gone when it returns. */

@@ -34,6 +34,7 @@ struct daemon {
     struct event *drain_timer;
     struct event *chores_timer;
     struct event *tick_timer;
+    bool ends_last;
     uint64_t chores_done;
     double started_unix_s;
 

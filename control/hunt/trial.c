@@ -320,6 +320,7 @@ static bool open_daemon(struct run *run)
         .seed = run->trial->seed,
         .document = document,
         .trace = true,
+        .ends_last = true,
         .tls = run->trial->subject->tls,
         .on_event = on_event,
         .context = run,

@@ -37,6 +37,9 @@ int limit_control(const struct rlimit64 *wanted, struct rlimit64 *previous)
         limit.real_hard = real_hard;
         limit.is_shown = shows;
     }
+    /* Chromium passes memory that is read-only, to see that this fails. */
+    if (previous && REAL(prlimit64)(0, RLIMIT_NPROC, NULL, previous) != 0)
+        return -1;
     if (previous)
         *previous = old;
     return 0;

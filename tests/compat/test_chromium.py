@@ -24,16 +24,17 @@ def browse():
         home.chmod(0o777)
         for file in (SNAG, LIBSNAG):
             shutil.copy(file, home)
-        yield lambda url, *options: run(
+        yield lambda url, *options, flags=(): run(
             home / "snag", "run", "--socket", home / "socket", "--dashboard", "off", *options, "--",
-            find_program("chromium"), *CHROMIUM_FLAGS, f"--user-data-dir={home}/profile",
+            find_program("chromium"), *CHROMIUM_FLAGS, *flags, f"--user-data-dir={home}/profile",
             "--dump-dom", url, env={"HOME": name, "XDG_RUNTIME_DIR": name}, cwd=home, timeout=100,
             check=True, **AS_USER)
 
 
-def test_case_21_the_page_loads(plain_servers, browse):
+@pytest.mark.parametrize("flags", [[], ["--no-sandbox"]], ids=["sandbox", "no-sandbox"])
+def test_case_21_the_page_loads(plain_servers, browse, flags):
     (plain_servers.root / "page.html").write_text("<script>document.write(6 * 7, '!')</script>")
-    assert "42!" in browse(plain_servers.nginx().url("/page.html")).stdout
+    assert "42!" in browse(plain_servers.nginx().url("/page.html"), flags=flags).stdout
 
 
 @pytest.mark.parametrize("words, text", [("status=503 body=invented", "invented"),

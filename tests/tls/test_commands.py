@@ -140,11 +140,12 @@ def test_a_grpc_status_is_kept_by_its_name(snag):
         assert snag.rules()[0]["steps"] == [{"grpc_status": "UNAVAILABLE"}]
 
 
-def test_hunt_finds_a_route_inside_tls(engine, pki, site, tmp_path):
+def test_hunt_finds_a_route_inside_tls(engine, pki, site, plain_servers, tmp_path):
     script = '"$@" "$0/health"; "$@" --fail "$0/v1/charges?token=hush-hush"'
     bundle = hunt(tmp_path / "out", ["sh", "-c", script, site.base, "curl", "-s"], "--tls",
                   "--tls-ca", pki.ca.cert, *["--relay"] * (engine == "relay"), "--faults", "status",
-                  "--cases", 4, "--secret", "hush-hush")
+                  "--cases", 4, "--secret", "hush-hush", env={"TMPDIR": str(plain_servers.folder)})
+    assert not list(plain_servers.folder.glob("snag-*"))
     assert "path=/v1/charges" in bundle.only["words"] and "status=" in bundle.only["words"]
     assert "--tls --tls-ca " in bundle.text(bundle.only["file"])
     assert not any("hush" in path.read_text() for path in bundle.files)
