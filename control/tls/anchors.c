@@ -7,7 +7,7 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 
-#define DER_SEQUENCE 0x30
+#define DER_SEQUENCE "\x30"
 #define LEAST_SECURITY_LEVEL 2 /* Debian's: no SHA-1, and no key under 2,048 bits */
 #define CANDIDATES_MAX 64
 
@@ -61,7 +61,7 @@ struct anchors anchors_read(struct text file, X509 *own_ca)
         OPENSSL_clear_free(data, der.size);
     }
     BIO_free(in);
-    if (!anchors.count && file.size && *file.data == DER_SEQUENCE) {
+    if (!anchors.count && text_begins(file, TEXT(DER_SEQUENCE))) {
         anchors_add(&anchors, file);
         anchors.is_der = true;
     }

@@ -133,8 +133,9 @@ def handshakes(pki, rounds, count):
     table("One client's median time to dial and shake hands", "Client", "Time", "More than direct")
     with Bench(pki) as bench:
         command = [*ON_LOAD_CORE, PYTHON, "-c", HANDSHAKES, bench.nginx().port, pki.ca.cert, count]
-        ways = {"direct": [], **{f"under the {engine}": [*ON_SERVER_CORE, *bench.snag(engine).prefix]
-                                 for engine in ("shim", "relay")}}
+        ways = {"direct": [], **{
+            f"under the {engine}": [*ON_SERVER_CORE, *bench.snag(engine).prefix]
+            for engine in ("shim", "relay")}}
         times = [{name: float(run(*prefix, *command, check=True).stdout)
                   for name, prefix in ways.items()} for _ in range(rounds)]
     for name in ways:

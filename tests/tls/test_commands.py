@@ -25,7 +25,7 @@ def test_run_is_strict_and_leaves_nothing_behind(engine, pki, site, tmp_path):
     result = run_tls(
         "--tls", "--strict", *["--relay"] * (engine == "relay"), "--rule",
         "host=127.0.0.1 path=/v1/charges cut=reset times=1", "--", NODE, "-e", """
-        const ask = () => fetch(process.argv[1]).then(reply => reply.status, error => error.cause.code);
+        const ask = () => fetch(process.argv[1]).then(got => got.status, error => error.cause.code);
         ask().then(async first => { console.log(first, await ask()); process.exit(); })""",
         f"https://127.0.0.1:{site.port}/v1/charges",
         env={"NODE_EXTRA_CA_CERTS": str(pki.ca.cert), "TMPDIR": str(tmp_path)})

@@ -92,8 +92,8 @@ def test_redis(open_tls, pki, verifies):
     address, identity = snag.servers.new_address(), pki.server if verifies else pki.self_signed
     snag.servers.launch("redis", address, [
         "redis-server", "--bind", address[0], "--port", 0, "--tls-port", address[1], "--save", "",
-        "--tls-cert-file", identity.cert, "--tls-key-file", identity.key, "--tls-auth-clients", "no",
-        "--loglevel", "warning"])
+        "--tls-cert-file", identity.cert, "--tls-key-file", identity.key,
+        "--tls-auth-clients", "no", "--loglevel", "warning"])
     client = ["redis-cli", "-p", address[1], "--tls",
               *(["--cacert", pki.ca.cert] if verifies else ["--insecure"])]
     snag.add("contains=INCR cut=reset")

@@ -10,8 +10,9 @@ from support.waiting import assert_took
 from tls.harness import HOSTS
 
 PROGRAM = [PYTHON, HOSTS / "calls.py"]
-SOUND = {"Pay": ["OK", ["paid it"]], "Look": ["OK", ["seen it"]], "List": ["OK", ["item1", "item2"]],
-         "Chat": ["OK", ["ONE", "TWO"]], "Fail": ["NOT_FOUND", "no such thing"]}
+SOUND = {"Pay": ["OK", ["paid it"]], "Look": ["OK", ["seen it"]],
+         "List": ["OK", ["item1", "item2"]], "Chat": ["OK", ["ONE", "TWO"]],
+         "Fail": ["NOT_FOUND", "no such thing"]}
 
 
 @pytest.fixture(params=["client", "client-tls", "server", "server-tls"])

@@ -42,7 +42,8 @@ twin.set_inheritable(True)
 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 def describe():
-    return [[one.getsockname(), one.getpeername(), one.get_inheritable(), os.get_blocking(one.fileno()),
+    return [[one.getsockname(), one.getpeername(), one.get_inheritable(),
+             os.get_blocking(one.fileno()),
              one.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY),
              one.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)] for one in (sock, twin)]
 before = describe()
@@ -118,7 +119,8 @@ def test_a_process_from_before_the_daemon_is_not_opened(open_tls, pki, site):
     first.process.kill()
     first.process.wait()
     second = processes.start(SNAG, "daemon", "--tls", "--socket", first.socket, "--dashboard",
-                             "off", "--rule", "status=503", env={"TMPDIR": str(first.servers.folder)})
+                             "off", "--rule", "status=503",
+                             env={"TMPDIR": str(first.servers.folder)})
     try:
         wait_until(lambda: processes.run(SNAG, "rules", "--socket", first.socket).stdout)
         assert json.loads(process.communicate(b"\n")[0])[0][0] == "host"

@@ -205,7 +205,8 @@ def test_goaway_is_reported_on_http1(snag, pki, site):
 
 
 @pytest.mark.parametrize("offered, versions", [
-    (["h2", "http/1.1"], "TLSv1.3"), (["http/1.1"], "TLSv1.2"), (["other"], "TLSv1.3"), ([], "TLSv1.3")])
+    (["h2", "http/1.1"], "TLSv1.3"), (["http/1.1"], "TLSv1.2"), (["other"], "TLSv1.3"),
+    ([], "TLSv1.3")])
 def test_both_ends_keep_what_they_would_have_chosen(snag, pki, offered, versions):
     chosen = []
     context = pki.server.server_context()

@@ -1,4 +1,4 @@
-"""What a client sees of a server's HTTP/2, frame by frame: in the clear, and in the server's TLS."""
+"""What a client sees of a server's HTTP/2, frame by frame: in the clear, and in its own TLS."""
 
 import json
 import random

@@ -63,7 +63,8 @@ def test_connection_rules_of_the_server_act_once(snag, pki):
     server = start_nginx(snag, pki)
     for words in ("connect_delay=300ms", "stream=up delay=300ms", "delay=300ms"):
         with snag.rule(words) as rule:
-            body, seconds = fetch(pki, server.port, "/", "--http1.1", "-w", "%{time_total}").split("\n")
+            said = fetch(pki, server.port, "/", "--http1.1", "-w", "%{time_total}")
+            body, seconds = said.split("\n")
             assert (body, rule.stats()["matched"], rule.stats()["applied"]) == (
                 "hello from a host", 1, 1)
             assert_took(float(seconds), 0.3)
