@@ -2,6 +2,7 @@
 
 import gzip
 
+import pytest
 from selenium.webdriver.common.keys import Keys
 
 from support.build import PYTHON
@@ -124,3 +125,16 @@ def test_the_seed_can_be_typed_while_the_page_updates(page, snag):
     page.find(".rule")
     page.press("2", Keys.ENTER)
     wait_until(lambda: snag.state()["seed"] == "42")
+
+
+@pytest.mark.parametrize("width", [1280, 800, 390])
+def test_new_kinds_of_fault_move_no_button(page, snag, node, width):
+    effects = [{"status": 503}, {"delay": "1ms"}, {"set_header": "A: b"}, {"bandwidth": "1MB/s"},
+               {"drip": "1kB/1ms"}, {"remove_header": "Date"}, {"body": "other"}]
+    page.emulate(width=width)
+    before = page.find("#preset-chaos").location
+    for index, effect in enumerate(effects):
+        snag.add(path=f"/{index}", **effect)
+        node.request(f"/{index}")
+    wait_until(lambda: len(page.texts("#chart-faults .legend li")) >= len(effects), "each kind")
+    assert page.find("#preset-chaos").location == before

@@ -115,7 +115,9 @@ def read_head(sock):
 
 def tunnel(sock):
     """A CONNECT proxy's work. Whatever the name, it dials this machine."""
-    port = int(read_head(sock).split()[1].rpartition(b":")[2])
+    if not (head := read_head(sock)):
+        return
+    port = int(head.split()[1].rpartition(b":")[2])
 
     def copy(source, sink):
         with contextlib.suppress(OSError):
