@@ -110,8 +110,10 @@ void scope_name_server(struct scope *scope, const char *name);
 
 static inline void scope_set_wire(struct scope *scope, enum wire_protocol wire)
 {
-    scope->unit_changes += scope->ends.wire != wire; /* so that it is shown */
+    if (LIKELY(scope->ends.wire == wire))
+        return;
     scope->ends.wire = (uint8_t)wire;
+    scope->unit_changes++; /* so that it is shown */
 }
 
 /* Whether none of scope->rules could match, whoever the peer is. Quick when it is asked again. */

@@ -4,37 +4,42 @@
 
 #include <string.h>
 
-static int opened(int fd, int flags)
+OUT_OF_LINE static int opened(int fd, int flags)
 {
-    if (trust_is_wanted() && fd >= 0 && (flags & (O_ACCMODE | O_DIRECTORY | O_PATH)) == O_RDONLY)
+    if (fd >= 0 && (flags & (O_ACCMODE | O_DIRECTORY | O_PATH)) == O_RDONLY)
         trust_review(fd, NULL);
     return fd;
 }
 
-/* The last argument is there only if the call can create a file. */
+/* Without --tls the hook ends in a jump to libc, since a server may open a file for each request.
+ */
+#define OPENED(call, flags) (trust_is_wanted() ? opened(call, flags) : (call))
+
+/* libc ignores the mode unless the call can create a file, so it is passed on whatever it is. */
 #define MODE_AFTER(flags)                                                                          \
     ({                                                                                             \
         va_list arguments;                                                                         \
         va_start(arguments, flags);                                                                \
-        bool creates = ((flags)&O_CREAT) || ((flags)&O_TMPFILE) == O_TMPFILE;                      \
-        mode_t mode = creates ? va_arg(arguments, mode_t) : 0;                                     \
+        mode_t given = va_arg(arguments, mode_t);                                                  \
         va_end(arguments);                                                                         \
-        mode;                                                                                      \
+        given;                                                                                     \
     })
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): glibc's own names, under _FORTIFY_SOURCE */
 #define OPEN_HOOKS(size)                                                                           \
     SNAG_HOOK int open##size(const char *path, int flags, ...)                                     \
     {                                                                                              \
-        return opened(REAL(open##size)(path, flags, MODE_AFTER(flags)), flags);                    \
+        mode_t mode = MODE_AFTER(flags);                                                           \
+        return OPENED(REAL(open##size)(path, flags, mode), flags);                                 \
     }                                                                                              \
     SNAG_HOOK int openat##size(int folder, const char *path, int flags, ...)                       \
     {                                                                                              \
-        return opened(REAL(openat##size)(folder, path, flags, MODE_AFTER(flags)), flags);          \
+        mode_t mode = MODE_AFTER(flags);                                                           \
+        return OPENED(REAL(openat##size)(folder, path, flags, mode), flags);                       \
     }                                                                                              \
     SNAG_HOOK int __open##size##_2(const char *path, int flags)                                    \
     {                                                                                              \
-        return opened(REAL(__open##size##_2)(path, flags), flags);                                 \
+        return OPENED(REAL(__open##size##_2)(path, flags), flags);                                 \
     }                                                                                              \
     SNAG_HOOK FILE *fopen##size(const char *path, const char *mode)                                \
     {                                                                                              \
