@@ -142,10 +142,10 @@ struct bridge *bridge_borrow(struct owner *owner, const struct desk_request *req
 
 void bridge_give_back(struct bridge *bridge)
 {
-    if (bridge->has_ledger)
+    if (bridge->has_ledger) {
         roster_remove(&bridge->slot->holders, bridge->owner->member, HOLDERS_LEFT);
-    if (bridge->has_ledger)
         bridge->slot = &unlisted;
+    }
     bridge_close(bridge);
 }
 

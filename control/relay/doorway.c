@@ -16,7 +16,7 @@ static void follow_preamble(struct bridge *bridge, enum direction direction, str
 {
     struct doorway *doorway = &bridge->doorway;
     struct text known = buffer_text(&doorway->preamble);
-    bool is_head = opener_of(UP, known) == OPENER_CONNECT;
+    bool is_head = doorway_preamble(bridge) == OPENER_CONNECT;
     enum opener opener = opener_of(UP, bytes);
     if (direction == DOWN) {
         doorway->is_answered = known.size && (is_head ? ends_head(bytes) : bytes.size == 1);

@@ -17,9 +17,7 @@
 
 static uint32_t take_number(struct text *rest, size_t size)
 {
-    uint32_t number = 0;
-    for (size_t i = 0; i < least(size, rest->size); i++)
-        number = number << 8 | (uint8_t)rest->data[i];
+    uint32_t number = text_big_endian(text_first(*rest, size));
     *rest = text_after(*rest, size);
     return number;
 }
@@ -143,7 +141,7 @@ static bool copy_pkcs12(struct text file, const char *password, struct buffer *s
 bool keystore_read(struct text file, const char *password, struct anchors *anchors,
                    struct buffer *store)
 {
-    bool is_jks = text_equals(text_first(file, JKS_START.size), JKS_START);
+    bool is_jks = text_begins_exactly(file, JKS_START);
     *anchors = (struct anchors){0};
     store->size = 0;
     if ((is_jks ? copy_jks : copy_pkcs12)(file, password, store) &&

@@ -46,6 +46,20 @@ static inline bool text_equals(struct text one, struct text other)
     return one.size == other.size && (!one.size || memcmp(one.data, other.data, one.size) == 0);
 }
 
+static inline bool text_begins_exactly(struct text text, struct text start)
+{
+    return text_equals(text_first(text, start.size), start);
+}
+
+/* The number in up to four bytes, the most significant first. */
+static inline uint32_t text_big_endian(struct text bytes)
+{
+    uint32_t number = 0;
+    for (size_t i = 0; i < bytes.size; i++)
+        number = number << 8 | (uint8_t)bytes.data[i];
+    return number;
+}
+
 /* Whether they are equal, or `text` begins with or holds `word`, in any letter case. */
 bool text_is(struct text text, struct text word);
 bool text_begins(struct text text, struct text word);

@@ -17,11 +17,6 @@ enum extension {
     VERSIONS_OFFERED = 43,
 };
 
-static bool begins(struct text bytes, struct text start)
-{
-    return text_equals(text_first(bytes, start.size), start);
-}
-
 /* Whether the bytes are whole frames, one of which is HEADERS on a client's stream. */
 static bool are_frames_with_request(struct text bytes)
 {
@@ -43,7 +38,7 @@ enum opener opener_of(enum direction direction, struct text bytes)
     const uint8_t *at = (const uint8_t *)bytes.data;
     if (direction == DOWN) /* SETTINGS, on stream 0 */
         return bytes.size >= FRAME_HEAD_BYTES && !at[0] && !at[1] && at[2] % 6 == 0 &&
-                       begins(text_after(bytes, 3), TEXT("\4\0\0\0\0\0"))
+                       text_begins_exactly(text_after(bytes, 3), TEXT("\4\0\0\0\0\0"))
                    ? OPENER_HTTP2
                    : OPENER_OTHER;
     if (bytes.size >= 3 && at[0] >= RECORD_FIRST && at[0] <= RECORD_LAST &&
@@ -54,13 +49,15 @@ enum opener opener_of(enum direction direction, struct text bytes)
                    : OPENER_RECORD;
     if (are_frames_with_request(bytes))
         return OPENER_FRAMES;
-    if (begins(bytes, TEXT("PRI * HTTP/2")))
+    if (text_begins_exactly(bytes, TEXT("PRI * HTTP/2")))
         return OPENER_HTTP2;
-    if (begins(bytes, TEXT("CONNECT ")) && !begins(bytes, TEXT("CONNECT {"))) /* that is NATS */
+    if (text_begins_exactly(bytes, TEXT("CONNECT ")) &&
+        !text_begins_exactly(bytes, TEXT("CONNECT {"))) /* that is NATS */
         return OPENER_CONNECT;
     /* The codes 1234 and 5679 ask for TLS, and 1234 and 5680 for GSSAPI. */
-    return bytes.size == 8 && begins(bytes, TEXT("\0\0\0\x08\x04\xd2\x16")) ? OPENER_POSTGRES
-                                                                            : OPENER_OTHER;
+    return bytes.size == 8 && text_begins_exactly(bytes, TEXT("\0\0\0\x08\x04\xd2\x16"))
+               ? OPENER_POSTGRES
+               : OPENER_OTHER;
 }
 
 /* Bytes that are read from the front. Reading past their end gives nothing, and sets the flag. */
@@ -79,11 +76,7 @@ static struct scan take(struct scan *scan, size_t size)
 
 static uint32_t take_number(struct scan *scan, size_t size)
 {
-    struct text digits = take(scan, size).rest;
-    uint32_t number = 0;
-    for (size_t i = 0; i < digits.size; i++)
-        number = number << 8 | (uint8_t)digits.data[i];
-    return number;
+    return text_big_endian(take(scan, size).rest);
 }
 
 /* A vector, whose size comes first in that many bytes. */

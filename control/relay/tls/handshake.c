@@ -1,5 +1,6 @@
 #include "control/relay/tls/handshake.h"
 
+#include "control/relay/doorway.h"
 #include "control/relay/finish.h"
 #include "control/relay/tls/redial.h"
 #include "control/relay/tls/sessions.h"
@@ -321,8 +322,7 @@ uint64_t handshake_advance(struct bridge *bridge)
 void handshake_review_bytes(struct bridge *bridge, struct text bytes)
 {
     bridge->doorway.has_spoken = true;
-    if (bridge->doorway.has_leaf &&
-        opener_of(UP, buffer_text(&bridge->doorway.preamble)) == OPENER_POSTGRES &&
+    if (bridge->doorway.has_leaf && doorway_preamble(bridge) == OPENER_POSTGRES &&
         memmem(bytes.data, bytes.size, SCRAM_BINDING, strlen(SCRAM_BINDING)))
         notify(bridge, verdict_learn(bridge, LESSON_BINDS));
 }

@@ -1,5 +1,6 @@
 #include "control/relay/tls/redial.h"
 
+#include "control/relay/doorway.h"
 #include "control/relay/sockets.h"
 
 #include <errno.h>
@@ -69,7 +70,7 @@ bool redial_advance(struct redial *redial, struct bridge *bridge)
         end_write(end, &(struct iovec){(void *)preamble.data, preamble.size}, 1,
                   bridge_now_ns(bridge));
     }
-    bool is_head = opener_of(UP, preamble) == OPENER_CONNECT;
+    bool is_head = doorway_preamble(bridge) == OPENER_CONNECT;
     for (uint8_t byte; end->may_read && end_read(end, &byte, 1);) {
         redial->last_bytes = redial->last_bytes << 8 | byte;
         if (!is_head || redial->last_bytes == BLANK_LINE)

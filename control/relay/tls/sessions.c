@@ -63,7 +63,7 @@ static void offer_groups(SSL *ssl, struct text offered)
 {
     struct buffer list = HEAP_BUFFER;
     for (; offered.size >= 2; offered = text_after(offered, 2)) {
-        int group = (uint8_t)offered.data[0] << 8 | (uint8_t)offered.data[1];
+        int group = (int)text_big_endian(text_first(offered, 2));
         const char *name = SSL_group_to_name(ssl, group | TLSEXT_nid_unknown);
         size_t at = group == GROUP_X25519 ? 0 : list.size;
         if (name && buffer_splice(&list, at, 0, TEXT(":")))

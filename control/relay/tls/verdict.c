@@ -1,5 +1,6 @@
 #include "control/relay/tls/verdict.h"
 
+#include "control/relay/doorway.h"
 #include "control/relay/tie.h"
 #include "control/relay/tls/trust.h"
 #include "control/util/text.h"
@@ -23,11 +24,15 @@ static const char *const lessons[LESSONS] = {
                      "passes unopened; turn channel binding off",
 };
 
+static const struct address *server_address(const struct endpoints *ends)
+{
+    return ends->side == SIDE_CLIENT ? &ends->peer : &ends->local;
+}
+
 static uint64_t server_of(const struct bridge *bridge)
 {
     const struct scope *scope = &bridge->plan.scope;
-    const struct address *host =
-        scope->ends.side == SIDE_CLIENT ? &scope->ends.peer : &scope->ends.local;
+    const struct address *host = server_address(&scope->ends);
     uint64_t key = choice_hash(scope->ends.port << 2 | scope->ends.side, host, sizeof *host);
     struct text preamble = buffer_text(&bridge->doorway.preamble);
     key = choice_hash(key, preamble.data, text_find(preamble, '\n'));
@@ -61,11 +66,6 @@ static const char *recall(const struct bridge *bridge)
     return word / LESSONS == server / LESSONS ? lessons[word % LESSONS] : NULL;
 }
 
-static enum opener preamble_of(const struct bridge *bridge)
-{
-    return opener_of(UP, buffer_text(&bridge->doorway.preamble));
-}
-
 /* A client sends no name to an address, and some send none at all. */
 static bool is_listed(const struct bridge *bridge, const char *globs)
 {
@@ -73,7 +73,7 @@ static bool is_listed(const struct bridge *bridge, const char *globs)
     char name[SERVER_NAME_BYTES] = "";
     if (!globs || *scope->server_name)
         return tls_names_match(globs, scope->server_name);
-    if (preamble_of(bridge) == OPENER_CONNECT) {
+    if (doorway_preamble(bridge) == OPENER_CONNECT) {
         struct request request;
         request_parse(&request, buffer_text(&bridge->doorway.preamble));
         struct text host = text_first(request.authority, sizeof name - 1);
@@ -81,8 +81,7 @@ static bool is_listed(const struct bridge *bridge, const char *globs)
         memcpy(name, host.data ?: "", colon ? (size_t)(colon - host.data) : host.size);
         return tls_names_match(globs, name);
     }
-    const struct address *host =
-        scope->ends.side == SIDE_CLIENT ? &scope->ends.peer : &scope->ends.local;
+    const struct address *host = server_address(&scope->ends);
     bool is_v4 = address_is_v4(host);
     inet_ntop(is_v4 ? AF_INET : AF_INET6, host->bytes + (is_v4 ? 12 : 0), name, sizeof name);
     bool is_localhost = strcmp(name, "127.0.0.1") == 0 || strcmp(name, "::1") == 0;
@@ -146,7 +145,7 @@ struct verdict verdict_on_server(const struct bridge *bridge, STACK_OF(X509) * c
     if (is_served(bridge) && bridge->facade)
         return (struct verdict){.reason = verdict_learn(bridge, LESSON_OTHER_CERTIFICATE)};
     /* The leaf has the real names, so a client that checks them fails in any case. */
-    if (preamble_of(bridge) == OPENER_POSTGRES || tie.tls->hosts)
+    if (doorway_preamble(bridge) == OPENER_POSTGRES || tie.tls->hosts)
         return (struct verdict){.is_own = has_own && !problem, .is_unsigned = problem != X509_V_OK};
     if (!problem && !has_name(real, bridge->plan.scope.server_name))
         problem = X509_V_ERR_HOSTNAME_MISMATCH;
