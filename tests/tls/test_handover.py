@@ -73,6 +73,7 @@ print(json.dumps([waiter.is_alive(), sock.recv(3)[2]]))""") == [False, 6]
 def test_other_protocols_stay_in_the_process(snag):
     server = snag.servers.redis()
     assert snag.output("redis-cli", "-p", server.port, "ping") == "PONG\n"
+    wait_until(lambda: not snag.connections(), "that connection to go")
     process = snag.start(PYTHON, "-c", START + """
 sock = socket.create_connection(sock.getpeername(), 10)  # this dial does not block
 sock.sendall(b"ping\\n")

@@ -7,7 +7,7 @@ import pytest
 from support.build import SNAG
 from support.go import build_go
 from support.processes import run
-from support.waiting import assert_took, wait_for_listener
+from support.waiting import assert_took, wait_for_listener, wait_until
 from tls.harness import HOSTS, curl, start_site
 
 
@@ -62,6 +62,8 @@ def test_the_server_sees_the_clients_real_address(snag, pki):
 def test_connection_rules_of_the_server_act_once(snag, pki):
     server = start_nginx(snag, pki)
     for words in ("connect_delay=300ms", "stream=up delay=300ms", "delay=300ms"):
+        # The last rule has held back the last client's close, and a rule matches what is open.
+        wait_until(lambda: not snag.connections(), "the last connection to go")
         with snag.rule(words) as rule:
             said = fetch(pki, server.port, "/", "--http1.1", "-w", "%{time_total}")
             body, seconds = said.split("\n")
