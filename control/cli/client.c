@@ -131,9 +131,13 @@ static long read_head(FILE *answer)
         !strchr(line, ' '))
         fail_to_read(answer);
     long status = strtol(strchr(line, ' '), NULL, 10);
-    while (strcmp(line, "\r\n") != 0)
+    while (strcmp(line, "\r\n") != 0) {
         if (!fgets(line, sizeof line, answer))
             fail_to_read(answer);
+        size_t skipped = strlen(WARNING_HEADER ": ");
+        if (strncmp(line, WARNING_HEADER ": ", skipped) == 0)
+            message("warning: %.*s", (int)strcspn(line + skipped, "\r"), line + skipped);
+    }
     return status;
 }
 

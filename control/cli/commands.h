@@ -30,6 +30,7 @@ int on_command(int argc, char **argv);
 int off_command(int argc, char **argv);
 int spike_command(int argc, char **argv);
 int cut_command(int argc, char **argv);
+int wait_command(int argc, char **argv);
 
 /* report_commands.c */
 int stats_command(int argc, char **argv);

@@ -206,7 +206,7 @@ int load_command(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-/* Some faults, such as a host name that does not resolve, show only now. */
+/* Some faults, such as a `redirect` to a name that does not resolve, show only now. */
 static bool compiles(const json_t *document, struct rules_error *error)
 {
     size_t index = 0;
@@ -215,6 +215,9 @@ static bool compiles(const json_t *document, struct rules_error *error)
         struct compiled_rule *compiled = rules_compile(rule, error);
         if (!compiled)
             return false;
+        if (rules_compiled_warning(compiled))
+            message("warning: rule %s: %s", json_string_value(json_object_get(rule, "id")),
+                    rules_compiled_warning(compiled));
         rules_compiled_free(compiled);
     }
     return true;

@@ -124,8 +124,7 @@ static int join_daemon(const struct service_options *options)
     char *socket_path = realpath(found, NULL);
     struct launch launch = options->launch;
     bool is_relayed = !launch.is_ours && enclose_find(found) == ENCLOSED_FOR_SAME_DAEMON;
-    bool opens_tls = json_object_size(more);
-    bool preloads = is_relayed ? opens_tls : launch_preloads(&launch, opens_tls);
+    bool preloads = launch_preloads(&launch);
     char *library = preloads ? launcher_find_library() : NULL;
     int status = EXIT_FAILURE;
     if ((is_relayed || enclose_is_absent()) && (library || !preloads)) {
@@ -241,6 +240,7 @@ int proxy_command(int argc, char **argv)
     if (!listen_at || !forward_to)
         return start(&options, usage_error("--%s is missing", listen_at ? "to" : "listen"));
 
+    options.service.daemon.is_proxy = true;
     char *relay[] = {"snag", "_proxy", (char *)listen_at, (char *)forward_to, NULL};
     options.service.launch =
         (struct launch){.program = proc_own_file(), .argv = relay, .is_ours = true};

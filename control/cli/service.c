@@ -293,7 +293,7 @@ int service_run(const struct service_options *options)
     };
     if (!service.document)
         return EXIT_USAGE;
-    bool preloads = launch_preloads(&options->launch, options->daemon.tls.is_on);
+    bool preloads = launch_preloads(&options->launch);
     char *library = preloads ? launcher_find_library() : NULL;
     int status = preloads && !library ? EXIT_FAILURE : serve_with_log(&service, library);
     free(library);

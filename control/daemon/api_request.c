@@ -1,6 +1,8 @@
 #include "control/daemon/api_request.h"
 
+#include "control/daemon/daemon.h"
 #include "control/daemon/render.h"
+#include "control/rules/rules.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -148,4 +150,28 @@ bool api_request_choice(const struct api_request *call, const char *name, const 
     return *choice || strcmp(text, if_false) == 0 ||
            reply_error(call->request, STATUS_BAD_REQUEST, "%s takes %s or %s, not '%.64s'", name,
                        if_true, if_false, text);
+}
+
+void reply_bad_rule(struct evhttp_request *request, const struct rules_error *error)
+{
+    json_t *answer = json_pack("{so}", "error", render_text(error->text));
+    if (*error->rule)
+        json_object_set_new(answer, "rule", render_text(error->rule));
+    if (*error->key)
+        json_object_set_new(answer, "key", render_text(error->key));
+    if (error->step)
+        json_object_set_new(answer, "step", json_integer(error->step));
+    reply_json(request, STATUS_BAD_REQUEST, answer);
+}
+
+void reply_warning(struct evhttp_request *request, const char *text)
+{
+    char *printable = text_printable(text);
+    size_t count = 0;
+    const struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    for (const struct evkeyval *header = headers->tqh_first; header; header = header->next.tqe_next)
+        count += strcmp(header->key, WARNING_HEADER) == 0;
+    if (count < WARNINGS_MAX)
+        reply_header(request, WARNING_HEADER, printable);
+    free(printable);
 }

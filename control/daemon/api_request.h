@@ -57,6 +57,12 @@ void reply_done(struct evhttp_request *request);
 /* Takes over the reference to `value`. */
 void reply_json(struct evhttp_request *request, enum status status, json_t *value);
 
+struct rules_error;
+void reply_bad_rule(struct evhttp_request *request, const struct rules_error *error);
+
+/* Adds to the answer that is still to be sent. */
+void reply_warning(struct evhttp_request *request, const char *text);
+
 /* Always false, for the caller to return. */
 bool reply_error(struct evhttp_request *request, enum status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

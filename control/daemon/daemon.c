@@ -6,6 +6,7 @@
 #include "control/daemon/reaper.h"
 #include "control/daemon/render.h"
 #include "control/daemon/router.h"
+#include "control/daemon/routes.h"
 #include "control/daemon/socket_path.h"
 #include "control/tls/variables.h"
 #include "control/util/clock.h"
@@ -137,12 +138,36 @@ static void start_timers(struct daemon *daemon, struct event_base *base)
     schedule(daemon->chores_timer, NS_PER_S / CHORES_PER_S);
 }
 
+void daemon_warn_of_rule(struct daemon *daemon, const struct entry *entry,
+                         struct evhttp_request *request)
+{
+    const struct rule *rule = entry_rule(entry);
+    const char *warning = rules_compiled_warning(entry->compiled);
+    if (daemon->is_proxy && rule->match.side >= SIDE_CLIENT)
+        warning = "the proxy's connections are all on the server's side, so this rule can act only "
+                  "in a program that attaches; leave out side=client, dns and connect=accept";
+    if (!warning)
+        return;
+    struct event notice = {.type = EVENT_NOTICE,
+                           .time_ns = clock_now_ns(),
+                           .rule_instance = rule->instance,
+                           .rule_counter = rule->counter};
+    (void)snprintf(notice.reason, sizeof notice.reason, "%s", warning);
+    board_post(daemon->memory.board, &notice);
+    char *text = text_printf("rule %s: %s", source_id(entry->source), warning);
+    if (request)
+        reply_warning(request, text);
+    free(text);
+}
+
 bool daemon_replace_rules(struct daemon *daemon, const json_t *document, struct daemon_error *error)
 {
     daemon_drain_events(daemon);
     struct batch batch = {0};
     batch.document = rules_canonical_document(document, &batch.error);
     bool done = batch.document && batch_compile(&batch) && rulebook_replace(&daemon->book, &batch);
+    for (size_t i = 0; done && i < daemon->book.count; i++)
+        daemon_warn_of_rule(daemon, &daemon->book.entries[i], NULL);
     batch_release(&batch);
     daemon_announce_change(daemon);
     return done || daemon_fail(error, DAEMON_BAD_RULES, "%s", batch.error.text);
@@ -153,6 +178,7 @@ static bool load_rules(struct daemon *daemon, const struct daemon_options *optio
 {
     char random_seed[sizeof "4294967295"];
     (void)snprintf(random_seed, sizeof random_seed, "%" PRIu32, arc4random());
+    daemon->is_proxy = options->is_proxy;
     rulebook_open(&daemon->book, &daemon->memory, options, random_seed);
     if (options->document && !daemon_replace_rules(daemon, options->document, error))
         return false;
@@ -231,7 +257,8 @@ static bool start_helpers(struct daemon *daemon, struct event_base *base,
 {
     daemon->jobs = jobs_open(base);
     daemon->heartbeat = daemon->jobs ? heartbeat_start(daemon->memory.published_rules) : NULL;
-    daemon->deputy = daemon->heartbeat ? deputy_open(base, &daemon->memory) : NULL;
+    daemon->deputy =
+        daemon->heartbeat ? deputy_open(base, &daemon->memory, !daemon->ends_last) : NULL;
     return daemon->deputy || daemon_fail(error, DAEMON_FAILED, "cannot start the daemon: %m");
 }
 
@@ -288,6 +315,7 @@ void daemon_close(struct daemon *daemon)
         report_drops(daemon);
     }
     tls_relay_close(daemon->tls);
+    route_end_waits(daemon);
     jobs_close(daemon->jobs);
     subscribers_close(daemon->subscribers);
     listener_close(daemon->remote);

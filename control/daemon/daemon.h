@@ -14,6 +14,9 @@
 #define DAEMON_DEFAULT_DASHBOARD "127.0.0.1:7624"
 #define DAEMON_BODY_MAX_BYTES (32 << 20) /* of a request to the API */
 
+#define WARNING_HEADER "Snag-Warning"
+#define WARNINGS_MAX 32 /* in one answer */
+
 struct daemon;
 struct event_base;
 
@@ -49,6 +52,7 @@ struct daemon_options {
     uint64_t queue_total_bytes;
     uint64_t drain_ns;
     struct tls_options tls;
+    bool is_proxy;
     bool ends_last; /* no program of its own is started after it has closed */
 
     /* Called for every event, possibly 100,000 times a second. It must not call the daemon, and

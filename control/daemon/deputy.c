@@ -1,6 +1,7 @@
 #include "control/daemon/deputy.h"
 
 #include "control/daemon/board_reader.h"
+#include "control/daemon/deafness.h"
 #include "control/daemon/reach.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
@@ -21,8 +22,11 @@ struct deputy {
     struct shared_memory *memory;
     int timer_fd; /* libevent's own timers go by the coarse clock */
     struct event *timer;
-    /* When to stop waiting for the bytes before each slot's reset, or 0 if none is under way. */
+    /* When to stop waiting for the bytes before each slot's reset or dead link, or 0 if none is
+     * under way. */
     uint64_t *patience_ns;
+    struct deafness_watch watch;
+    bool needs_watch;
 };
 
 /* One look at all the connections. */
@@ -38,6 +42,7 @@ struct round {
     int32_t open_pid; /* the process of `pidfd`, or 0 */
     int pidfd;
     uint64_t next_ns;
+    bool is_dead; /* the link of the connection in hand */
 };
 
 static struct connection_slot *slot_of(const struct round *round)
@@ -116,6 +121,11 @@ static unsigned follow_rules(struct round *round, unsigned made)
         struct schedule_result result = schedule_advance(&stream, plan, direction);
         while (!result.cut && result.next_ns <= plan->scope.now_ns) /* a hang has begun */
             result = schedule_advance(&stream, plan, direction);
+        if (result.cut == CUT_BLACKHOLE) {
+            round->is_dead = true;
+            unit_release(result.unit);
+            break;
+        }
         round->next_ns = least(round->next_ns, result.next_ns);
         if (result.cut == CUT_RESET || result.cut == CUT_CLOSE)
             return result.cut == CUT_RESET ? CUTS_RESET : CUTS_CLOSE;
@@ -183,8 +193,39 @@ static void cut(struct round *round, unsigned cuts)
     close(fd);
 }
 
+static void follow_dead_link(struct round *round)
+{
+    struct deputy *deputy = round->deputy;
+    struct connection_slot *slot = slot_of(round);
+    uint64_t now_ns = round->plan.scope.now_ns;
+    bool is_dead = round->is_dead && !round->connection.ends.is_unix;
+    if (is_dead == !!atomic_load(&slot->is_deaf))
+        return;
+    int fd = take_socket(round);
+    if (fd < 0) {
+        if (fd != -ENOENT && fd != -ESRCH)
+            report_out_of_reach(round);
+        return;
+    }
+    uint64_t *patience_ns = &deputy->patience_ns[round->index];
+    bool waits = is_dead && !deafness_can_begin(fd) && (!*patience_ns || now_ns < *patience_ns);
+    if (is_dead)
+        *patience_ns = !waits ? 0 : *patience_ns ?: now_ns + DEAF_PATIENCE_NS;
+    if (waits) {
+        round->next_ns = least(round->next_ns, now_ns + RESET_POLL_NS);
+    } else if (is_dead && deputy->needs_watch && !deafness_watch(&deputy->watch, round->board)) {
+        scope_report(&round->plan.scope, EVENT_NOTICE, NULL,
+                     "the daemon cannot start a process: the link dies when its host next uses it");
+    } else {
+        atomic_store(&slot->is_deaf, is_dead);
+        deafness_set(fd, is_dead);
+    }
+    close(fd);
+}
+
 static void attend(struct round *round)
 {
+    round->is_dead = false;
     struct connection_slot *slot = slot_of(round);
     struct scope *scope = &round->plan.scope;
     uint64_t *patience_ns = &round->deputy->patience_ns[round->index];
@@ -200,6 +241,7 @@ static void attend(struct round *round)
     } else if ((made & CUTS_RESET) && *patience_ns) {
         due = CUTS_RESET;
     }
+    follow_dead_link(round);
     if (due)
         cut(round, due);
 }
@@ -264,7 +306,7 @@ static void on_publish(void *context)
     event_active(deputy->timer, EV_READ, 0);
 }
 
-struct deputy *deputy_open(struct event_base *base, struct shared_memory *memory)
+struct deputy *deputy_open(struct event_base *base, struct shared_memory *memory, bool may_outlive)
 {
     int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (timer_fd < 0)
@@ -272,7 +314,7 @@ struct deputy *deputy_open(struct event_base *base, struct shared_memory *memory
     struct deputy *deputy = allocate(1, sizeof *deputy);
     *deputy = (struct deputy){
         memory, timer_fd, must(event_new(base, timer_fd, EV_READ | EV_PERSIST, make_round, deputy)),
-        allocate(BOARD_CONNECTIONS, sizeof(uint64_t))};
+        allocate(BOARD_CONNECTIONS, sizeof(uint64_t)), .needs_watch = may_outlive};
     event_add(deputy->timer, NULL);
     memory->on_publish = on_publish;
     memory->context = deputy;
@@ -285,6 +327,7 @@ void deputy_close(struct deputy *deputy)
     if (!deputy)
         return;
     deputy->memory->on_publish = NULL;
+    deafness_end_watch(&deputy->watch);
     event_free(deputy->timer);
     close(deputy->timer_fd);
     free(deputy->patience_ns);

@@ -10,8 +10,9 @@
 
 struct deputy;
 
-/* It goes to work after each publication. NULL, with errno, on failure. */
-struct deputy *deputy_open(struct event_base *base, struct shared_memory *memory);
+/* It goes to work after each publication. Unless hosts `may_outlive` the daemon, nothing waits
+ * for its death. NULL, with errno, on failure. */
+struct deputy *deputy_open(struct event_base *base, struct shared_memory *memory, bool may_outlive);
 void deputy_close(struct deputy *deputy); /* takes NULL */
 
 #endif

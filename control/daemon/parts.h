@@ -34,6 +34,8 @@ struct daemon {
     struct event *drain_timer;
     struct event *chores_timer;
     struct event *tick_timer;
+    struct waiter *waiters; /* of GET /v1/wait */
+    bool is_proxy;
     bool ends_last;
     uint64_t chores_done;
     double started_unix_s;
@@ -47,6 +49,11 @@ json_t *daemon_state(const struct daemon *daemon);
 
 /* The event `tick`. Takes over the reference to `sample`, and returns a new one. */
 json_t *daemon_tick(struct daemon *daemon, json_t *sample);
+
+/* Posts a notice if the rule may not do what it seems to, and adds that to the request's answer
+ * unless it is NULL. */
+void daemon_warn_of_rule(struct daemon *daemon, const struct entry *entry,
+                         struct evhttp_request *request);
 
 /* Has a tick sent soon. Changes that come close together share one. */
 void daemon_announce_change(struct daemon *daemon);

@@ -46,8 +46,11 @@ void render_endpoints(json_t *object, const struct endpoints *ends)
                         json_string(ends->side == SIDE_SERVER ? "server" : "client"));
     json_object_set_new(object, "engine",
                         json_string(ends->engine == ENGINE_RELAY ? "relay" : "shim"));
-    static const char *const wires[WIRES] = {
-        [WIRE_TLS] = "tls", [WIRE_HTTP1] = "http/1.1", [WIRE_HTTP2] = "h2"};
+    static const char *const wires[WIRES] = {[WIRE_TLS] = "tls",
+                                             [WIRE_HTTP1] = "http/1.1",
+                                             [WIRE_HTTP2] = "h2",
+                                             [WIRE_REDIS] = "redis",
+                                             [WIRE_POSTGRES] = "postgres"};
     json_object_set_new(object, "protocol",
                         json_string(wires[ends->wire]
                                         ?: ends->is_unix ? "unix"
@@ -95,8 +98,9 @@ static void add_firing(json_t *object, const struct daemon_event *event)
 json_t *daemon_event_json(const struct daemon_event *event)
 {
     static const char *const types[EVENT_TYPES] = {
-        [EVENT_FAULT] = "fault",   [EVENT_SKIPPED] = "skipped", [EVENT_NOTICE] = "notice",
-        [EVENT_CUT] = "cut",       [EVENT_OPENED] = "opened",   [EVENT_REQUEST] = "request",
+        [EVENT_FAULT] = "fault",     [EVENT_SKIPPED] = "skipped", [EVENT_NOTICE] = "notice",
+        [EVENT_CUT] = "cut",         [EVENT_OPENED] = "opened",   [EVENT_REQUEST] = "request",
+        [EVENT_COMMAND] = "command", [EVENT_MESSAGE] = "message", [EVENT_LOOKUP] = "lookup",
         [EVENT_CLOSED] = "closed",
     };
     json_t *object =
@@ -112,8 +116,8 @@ json_t *daemon_event_json(const struct daemon_event *event)
     add_text(object, "sni", event->raw.server_name);
     add_text(object, "method", event->raw.method);
     add_text(object, "host", event->raw.host);
-    add_text(object, "path", event->raw.target);
-    add_text(object, "reason", event->raw.reason);
+    add_text(object, *event->raw.method ? "path" : "command", event->raw.target);
+    add_text(object, "reason", event->raw.type == EVENT_COMMAND ? NULL : event->raw.reason);
     if (event->raw.type == EVENT_CLOSED) {
         json_object_set_new(object, "bytes", render_bytes(event->raw.bytes));
         json_object_set_new(object, "messages", render_count(event->raw.messages));
@@ -153,6 +157,9 @@ char *daemon_event_text_from_json(const json_t *event)
     }
     write_member(line, event, " ", "method");
     write_member(line, event, " ", "path");
+    write_member(line, event, " ", "command");
+    if (!json_object_get(event, "method"))
+        write_member(line, event, " of ", "host");
     write_member(line, event, " on connection ", "connection");
     write_member(line, event, strcmp(text_member(event, "side"), "client") ? " from " : " to ",
                  "peer");

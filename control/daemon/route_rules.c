@@ -8,18 +8,6 @@
 
 #define DEFAULT_CHAOS_PROBABILITY "10%"
 
-static void reply_bad_rule(struct evhttp_request *request, const struct rules_error *error)
-{
-    json_t *answer = json_pack("{so}", "error", render_text(error->text));
-    if (*error->rule)
-        json_object_set_new(answer, "rule", render_text(error->rule));
-    if (*error->key)
-        json_object_set_new(answer, "key", render_text(error->key));
-    if (error->step)
-        json_object_set_new(answer, "step", json_integer(error->step));
-    reply_json(request, STATUS_BAD_REQUEST, answer);
-}
-
 static struct entry *find_or_refuse(const struct api_request *call)
 {
     struct entry *entry = rulebook_find(&call->daemon->book, call->id);
@@ -117,6 +105,21 @@ static void name_rule(struct change *change)
     change->batch = (struct batch){.document = json_pack("{s[o]}", "rules", named)};
 }
 
+static void reply_applied(struct change *change, bool existed)
+{
+    struct rulebook *book = &change->daemon->book;
+    if (change->kind != REPLACE_ALL) {
+        daemon_warn_of_rule(change->daemon, rulebook_find(book, source_id(only_rule(change))),
+                            change->request);
+        reply_json(change->request, existed ? STATUS_OK : STATUS_CREATED,
+                   json_incref(only_rule(change)));
+        return;
+    }
+    for (size_t i = 0; i < book->count; i++)
+        daemon_warn_of_rule(change->daemon, &book->entries[i], change->request);
+    reply_json(change->request, STATUS_OK, rulebook_document(book));
+}
+
 /* False if the change has gone round again. */
 static bool apply(struct change *change)
 {
@@ -132,11 +135,8 @@ static bool apply(struct change *change)
         reply_error(change->request, STATUS_CONFLICT, "rule '%s' exists; PUT replaces it", id);
     else if (!(change->kind == REPLACE_ALL ? rulebook_replace : rulebook_put)(book, &change->batch))
         reply_bad_rule(change->request, &change->batch.error);
-    else if (change->kind == REPLACE_ALL)
-        reply_json(change->request, STATUS_OK, rulebook_document(book));
     else
-        reply_json(change->request, exists ? STATUS_OK : STATUS_CREATED,
-                   json_incref(only_rule(change)));
+        reply_applied(change, exists);
     daemon_announce_change(change->daemon);
     return true;
 }
@@ -151,9 +151,7 @@ static void finish(void *context, bool abandoned)
 {
     struct change *change = context;
     if (abandoned)
-        reply_error(change->request, STATUS_TOO_MANY,
-                    "%d changes are waiting for a name server, or the daemon is stopping",
-                    JOBS_MAX);
+        reply_error(change->request, STATUS_TOO_MANY, REASON_JOBS, JOBS_MAX);
     else if (!change->compiled)
         reply_bad_rule(change->request, &change->batch.error);
     else if (!apply(change))

@@ -38,4 +38,14 @@ void route_variables(struct api_request *call);
 /* route_metrics.c */
 void route_metrics(struct api_request *call);
 
+/* route_cut.c */
+void route_cut(struct api_request *call);
+
+/* route_wait.c. The second answers all who wait. */
+void route_wait(struct api_request *call);
+void route_end_waits(struct daemon *daemon);
+
+/* For a request that jobs_start has no room for. */
+#define REASON_JOBS "%d changes are waiting for a name server, or the daemon is stopping"
+
 #endif

@@ -30,10 +30,10 @@ struct launch {
     enum { DIRECT, RELAYED, RELAYED_AND_TIED /* CMD is killed if we are */ } way;
 };
 
-/* Under the relay, --tls needs the library for its hooks on trust files alone. */
-static inline bool launch_preloads(const struct launch *launch, bool opens_tls)
+/* Under the relay, the library is there for its hooks on lookups and trust files alone. */
+static inline bool launch_preloads(const struct launch *launch)
 {
-    return launch->program && !launch->is_ours && (launch->way == DIRECT || opens_tls);
+    return launch->program && !launch->is_ours;
 }
 
 /* Blocks the signals that are handled or passed on, and returns a non-blocking signalfd for them.

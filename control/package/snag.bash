@@ -47,10 +47,14 @@ _snag() {
             sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
     elif [[ $previous == --socket || $previous == = ]]; then
         return
-    elif [[ $command == rm || ($command == add && $previous == add) ]]; then
+    elif [[ $command == rm || $command == wait || ($command == add && $previous == add) ]]; then
         _snag_offer_ids "$snag" "$word" rules "${socket[@]}"
     elif [[ $command == cut ]]; then
         _snag_offer_ids "$snag" "$word" conns "${socket[@]}"
+        if [[ $word == [a-z]* ]]; then
+            _snag_offer "$word" < <(printf '%s=\n' side port peer unix process sni)
+            compopt -o nospace 2>/dev/null
+        fi
     elif [[ $command == doctor ]]; then
         _snag_offer "$word" < <(compgen -c -- "$word")
     elif [[ $command == add ]]; then

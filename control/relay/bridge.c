@@ -154,6 +154,7 @@ void bridge_take_over(struct bridge *bridge)
     struct scope *scope = &bridge->plan.scope;
     endpoints_set_local(&scope->ends, &bridge->facade->local);
     endpoints_set_peer(&scope->ends, &bridge->facade->peer);
+    scope->ends.is_stub = bridge->slot->ends.is_stub;
     bridge->slot->ends = scope->ends;
     bridge->is_open = true;
     scope->now_ns = loop_now_ns();

@@ -32,7 +32,8 @@ struct bridge {
     struct handshake *handshake; /* while its TLS is being opened */
     struct gateway *gateway;     /* if it carries HTTP/2 that is open */
     uint64_t opened_ns;
-    bool has_ledger; /* a host has handed it over, and may have drawn rules for it */
+    uint64_t dead_since_ns; /* when its link was first seen dead, or 0 */
+    bool has_ledger;        /* a host has handed it over, and may have drawn rules for it */
     /* Whoever drives the bridge gives it its `ring`, which is also called when the rules change. */
     struct alarm alarm;
     bool is_open; /* its dial has succeeded */

@@ -1,5 +1,6 @@
 #include "control/relay/carry.h"
 
+#include "control/relay/dead_link.h"
 #include "control/relay/doorway.h"
 #include "control/relay/finish.h"
 #include "control/relay/http2/gateway.h"
@@ -140,8 +141,9 @@ static bool empty_gateway(struct bridge *bridge, enum direction direction)
         if (!bytes.size)
             break;
         if (direction == UP)
-            size = end_is_gone(server) || server->fin_sent ? bytes.size
-                   : server->is_dialling                   ? 0
+            size = end_is_gone(server) || server->fin_sent || bridge->plan.scope.ends.is_stub
+                       ? bytes.size
+                   : server->is_dialling ? 0
                                          : end_write(server, &part, 1, bridge_now_ns(bridge));
         else if ((size = part.iov_len = least(bytes.size, room(bridge, DOWN))))
             pass_on(bridge, DOWN, &part);
@@ -245,6 +247,8 @@ static void advance(struct bridge *bridge)
     review_note_fin(bridge);
     if (bridge->flow)
         next_ns = least(next_ns, advance_flow(bridge, goes_on));
+    if (bridge->flow || bridge->dead_since_ns)
+        next_ns = least(next_ns, dead_link_advance(bridge));
     /* The end of a server with which the relay has shaken hands is the client's to hear of later.
      */
     if (!bridge->handshake && finish_advance(bridge, &next_ns)) {

@@ -70,6 +70,11 @@ static int prepare(struct caller *caller, struct owner *owner, int real)
     facade->local = socket_own_address(real);
     facade->peer.size = facade->local.size;
     getsockopt(real, SOL_SOCKET, SO_PEERNAME, &facade->peer.any, &facade->peer.size);
+    const struct endpoints *ends = &caller->bridge->slot->ends;
+    if (ends->is_stub) {
+        address_set(&facade->peer, &ends->peer);
+        address_set_port(&facade->peer, ends->port);
+    }
     caller->bridge->facade = facade;
     end_open(bridge_near(caller->bridge), near_fd, ignore);
     end_open(bridge_far(caller->bridge), real, ignore);

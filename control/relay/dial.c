@@ -88,7 +88,8 @@ static int join(struct bridge *bridge)
     int far_fd = bridge_far(bridge)->watch.fd;
     facade->local = socket_own_address(far_fd);
     /* Unlike getpeername, this works after a reset. */
-    getsockopt(far_fd, SOL_SOCKET, SO_PEERNAME, &facade->peer.any, &facade->peer.size);
+    if (!bridge->plan.scope.ends.is_stub)
+        getsockopt(far_fd, SOL_SOCKET, SO_PEERNAME, &facade->peer.any, &facade->peer.size);
     end_open(bridge_near(bridge), near_fd, carry_on_ready);
     bridge_establish(bridge, &facade->local);
     return 0;
@@ -115,6 +116,13 @@ static void foresee_local(struct bridge *bridge)
     close(fd);
 }
 
+static struct socket_address loop_back(int fd, const struct socket_address *target)
+{
+    struct socket_address own = socket_own_address(fd);
+    opening_loop_back(&own, target);
+    return !address_port(&own) && bind(fd, &own.any, own.size) == 0 ? socket_own_address(fd) : own;
+}
+
 /* Dials the real address unless a rule holds that back. Returns -EINPROGRESS, or else the error
  * that the kernel gave at once. */
 static int release(struct bridge *bridge, struct dial_verdict *verdict)
@@ -125,7 +133,9 @@ static int release(struct bridge *bridge, struct dial_verdict *verdict)
     if (far->is_dialling || verdict->error || verdict->due_ns > bridge_now_ns(bridge))
         return -EINPROGRESS;
     opening_redirect(&bridge->plan, &facade->peer);
-    if (connect(far->watch.fd, &facade->peer.any, facade->peer.size) != 0 && errno != EINPROGRESS)
+    struct socket_address target =
+        bridge->plan.scope.ends.is_stub ? loop_back(far->watch.fd, &facade->peer) : facade->peer;
+    if (connect(far->watch.fd, &target.any, target.size) != 0 && errno != EINPROGRESS)
         return -errno;
     far->is_dialling = true;
     facade->local = socket_own_address(far->watch.fd);

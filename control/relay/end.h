@@ -13,6 +13,7 @@ struct end {
     struct cipher *cipher; /* or NULL; with one, what is read and written is what is inside */
     bool is_shared;        /* a host may still have the socket, which may block */
     bool is_dialling;
+    bool is_deaf; /* see dead_link.h */
     bool may_read;
     bool has_hung_up; /* its peer's FIN or reset has arrived, perhaps behind unread bytes */
     bool has_urgent;  /* so has a byte of urgent data */

@@ -149,6 +149,7 @@ void owner_follow_exec(struct owner *owner, pid_t tid)
     read_names(owner, tid);
     owner->trusted_ns = 0;
     owner->libcurl = LIBCURL_UNKNOWN;
+    owner->resolver = RESOLVER_UNKNOWN;
     if (owner->identity.slot)
         slots_name_process(&owner->identity);
     else

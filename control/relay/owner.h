@@ -17,6 +17,8 @@ struct owner {
     uint8_t image[16];   /* those bytes */
     uint64_t trusted_ns; /* when it last opened a trust file; NEVER if it is not to be waited for */
     enum { LIBCURL_UNKNOWN, LIBCURL_ABSENT, LIBCURL_LOADED } libcurl;
+    enum { RESOLVER_UNKNOWN, RESOLVER_OF_LIBC, RESOLVER_OWN } resolver;
+    uint64_t told_instance; /* the newest rule that was reported as blind to its lookups */
     struct owner *next;
 };
 

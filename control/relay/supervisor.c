@@ -3,6 +3,7 @@
 #include "control/relay/accept.h"
 #include "control/relay/dial.h"
 #include "control/relay/facade.h"
+#include "control/relay/resolvers.h"
 #include "control/relay/sockets.h"
 #include "control/relay/tie.h"
 #include "control/relay/unix_use.h"
@@ -63,6 +64,8 @@ static const char *open_connection(struct trap *trap)
     bool is_stream = socket_option(trap->copy, SOL_SOCKET, SO_TYPE) == SOCK_STREAM;
     if (is_stream)
         owner_follow_exec(trap->owner, trap->tid);
+    if (is_dial(trap) && (family == AF_INET || family == AF_INET6))
+        resolvers_note_dial(trap->owner, trap->tid);
     if (!is_stream || (family != AF_INET && family != AF_INET6) ||
         (protocol != IPPROTO_TCP && protocol != IPPROTO_MPTCP)) {
         if (is_stream && family == AF_UNIX)

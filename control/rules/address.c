@@ -9,9 +9,7 @@
 #include <netdb.h>
 #include <string.h>
 
-#define V4_PREFIX_BITS 96
-
-enum host_kind { HOST_INVALID, HOST_V4, HOST_V6, HOST_NAME };
+enum host_kind { HOST_INVALID, HOST_V4, HOST_V6, HOST_NAME, HOST_GLOB };
 
 static enum host_kind read_host(const char *text, size_t size, struct place *place)
 {
@@ -31,16 +29,19 @@ static enum host_kind read_host(const char *text, size_t size, struct place *pla
     }
     /* The resolver would take 010.1 and 0x7f.1 for addresses, and not the ones meant. */
     bool numeric =
-        strspn(place->host, "0123456789.-") == size || inet_aton(place->host, &(struct in_addr){0});
-    bool named = strspn(place->host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == size;
-    return named && !numeric && !bracketed ? HOST_NAME : HOST_INVALID;
+        (strspn(place->host, "0123456789.-*?") == size && strcmp(place->host, "*") != 0) ||
+        inet_aton(place->host, &(struct in_addr){0});
+    bool named = strspn(place->host, "abcdefghijklmnopqrstuvwxyz0123456789.-_*?") == size;
+    place->is_name = named && !numeric && !bracketed;
+    place->is_glob = strpbrk(place->host, "*?");
+    return !place->is_name ? HOST_INVALID : place->is_glob ? HOST_GLOB : HOST_NAME;
 }
 
 const char *peer_read(const char *text, struct place *peer)
 {
     const char *slash = strchrnul(text, '/');
     enum host_kind kind = read_host(text, (size_t)(slash - text), peer);
-    if (kind == HOST_INVALID || (*slash && kind == HOST_NAME))
+    if (kind == HOST_INVALID || (*slash && peer->is_name))
         return "expected an address, a block such as 10.0.0.0/8, or a host name; a port goes in "
                "the key port";
     if (!*slash)
@@ -58,7 +59,8 @@ const char *endpoint_read(const char *text, struct place *endpoint)
     struct host_port place;
     host_port_read(text, &place);
     enum host_kind kind = read_host(place.host, strlen(place.host), endpoint);
-    if (kind == HOST_INVALID || kind == (place.is_bracketed ? HOST_NAME : HOST_V6))
+    if (kind == HOST_INVALID || kind == HOST_GLOB ||
+        kind == (place.is_bracketed ? HOST_NAME : HOST_V6))
         return "expected HOST:PORT, such as localhost:6380 or [::1]:6380";
     uint64_t port;
     if (quantity_read(MEASURE_COUNT, place.service, &port) || !port || port > UINT16_MAX)

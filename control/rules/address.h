@@ -10,6 +10,8 @@ struct place {
     char host[256];       /* an address in its shortest form, or a name in lower case */
     uint32_t prefix_bits; /* of the 128 */
     uint16_t port;
+    bool is_name;
+    bool is_glob; /* and then a name too */
 };
 
 const char *peer_read(const char *text, struct place *peer);

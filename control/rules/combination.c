@@ -56,7 +56,7 @@ static bool has_unit_key(const struct fields *fields)
 /* Whether the rule draws for something that only a connection's bytes can show. */
 static bool needs_traffic(const struct draft *draft)
 {
-    bool needs = has_unit_key(&draft->rule);
+    bool needs = has_unit_key(&draft->rule) || has(&draft->rule, KEY_PER);
     for (size_t i = 0; i < draft->step_count; i++)
         needs |= has_unit_key(&draft->steps[i]) || is(&draft->steps[i], KEY_CUT, "goaway");
     return needs;
@@ -106,6 +106,44 @@ static bool excludes_every_path(const struct fields *rule)
     return all;
 }
 
+static bool speaks_http(const struct draft *draft)
+{
+    bool speaks = false;
+    for (size_t i = 0; i <= draft->step_count; i++) {
+        const struct fields *fields = i ? &draft->steps[i - 1] : &draft->rule;
+        speaks |= is(fields, KEY_CUT, "goaway");
+        for (enum key_id key = 0; key < KEYS; key++)
+            speaks |= has(fields, key) && rules_keys[key].unit == UNIT_EXCHANGE;
+    }
+    return speaks;
+}
+
+static bool looks_up(const struct draft *draft)
+{
+    bool looks = false;
+    for (size_t i = 0; i < draft->step_count; i++)
+        looks |= has_effect(&draft->steps[i], LOOKUP_EFFECTS);
+    return looks;
+}
+
+static bool lookup_can_match(const struct check *check)
+{
+    const struct fields *rule = check->fields;
+    for (enum key_id key = 0; rules_keys[key].group == GROUP_MATCH; key++)
+        if (!unless(check,
+                    key == KEY_SIDE ? is(rule, key, "server")
+                                    : key != KEY_PEER && key != KEY_PROCESS,
+                    key, "never holds for a lookup, on which dns acts; match by peer or process"))
+            return false;
+    struct items peers = items_of(rule, KEY_PEER);
+    bool has_address = false;
+    for (size_t i = 0; i < peers.count; i++)
+        has_address |= !peers.item[i].place.is_name;
+    items_free(&peers);
+    return unless(check, has_address, KEY_PEER,
+                  "must give names, since dns acts on the lookup of a name");
+}
+
 static bool rule_can_match(const struct check *check)
 {
     const struct fields *rule = check->fields;
@@ -113,6 +151,11 @@ static bool rule_can_match(const struct check *check)
         "never holds on a Unix socket; make one rule for unix, and one for TCP";
     return unless(check, has(rule, KEY_UNIX), KEY_PORT, no_address) &&
            unless(check, has(rule, KEY_UNIX), KEY_PEER, no_address) &&
+           (!looks_up(check->draft) || lookup_can_match(check)) &&
+           unless(check, speaks_http(check->draft), KEY_COMMAND,
+                  "is for Redis and PostgreSQL, so not with HTTP keys; make a rule for each") &&
+           unless(check, has(rule, KEY_COMMAND), KEY_CONTAINS,
+                  "does not go with command; put the text into its glob, between stars") &&
            unless(check, excludes_every_path(rule), KEY_EXCLUDE_PATH,
                   "leaves no path to match; narrow it") &&
            unless(check, !has(rule, KEY_DURATION), KEY_EVERY,
@@ -137,9 +180,15 @@ static bool connect_can_act(const struct check *check, bool awaits_traffic)
 {
     const struct fields *rule = &check->draft->rule;
     const struct fields *step = check->fields;
-    return unless(check, awaits_traffic, key_with(step, CONNECT_EFFECTS),
-                  "acts before anything is sent, so not with HTTP keys or contains; match by port "
-                  "or peer, or use cut or delay") &&
+    bool stubs = is(step, KEY_CONNECT, "accept");
+    return unless(check, stubs && awaits_traffic, KEY_CONNECT,
+                  "acts before anything is sent; put the answers into rules of their own") &&
+           unless(check, stubs && (is(rule, KEY_SIDE, "server") || has(rule, KEY_UNIX)),
+                  KEY_CONNECT, "can accept only a client's TCP dial; match by port or peer") &&
+           unless(check, stubs, KEY_REDIRECT, "cannot act, since connect=accept dials nobody") &&
+           unless(check, awaits_traffic, key_with(step, CONNECT_EFFECTS),
+                  "acts before anything is sent, so not with HTTP keys, contains, command or per; "
+                  "match by port or peer, or use cut or delay") &&
            unless(check, needs_hello(check->draft), key_with(step, CONNECT_EFFECTS),
                   "acts before the ClientHello, so not in a rule with sni or tls; match by port or "
                   "peer, or use cut or delay") &&
@@ -147,8 +196,8 @@ static bool connect_can_act(const struct check *check, bool awaits_traffic)
                   "changes what a client dials; use side=client") &&
            unless(check, has(rule, KEY_UNIX), KEY_REDIRECT,
                   "works on TCP only; match by port or peer in place of unix") &&
-           unless(check, has(step, KEY_CONNECT),
-                  key_with(step, BYTE_EFFECTS | BIT(EFFECT_REDIRECT)),
+           unless(check, has(step, KEY_CONNECT) && !stubs,
+                  key_with(step, (BYTE_EFFECTS & ~BIT(EFFECT_CUT)) | BIT(EFFECT_REDIRECT)),
                   "cannot act on a connection that connect fails; put 'then' between them, or "
                   "make the failure late with connect_delay");
 }
@@ -157,8 +206,8 @@ static bool tls_can_act(const struct check *check, bool awaits_traffic)
 {
     const struct fields *step = check->fields;
     return unless(check, awaits_traffic, KEY_TLS,
-                  "acts on a whole connection, so not with HTTP keys or contains; match by sni, "
-                  "port or peer") &&
+                  "acts on a whole connection, so not with HTTP keys, contains, command or per; "
+                  "match by sni, port or peer") &&
            unless(check, has(&check->draft->rule, KEY_UNIX), KEY_TLS,
                   "works on TCP only; match by port or peer in place of unix") &&
            unless(check,
@@ -172,7 +221,8 @@ static bool only_bodiless(const struct fields *step, enum key_id key)
     struct items statuses = items_of(step, key);
     bool bodiless = statuses.count > 0;
     for (size_t i = 0; i < statuses.count; i++)
-        bodiless &= statuses.item[i].number == 204 || statuses.item[i].number == 304;
+        bodiless &= statuses.item[i].number == 204 || statuses.item[i].number == 205 ||
+                    statuses.item[i].number == 304;
     items_free(&statuses);
     return bodiless;
 }
@@ -206,7 +256,7 @@ static bool http_can_act(const struct check *check)
                   "the request") &&
            unless(check, bodiless && !has(step, KEY_STREAM) && !is(step, KEY_BODY, ""),
                   key_with(step, BODY_EFFECTS),
-                  "cannot act, since a 204 or 304 has no body; use another status") &&
+                  "cannot act, since a 204, 205 or 304 has no body; use another status") &&
            unless(check, mixes_any_with_names(step), KEY_HEADER_HAVOC,
                   "takes either any or a list of names");
 }
@@ -221,7 +271,12 @@ static bool step_can_act(const struct check *check, bool awaits_traffic)
         return REFUSE(check->draft->error,
                       "the step has no effect; add one such as delay=200ms, or write pass");
     }
-    return connect_can_act(check, awaits_traffic) && tls_can_act(check, awaits_traffic) &&
+    uint64_t median_ns = number_of(step, KEY_DELAY);
+    return unless(check, looks_up(check->draft), key_with(step, ALL_EFFECTS & ~LOOKUP_EFFECTS),
+                  "acts on a connection, and dns on a lookup; make a rule for each") &&
+           unless(check, !median_ns || median_ns > number_of(step, KEY_DELAY_P99), KEY_DELAY_P99,
+                  "needs a median above 0 that is no longer, as in delay=20ms delay_p99=400ms") &&
+           connect_can_act(check, awaits_traffic) && tls_can_act(check, awaits_traffic) &&
            http_can_act(check) &&
            unless(check, has(step, KEY_CUT) && !has(step, KEY_CUT_AFTER),
                   key_with(step, PACED_EFFECTS),

@@ -5,6 +5,7 @@
 #include "control/rules/error.h"
 #include "control/rules/value.h"
 #include "control/util/memory.h"
+#include "control/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ struct compiled_rule {
     size_t capacity;
     uint32_t *spans;
     size_t span_count;
+    char *warning;
 };
 
 static void *at(const struct compiled_rule *compiled, size_t offset)
@@ -67,7 +69,7 @@ static void put_pair(struct compiled_rule *compiled, size_t place, const struct 
 static void put_list(struct compiled_rule *compiled, size_t place, enum key_type type,
                      const struct items *items)
 {
-    bool pairs = type == TYPE_HEADER || type == TYPE_REPLACEMENT;
+    bool pairs = type == TYPE_HEADER || type == TYPE_PARAMETER || type == TYPE_REPLACEMENT;
     size_t size = pairs                  ? sizeof(struct pair)
                   : type == TYPE_RANGE   ? sizeof(struct range)
                   : type == TYPE_INTEGER ? sizeof(uint16_t)
@@ -87,6 +89,22 @@ static void put_list(struct compiled_rule *compiled, size_t place, enum key_type
     }
 }
 
+/* Programs may resolve a name later, or to other addresses. The name `db.` is `db`. */
+static void put_peer_names(struct compiled_rule *compiled, const struct items *items)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < items->count; i++)
+        count += items->item[i].place.is_name;
+    size_t entry = put_span(compiled, offsetof(struct rule, match.peer_names), count,
+                            count * sizeof(struct span));
+    for (const struct item *item = items->item; item < items->item + items->count; item++)
+        if (item->place.is_name) {
+            const char *name = item->place.host;
+            put_text(compiled, entry, name, strlen(name) - (name[strlen(name) - 1] == '.'));
+            entry += sizeof(struct span);
+        }
+}
+
 /* `peer` takes networks, and `redirect` plain addresses. */
 static bool put_addresses(struct compiled_rule *compiled, size_t place, const struct rules_key *key,
                           const struct items *items, struct rules_error *error)
@@ -98,9 +116,16 @@ static bool put_addresses(struct compiled_rule *compiled, size_t place, const st
         const struct place *host = &items->item[i].place;
         struct address addresses[HOST_ADDRESSES_MAX];
         size_t found = 0;
-        problem = place_resolve(host, addresses, &found);
-        if (problem)
+        bool is_needed =
+            !host->is_glob && !(rules_compiled_rule(compiled)->effects & LOOKUP_EFFECTS);
+        problem = is_needed ? place_resolve(host, addresses, &found) : NULL;
+        if (problem && key->type != TYPE_PEER)
             error_write(error, "%s: cannot resolve '%s': %s", key->name, host->host, problem);
+        else if (problem && !compiled->warning && !rules_compiled_rule(compiled)->stubs)
+            compiled->warning = text_printf(
+                "peer: cannot resolve '%.64s' now (%s), so it matches only once a program has",
+                host->host, problem);
+        problem = key->type == TYPE_PEER ? NULL : problem;
         for (size_t j = 0; j < found; j++)
             networks[count++] = (struct network){addresses[j], host->prefix_bits};
     }
@@ -155,8 +180,10 @@ static bool put_value(struct compiled_rule *compiled, size_t place, const struct
         return put_addresses(compiled, place + offsetof(struct destination, addresses), key, items,
                              error);
     case FORM_SPAN:
-        if (key->type == TYPE_PEER)
+        if (key->type == TYPE_PEER) {
+            put_peer_names(compiled, items);
             return put_addresses(compiled, place, key, items, error);
+        }
         if (!key->list && !key->repeats)
             put_text(compiled, place, item->canonical.data, item->canonical.size);
         else if (!key->wildcard || strcmp(item->canonical.data, key->wildcard) != 0)
@@ -203,6 +230,8 @@ static bool put_keys(struct compiled_rule *compiled, size_t owner, const json_t 
         if (key->effects)
             ((struct step *)at(compiled, owner))->effects |= key->effects;
         struct rule *rule = rules_compiled_rule(compiled);
+        if (key_id(key) == KEY_PATH || key_id(key) == KEY_EXCLUDE_PATH)
+            rule->has_percent |= strchr(json_string_value(value), '%') != NULL;
         rule->unit = (enum unit_kind)greatest(rule->unit, key->unit);
         if (compiled->size > RULESET_MAX_BYTES)
             return REFUSE(error, "is larger than the limit of %uMiB", RULESET_MAX_BYTES >> 20);
@@ -230,11 +259,25 @@ static bool put_steps(struct compiled_rule *compiled, const json_t *steps,
         if (step->effects & ANSWER_EFFECTS)
             rule->directions |= BIT(UP); /* the request is swallowed */
         rule->needs_http2 |= step->cut == CUT_GOAWAY;
+        rule->stubs |= step->connect == CONNECT_ACCEPT;
     }
-    struct rule *rule = rules_compiled_rule(compiled);
-    rule->unit = rule->needs_http2 ? UNIT_EXCHANGE : rule->unit;
-    rule->match.needs_hello = rule->match.server_names.count || (rule->effects & TLS_EFFECTS);
+    error->step = 0;
     return true;
+}
+
+/* What follows from the rule's keys together. */
+static void conclude(struct rule *rule)
+{
+    struct match *match = &rule->match;
+    if (rule->needs_http2)
+        rule->unit = UNIT_EXCHANGE;
+    else if (match->per_message && rule->unit == UNIT_CONNECTION)
+        rule->unit = UNIT_COMMAND;
+    if (rule->effects & LOOKUP_EFFECTS)
+        match->side = SIDE_LOOKUP;
+    else if (rule->stubs)
+        match->side = SIDE_CLIENT;
+    match->needs_hello = match->server_names.count || (rule->effects & TLS_EFFECTS);
 }
 
 struct compiled_rule *rules_compile(const json_t *rule, struct rules_error *error)
@@ -250,9 +293,11 @@ struct compiled_rule *rules_compile(const json_t *rule, struct rules_error *erro
     struct rule *flat = rules_compiled_rule(compiled);
     flat->times = flat->duration_ns = NEVER;
     put_text(compiled, offsetof(struct rule, id), id, strlen(id));
-    if (put_keys(compiled, 0, rule, error) &&
-        put_steps(compiled, json_object_get(rule, "steps"), error))
+    if (put_steps(compiled, json_object_get(rule, "steps"), error) &&
+        put_keys(compiled, 0, rule, error)) {
+        conclude(rules_compiled_rule(compiled));
         return compiled;
+    }
     rules_compiled_free(compiled);
     return NULL;
 }
@@ -263,7 +308,13 @@ void rules_compiled_free(struct compiled_rule *compiled)
         return;
     free(compiled->block);
     free(compiled->spans);
+    free(compiled->warning);
     free(compiled);
+}
+
+const char *rules_compiled_warning(const struct compiled_rule *compiled)
+{
+    return compiled->warning;
 }
 
 struct rule *rules_compiled_rule(struct compiled_rule *compiled)

@@ -13,7 +13,7 @@ static const char *const synonyms[][2] = {
     {"latency", "delay"},      {"lag", "delay"},          {"sleep", "delay"},
     {"rate", "bandwidth"},     {"throttle", "bandwidth"}, {"toxicity", "probability"},
     {"chance", "probability"}, {"prob", "probability"},   {"percent", "probability"},
-    {"reset", "cut"},          {"hang", "cut"},           {"timeout", "cut"},
+    {"reset", "cut"},          {"hang", "cut"},           {"loss_rate", "loss"},
     {"drop", "cut"},           {"url", "path"},           {"route", "path"},
     {"regex", "path_regex"},   {"code", "status"},        {"status_code", "status"},
     {"direction", "stream"},   {"weight", "count"},       {"ip", "peer"},
@@ -72,6 +72,11 @@ const struct rules_key *draft_key(struct draft *draft, const char *name)
     if (same_name(name, "seed"))
         return REFUSE_NULL(draft->error, "seed is not a key of one rule; put it above the first "
                                          "rule of a file, or use --seed");
+    if (same_name(name, "timeout"))
+        return REFUSE_NULL(draft->error,
+                           "unknown key '%s'; to make a program time out, write cut=hang, or "
+                           "connect=timeout for its dial",
+                           name);
     const char *nearest = suggest_key(name);
     if (nearest && !strcmp(nearest, "step"))
         return REFUSE_NULL(draft->error,

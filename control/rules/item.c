@@ -202,6 +202,31 @@ static bool read_header(const struct item_reading *reading)
     return spelled(reading, text_printf("%s:%s%s", name, *value ? " " : "", value));
 }
 
+static bool read_parameter(const struct item_reading *reading)
+{
+    const char *text = reading->text.data;
+    uint32_t name_size = (uint32_t)strcspn(text, "=");
+    if (!name_size || *text == '?')
+        return fine(reading, "expected a name, or name=value");
+    reading->item->parts.first = (struct span){0, name_size};
+    if (text[name_size])
+        reading->item->parts.second =
+            (struct span){name_size + 1, (uint32_t)reading->text.size - name_size - 1};
+    return fine(reading, glob_problem(KEY_QUERY, text)) && unchanged(reading);
+}
+
+static bool read_lookup(const struct item_reading *reading)
+{
+    static const char *const failures[] = {DNS_NXDOMAIN, DNS_SERVFAIL, DNS_TIMEOUT};
+    struct place *place = &reading->item->place;
+    for (size_t i = 0; i < sizeof failures / sizeof *failures; i++)
+        if (same_name(reading->text.data, failures[i]))
+            return spelled(reading, text_printf("%s", failures[i]));
+    if (peer_read(reading->text.data, place) || place->is_name || strchr(reading->text.data, '/'))
+        return fine(reading, "expected nxdomain, servfail, timeout or an address");
+    return spelled(reading, place_format(place));
+}
+
 static bool read_replacement(const struct item_reading *reading)
 {
     const char *text = reading->text.data;
@@ -251,6 +276,10 @@ static bool read_by_type(const struct item_reading *reading)
     case TYPE_ENDPOINT:
         return fine(reading, endpoint_read(text, &item->place)) &&
                spelled(reading, place_format(&item->place));
+    case TYPE_LOOKUP:
+        return read_lookup(reading);
+    case TYPE_PARAMETER:
+        return read_parameter(reading);
     case TYPE_GLOB:
         return fine(reading, glob_problem(key_id(reading->key), text)) && unchanged(reading);
     case TYPE_REGEX:

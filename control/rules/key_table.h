@@ -13,8 +13,7 @@ KEY(PORT, "port", GROUP_MATCH, TYPE_RANGE, IN_RULE(match.ports), .list = true, .
     .help = "the service's port: local if accepted, remote if dialled")
 KEY(PEER, "peer", GROUP_MATCH, TYPE_PEER, IN_RULE(match.peers), .list = true,
     .example = "10.0.0.0/8",
-    .help = "the other end's address or CIDR block, or a host name, resolved when the rule is "
-            "added")
+    .help = "the other end's address or CIDR block, or a glob on a name that resolves to it")
 KEY(UNIX, "unix", GROUP_MATCH, TYPE_GLOB, IN_RULE(match.unix_paths), .list = true, SHORT_TEXT,
     .example = "/run/*.sock",
     .help = "glob on a Unix socket's path; only rules with this key touch such sockets")
@@ -27,6 +26,13 @@ KEY(SNI, "sni", GROUP_MATCH, TYPE_GLOB, IN_RULE(match.server_names), .list = tru
 KEY(CONTAINS, "contains", GROUP_MATCH, TYPE_TEXT, IN_RULE(match.contains), .unit = UNIT_MESSAGE,
     SHORT_TEXT, .example = "COMMIT",
     .help = "case-sensitive text that the client sends; the unit is that message and its reply")
+KEY(COMMAND, "command", GROUP_MATCH, TYPE_GLOB, IN_RULE(match.command), .unit = UNIT_COMMAND,
+    SHORT_TEXT, .example = "COMMIT*",
+    .help = "glob on a Redis command or a PostgreSQL statement, in any letter case; the unit is "
+            "that command and its reply")
+KEY(PER, "per", GROUP_MATCH, TYPE_CHOICE, IN_RULE(match.per_message), CHOICES("message"),
+    .first_choice = true, .example = "message",
+    .help = "draw for every message and its reply, and not once for the connection")
 KEY(METHOD, "method", GROUP_MATCH, TYPE_NAME, IN_RULE(match.methods), .list = true, HTTP,
     SHORT_TEXT, .example = "POST,PUT",
     .help = "the request's method, in any letter case")
@@ -42,9 +48,15 @@ KEY(EXCLUDE_PATH, "exclude_path", GROUP_MATCH, TYPE_GLOB, IN_RULE(match.exclude_
 KEY(PATH_REGEX, "path_regex", GROUP_MATCH, TYPE_REGEX, IN_RULE(match.path_regex), HTTP,
     .minimum = 1, .maximum = 1024, .example = "^/users/[0-9]+$",
     .help = "POSIX extended regular expression on the path, unanchored")
+KEY(QUERY, "query", GROUP_MATCH, TYPE_PARAMETER, IN_RULE(match.queries), .repeats = true, HTTP,
+    SHORT_TEXT, .example = "page=2",
+    .help = "a decoded parameter of the query: name, or name=glob")
 KEY(HEADER, "header", GROUP_MATCH, TYPE_HEADER, IN_RULE(match.headers), .repeats = true, HTTP,
     SHORT_TEXT, .example = "X-Tenant: 7",
     .help = "a header of the request: Name, or Name: value")
+KEY(HEADER_GLOB, "header_glob", GROUP_MATCH, TYPE_HEADER, IN_RULE(match.header_globs),
+    .repeats = true, HTTP, SHORT_TEXT, .example = "Authorization: Bearer *",
+    .help = "like header, with a glob on the value")
 KEY(IF_STATUS, "if_status", GROUP_MATCH, TYPE_RANGE, IN_RULE(match.if_statuses), .list = true, HTTP,
     .minimum = 100, .maximum = 599, .example = "200-299",
     .help = "the real response's status")
@@ -85,7 +97,8 @@ KEY(STATUS, "status", GROUP_HTTP, TYPE_INTEGER, IN_STEP(statuses), .list = true,
     .help = "answer with this status, drawn from a list; the real handler never sees the "
             "request",
     PROBES({20, .words = "status=503"},
-           {150, .words = "status=429"}))
+           {150, .words = "status=429"},
+           {145, .words = "status=413 early=yes", .alias = "early", .only = ONLY_UPLOADS}))
 KEY(GRPC_STATUS, "grpc_status", GROUP_HTTP, TYPE_CHOICE, IN_STEP(grpc_status), HTTP,
     EFFECT(GRPC_STATUS), .is_numbered = true, .example = "UNAVAILABLE",
     CHOICES("OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
@@ -96,6 +109,10 @@ KEY(GRPC_STATUS, "grpc_status", GROUP_HTTP, TYPE_CHOICE, IN_STEP(grpc_status), H
     PROBES({15, .words = "grpc_status=UNAVAILABLE", .only = ONLY_GRPC},
            {85, .words = "grpc_status=DEADLINE_EXCEEDED", .only = ONLY_GRPC},
            {155, .words = "grpc_status=RESOURCE_EXHAUSTED", .only = ONLY_GRPC}))
+KEY(EARLY, "early", GROUP_HTTP, TYPE_BOOLEAN, IN_STEP(is_early), HTTP, .fallback = "no",
+    .example = "yes",
+    .help = "send the answer as soon as the request's head is in, and then close",
+    .needs = ANSWER_EFFECTS, .without = "needs an answer, such as status=413")
 KEY(SET_STATUS, "set_status", GROUP_HTTP, TYPE_INTEGER, IN_STEP(set_status), HTTP,
     EFFECT(SET_STATUS), .minimum = 200, .maximum = 599, .example = "500",
     .help = "change the real response's status",
@@ -140,7 +157,12 @@ KEY(MANGLE, "mangle", GROUP_HTTP, TYPE_CHOICE, IN_STEP(mangle), HTTP, EFFECT(MAN
 KEY(TRUNCATE, "truncate", GROUP_HTTP, TYPE_SIZE, IN_STEP(truncate_bytes), HTTP, EFFECT(TRUNCATE),
     .maximum = SIZE_MAX_BYTES, .example = "100B",
     .help = "keep this much of the body, framed as a whole message",
-    PROBES({230, .words = "truncate=1B", .is_optional = true}))
+    PROBES({230, .words = "truncate=1B", .is_optional = true},
+           {235, .words = "truncate=16B encoded=yes", .alias = "encoded", .is_optional = true}))
+KEY(ENCODED, "encoded", GROUP_HTTP, TYPE_BOOLEAN, IN_STEP(is_encoded), HTTP, .fallback = "no",
+    .example = "yes",
+    .help = "edits of the body act on the bytes as sent, compressed or not",
+    .needs = EFFECTS_WITH(BODY_EDITOR), .without = "needs an edit of the body, such as truncate=1kB")
 KEY(RECHUNK, "rechunk", GROUP_HTTP, TYPE_SIZE, IN_STEP(rechunk_bytes), HTTP, EFFECT(RECHUNK),
     .minimum = 1, .maximum = 1ULL << 30, .example = "16B",
     .help = "send the body chunked, in chunks of this size",
@@ -156,6 +178,11 @@ KEY(DELAY, "delay", GROUP_BYTES, TYPE_DURATION, IN_STEP(delay_ns), EFFECT(DELAY)
 KEY(JITTER, "jitter", GROUP_BYTES, TYPE_DURATION, IN_STEP(jitter_ns), EFFECT(DELAY), ANY_DURATION,
     .example = "50ms",
     .help = "a further random delay of up to this much; bytes stay in order")
+KEY(DELAY_P99, "delay_p99", GROUP_BYTES, TYPE_DURATION, IN_STEP(delay_p99_ns), EFFECT(DELAY),
+    ANY_DURATION, .example = "400ms",
+    .help = "a long tail: the delay is log-normal, with delay as its median and this as its 99th "
+            "percentile",
+    PROBES({225, .words = "delay=1ms delay_p99=%s", .value = PROBE_DELAY}))
 KEY(BANDWIDTH, "bandwidth", GROUP_BYTES, TYPE_RATE, IN_STEP(bytes_per_s), EFFECT(BANDWIDTH),
     .minimum = 1, .maximum = 8000000000000ULL, .example = "100kB/s",
     .help = "a rate per connection, with no initial burst",
@@ -167,14 +194,19 @@ KEY(SHARED, "shared", GROUP_BYTES, TYPE_BOOLEAN, IN_STEP(shared), .fallback = "n
 KEY(DRIP, "drip", GROUP_BYTES, TYPE_DRIP, IN_STEP(drip), EFFECT(DRIP), .example = "10B/50ms",
     .help = "pieces of that size at that interval, each its own segment",
     PROBES({100, .words = "drip=%s/1ms", .value = PROBE_PIECE}))
+KEY(LOSS, "loss", GROUP_BYTES, TYPE_PROBABILITY, IN_STEP(loss), EFFECT(LOSS), .example = "2%",
+    .help = "the chance that each 1,448 bytes stall the stream for 200 ms, doubling while they are "
+            "lost again",
+    PROBES({215, .words = "loss=5%%", .only = ONLY_BULK}))
 KEY(CORRUPT, "corrupt", GROUP_BYTES, TYPE_PROBABILITY, IN_STEP(corrupt), EFFECT(CORRUPT),
     .example = "1%",
     .help = "the chance that each byte has its bits flipped",
     PROBES({290, .words = "corrupt=10%%", .is_optional = true}))
 KEY(CUT, "cut", GROUP_BYTES, TYPE_CHOICE, IN_STEP(cut), EFFECT(CUT),
-    CHOICES("reset", "close", "half_close", "hang", "goaway"), .example = "reset",
+    CHOICES("reset", "close", "half_close", "hang", "goaway", "blackhole"), .example = "reset",
     .help = "send an RST; send a FIN and discard input; end this stream alone; move nothing "
-            "until the rule goes; or send HTTP/2's GOAWAY",
+            "until the rule goes; send HTTP/2's GOAWAY; or act as a dead link, on which "
+            "keep-alives fail",
     .first_choice = CUT_RESET,
     PROBES({10, .words = "cut=reset", .alias = "reset"},
            {40, .words = "cut=close cut_after=1B", .alias = "close"},
@@ -189,6 +221,7 @@ KEY(CUT, "cut", GROUP_BYTES, TYPE_CHOICE, IN_STEP(cut), EFFECT(CUT),
             .only = ONLY_STREAMS},
            {140, .words = "cut=close cut_after=1B stream=up", .alias = "close"},
            {160, .words = "cut=hang cut_after=1B", .alias = "hang"},
+           {165, .words = "cut=blackhole", .alias = "blackhole"},
            {180, .words = "cut=half_close", .alias = "half_close", .only = ONLY_STREAMS}))
 KEY(CUT_AFTER, "cut_after", GROUP_BYTES, TYPE_THRESHOLD, IN_STEP(cut_after), .example = "1kB",
     .help = "cut after exactly this size or duration; without it, at the stream's next byte",
@@ -203,8 +236,9 @@ KEY(CLOSE_DELAY, "close_delay", GROUP_BYTES, TYPE_DURATION, IN_STEP(close_delay_
     .help = "hold back the FIN alone",
     PROBES({210, .words = "close_delay=%s", .value = PROBE_DELAY, .only = ONLY_STREAMS}))
 KEY(CONNECT, "connect", GROUP_BYTES, TYPE_CHOICE, IN_STEP(connect), EFFECT(CONNECT),
-    CHOICES("refuse", "unreachable", "timeout"), .example = "refuse",
-    .help = "fail new connections; on the server side, emulated just after accept",
+    CHOICES("refuse", "unreachable", "timeout", "accept"), .example = "refuse",
+    .help = "fail new connections, which on the server side is emulated just after accept; or "
+            "accept a dial with nothing listening, for HTTP rules to answer",
     .first_choice = CONNECT_REFUSE,
     PROBES({30, .words = "connect=refuse"},
            {190, .words = "connect=timeout"}))
@@ -221,6 +255,15 @@ KEY(TLS, "tls", GROUP_BYTES, TYPE_CHOICE, IN_STEP(tls), EFFECT(TLS),
     .help = "present a bad certificate, refuse or stall the handshake, or close without TLS's own "
             "notice; needs --tls")
 
+KEY(DNS, "dns", GROUP_BYTES, TYPE_LOOKUP, IN_STEP(dns), EFFECT(DNS), .example = "nxdomain",
+    .help = "libc's lookup of a name that peer matches gives nxdomain, servfail, timeout or an "
+            "address",
+    PROBES({35, .words = "dns=servfail"},
+           {195, .words = "dns=nxdomain"}))
+KEY(DNS_DELAY, "dns_delay", GROUP_BYTES, TYPE_DURATION, IN_STEP(dns_delay_ns), EFFECT(DNS_DELAY),
+    ANY_DURATION, .example = "2s",
+    .help = "that lookup takes this much longer",
+    PROBES({205, .words = "dns_delay=%s", .value = PROBE_DELAY}))
 KEY(PASS, "pass", GROUP_STEP, TYPE_BOOLEAN, NOWHERE, .fallback = "no", .example = "yes",
     .help = "a step with no effect; the word pass alone will do")
 KEY(STREAM, "stream", GROUP_STEP, TYPE_CHOICE, IN_STEP(directions), CHOICES("down", "up", "both"),

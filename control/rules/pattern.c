@@ -37,7 +37,7 @@ static const char *path_problem(const char *glob)
         return "a path holds no space; write it as %20, and put commas between paths";
     const char *query = strchr(glob, '?');
     if (query && strchr(query, '='))
-        return "paths are matched without their query; leave it out, or use contains";
+        return "paths are matched without their query; give that in the key query";
     return NULL;
 }
 

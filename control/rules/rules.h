@@ -61,11 +61,13 @@ enum key_type {
     TYPE_RANGE,      /* N or LOW-HIGH */
     TYPE_PEER,
     TYPE_ENDPOINT, /* HOST:PORT */
+    TYPE_LOOKUP,   /* a failure, or an address */
     TYPE_GLOB,
     TYPE_REGEX,
     TYPE_NAME, /* of a method or a header */
     TYPE_TEXT,
     TYPE_HEADER,
+    TYPE_PARAMETER, /* NAME or NAME=GLOB */
     TYPE_REPLACEMENT,
     TYPE_FILE,
     TYPE_JSON,
@@ -101,7 +103,7 @@ struct probe {
     } value;
     const char *alias; /* a second name for --faults, or NULL */
     /* For an effect that does not suit every HTTP route, or every other stream. */
-    enum { ONLY_ROUTES = 1, ONLY_STREAMS, ONLY_HTTP2, ONLY_GRPC } only;
+    enum { ONLY_ROUTES = 1, ONLY_STREAMS, ONLY_HTTP2, ONLY_GRPC, ONLY_UPLOADS, ONLY_BULK } only;
     /* It is tried on request alone: a program can notice it only if its protocol has checks. */
     bool is_optional;
 };
@@ -222,6 +224,9 @@ struct compiled_rule;
 /* Compiles a canonical rule that has an id. Host names are resolved now, which may block. */
 struct compiled_rule *rules_compile(const json_t *rule, struct rules_error *error);
 void rules_compiled_free(struct compiled_rule *compiled); /* takes NULL */
+
+/* What users should know of a rule that has compiled, or NULL. It goes with the rule. */
+const char *rules_compiled_warning(const struct compiled_rule *compiled);
 
 /* Its flat form, whose spans only rules_link can resolve. The caller may change `enabled`,
  * `probability` and the daemon's fields, and linking copies them. */

@@ -148,6 +148,25 @@ X509 *authority_leaf(const struct authority *authority, const X509 *real, EVP_PK
     return leaf;
 }
 
+/* The name is from the wire, so it is not put through OpenSSL's language for extensions. */
+X509 *authority_likeness(const struct authority *authority, const char *name)
+{
+    X509_NAME *subject = name_of(text_printf("snag stub"));
+    X509 *likeness = begin(subject, authority->key);
+    GENERAL_NAMES *names = must(GENERAL_NAMES_new());
+    ASN1_OCTET_STRING *address = a2i_IPADDRESS(name);
+    sk_GENERAL_NAME_push(names, must(a2i_GENERAL_NAME(NULL, NULL, NULL,
+                                                      address ? GEN_IPADD : GEN_DNS, name, false)));
+    X509_add1_ext_i2d(likeness, NID_subject_alt_name, names, false, X509V3_ADD_APPEND);
+    X509_set1_notBefore(likeness, X509_get0_notBefore(authority->certificate));
+    X509_set1_notAfter(likeness, X509_get0_notAfter(authority->certificate));
+    sign(likeness, subject, authority->key);
+    ASN1_OCTET_STRING_free(address);
+    GENERAL_NAMES_free(names);
+    X509_NAME_free(subject);
+    return likeness;
+}
+
 /* OpenSSL takes a TRUSTED CERTIFICATE into its trust, and leaves it out of a server's own chain. */
 char *authority_pem(X509 *certificate, bool is_for_openssl)
 {

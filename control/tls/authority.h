@@ -32,6 +32,9 @@ enum leaf_flaw { LEAF_EXPIRED = 1, LEAF_MISNAMED = 2, LEAF_UNSIGNED = 4 };
 X509 *authority_leaf(const struct authority *authority, const X509 *real, EVP_PKEY *key,
                      unsigned flaws);
 
+/* What a real server of that name or address might present, for authority_leaf. */
+X509 *authority_likeness(const struct authority *authority, const char *name);
+
 /* For free(). */
 char *authority_pem(X509 *certificate, bool is_for_openssl);
 

@@ -22,6 +22,7 @@ struct socket_address {
     socklen_t size;
 };
 
+#define V4_PREFIX_BITS 96
 #define UNIX_PATH_BYTES (sizeof(struct sockaddr_un){0}.sun_path + 1)
 
 bool address_is_v4(const struct address *address);

@@ -68,3 +68,10 @@ bool glob_match(const char *pattern, const char *text, size_t size, enum glob_ca
     }
     return pattern[strspn(pattern, "*")] == '\0';
 }
+
+bool glob_may_match_more(const char *pattern, const char *text, size_t size, enum glob_case letters)
+{
+    for (size_t at = 0; pattern && *pattern != '*' && at < size; at++)
+        pattern = match_item(pattern, text[at], letters);
+    return pattern && *pattern;
+}

@@ -15,6 +15,7 @@
 #define HANDLER_OF_BODY_EDITOR struct body_editor
 #define HANDLER_OF_FRAMER struct no_handler
 #define HANDLER_OF_HANDSHAKER struct no_handler
+#define HANDLER_OF_RESOLVER struct no_handler
 
 #define DECLARE_HANDLER(arg, NAME, name, class, ...) extern const HANDLER_OF_##class name##_effect;
 EFFECT_TABLE(DECLARE_HANDLER, )

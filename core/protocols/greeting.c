@@ -43,7 +43,7 @@ static void veil_tls(struct plan *plan, const char *name)
         plan_greet(plan, name);
     else if (is_new)
         plan_miss_hello(plan);
-    plan_veil(plan, BIT(UNIT_EXCHANGE), reason);
+    plan_veil(plan, UNITS_INSIDE & ~BIT(UNIT_MESSAGE), reason);
 }
 
 OUT_OF_LINE static struct greeting_news gather(struct greeting *greeting, struct plan *plan,
@@ -55,6 +55,8 @@ OUT_OF_LINE static struct greeting_news gather(struct greeting *greeting, struct
     enum hello_outcome outcome = buffer_add(&greeting->records, text_first(bytes, HELLO_MAX_BYTES))
                                      ? hello_read(&hello, buffer_text(&greeting->records), &message)
                                      : HELLO_INVALID;
+    if (outcome == HELLO_WHOLE && hello_is_of_web(&hello))
+        plan->absent |= BIT(UNIT_COMMAND);
     buffer_clear(&message);
     if (outcome == HELLO_PARTIAL)
         return (struct greeting_news){0};
@@ -69,6 +71,8 @@ OUT_OF_LINE struct greeting_news greeting_watch(struct greeting *greeting, struc
     struct scope *scope = &plan->scope;
     enum opener opener =
         scope->ends.wire == WIRE_HTTP1 ? OPENER_OTHER : opener_of(direction, bytes);
+    if (opener == OPENER_POSTGRES)
+        plan->absent |= BIT(UNIT_EXCHANGE);
     if (direction == UP && (greeting->records.size || opener == OPENER_HELLO))
         return gather(greeting, plan, bytes);
     /* A server's preface is a few small numbers, so it counts only before the client has spoken. */
@@ -83,6 +87,7 @@ OUT_OF_LINE struct greeting_news greeting_watch(struct greeting *greeting, struc
         veil_tls(plan, NULL);
     } else {
         scope_set_wire(scope, WIRE_HTTP2);
+        plan->absent |= BIT(UNIT_COMMAND);
         plan_veil(plan, UNITS_INSIDE, reason_for_http2(scope));
         plan_expect_no_hello(plan);
     }

@@ -24,7 +24,7 @@ struct greeting_news {
 void greeting_open(struct greeting *greeting, const struct plan *plan);
 void greeting_close(struct greeting *greeting);
 
-/* Call before the layers get the bytes. It veils exchanges, and leaves messages to the caller:
+/* Call before the layers get the bytes. It veils all but messages, and leaves those to the caller:
  * `contains` may find its text in a ClientHello. */
 struct greeting_news greeting_watch(struct greeting *greeting, struct plan *plan,
                                     enum direction direction, struct text bytes);

@@ -45,6 +45,12 @@ struct hello {
     bool resumes;
 };
 
+static inline bool hello_is_of_web(const struct hello *hello)
+{
+    return text_mentions(hello->protocols, TEXT("\x08http/1.")) ||
+           text_mentions(hello->protocols, TEXT("\x02h2"));
+}
+
 enum hello_outcome { HELLO_PARTIAL, HELLO_WHOLE, HELLO_INVALID };
 
 /* Reads the ClientHello with which `records` begin. Its pieces are joined in `message`, into which

@@ -89,10 +89,12 @@ struct protocol {
 };
 
 extern const struct protocol contains_protocol;
+extern const struct protocol commands_protocol;
 extern const struct protocol http1_protocol;
 
 /* By the kind of unit that each finds, less one. */
-static const struct protocol *const protocols[] = {&contains_protocol, &http1_protocol};
+static const struct protocol *const protocols[] = {&contains_protocol, &commands_protocol,
+                                                   &http1_protocol};
 static_assert(sizeof protocols / sizeof *protocols == PROTOCOLS, "each kind of unit needs one");
 
 static inline enum unit_kind protocol_unit(int index)

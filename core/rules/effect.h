@@ -22,16 +22,17 @@ enum effect_trait {
     BODY_EDITOR = 1 << 5, /* changes its body */
     FRAMER = 1 << 6,      /* changes its framing; the editor does that itself, with no handler */
     HANDSHAKER = 1 << 7,  /* acts on TLS; the relay does that itself, with no handler */
+    RESOLVER = 1 << 8,    /* acts on a lookup; the shim does that itself, with no handler */
 
-    NEEDS_BYTES = 1 << 8,      /* does nothing to a stream that is cut before its first byte */
-    REWRITES = 1 << 9,         /* changes bytes, as every HTTP effect does */
-    OUTLIVES_UNIT = 1 << 10,   /* acts on the FIN after the last exchange */
-    CAN_BE_EMULATED = 1 << 11, /* on a connection that is established already */
-    RESPONSE_ONLY = 1 << 12,   /* means nothing for a request */
-    REFRAMES = 1 << 13,        /* an edit of the head that may add or remove the body */
-    COMES_FIRST = 1 << 14,     /* applies before the step's other edits of the head */
-    READS_CONTENT = 1 << 15,   /* works on the body that is there, which must not be compressed */
-    BY_CHANCE = 1 << 16,       /* may leave an exchange alone, and that is no skipped fault */
+    NEEDS_BYTES = 1 << 9,      /* does nothing to a stream that is cut before its first byte */
+    REWRITES = 1 << 10,        /* changes bytes, as every HTTP effect does */
+    OUTLIVES_UNIT = 1 << 11,   /* acts on the FIN after the last exchange */
+    CAN_BE_EMULATED = 1 << 12, /* on a connection that is established already */
+    RESPONSE_ONLY = 1 << 13,   /* means nothing for a request */
+    REFRAMES = 1 << 14,        /* an edit of the head that may add or remove the body */
+    COMES_FIRST = 1 << 15,     /* applies before the step's other edits of the head */
+    READS_CONTENT = 1 << 16,   /* works on the body that is there, which must not be compressed */
+    BY_CHANCE = 1 << 17,       /* may leave its unit alone, and that is no skipped fault */
 };
 
 /* The effects that have any of those classes or traits. */
@@ -43,6 +44,7 @@ static const uint64_t ALL_EFFECTS = EFFECTS_WITH(~0);
 static const uint64_t BYTE_EFFECTS = EFFECTS_WITH(SHAPER | CUTTER);
 static const uint64_t CONNECT_EFFECTS = EFFECTS_WITH(DIALLER);
 static const uint64_t TLS_EFFECTS = EFFECTS_WITH(HANDSHAKER);
+static const uint64_t LOOKUP_EFFECTS = EFFECTS_WITH(RESOLVER);
 static const uint64_t ANSWER_EFFECTS = EFFECTS_WITH(ANSWERER);
 static const uint64_t HEAD_EFFECTS = EFFECTS_WITH(HEAD_EDITOR);
 static const uint64_t BODY_EFFECTS = EFFECTS_WITH(BODY_EDITOR | FRAMER);

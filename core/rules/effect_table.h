@@ -11,9 +11,11 @@
 
 /* clang-format off */
 #define EFFECT_TABLE(X, arg)                                                                       \
-    X(arg, DELAY, delay, SHAPER, 0, 80, uint64_t delay_ns; uint64_t jitter_ns;)                    \
+    X(arg, DELAY, delay, SHAPER, 0, 80,                                                            \
+      uint64_t delay_ns; uint64_t jitter_ns; uint64_t delay_p99_ns;)                               \
     X(arg, BANDWIDTH, bandwidth, SHAPER, NEEDS_BYTES, 190, double bytes_per_s; bool shared;)       \
     X(arg, DRIP, drip, SHAPER, NEEDS_BYTES, 230, struct ratio drip;)                               \
+    X(arg, LOSS, loss, SHAPER, NEEDS_BYTES | BY_CHANCE, 200, double loss;)                         \
     X(arg, CORRUPT, corrupt, SHAPER, NEEDS_BYTES | REWRITES, 320, double corrupt;)                 \
     X(arg, CUT, cut, CUTTER, 0, 350, enum cut cut; struct threshold cut_after;)                    \
     X(arg, CLOSE_DELAY, close_delay, SHAPER, OUTLIVES_UNIT, 115, uint64_t close_delay_ns;)         \
@@ -40,7 +42,9 @@
     X(arg, RECHUNK, rechunk, FRAMER, 0, 210, uint64_t rechunk_bytes;)                              \
     X(arg, RATE_LIMIT, rate_limit, ANSWERER, BY_CHANCE, 65, struct ratio rate_limit;)               \
     X(arg, GRPC_STATUS, grpc_status, ANSWERER, 0, 15, uint32_t grpc_status;)                       \
-    X(arg, TLS, tls, HANDSHAKER, 0, 290, enum tls_fault tls;)
+    X(arg, TLS, tls, HANDSHAKER, 0, 290, enum tls_fault tls;)                                      \
+    X(arg, DNS, dns, RESOLVER, 0, 40, struct span dns; /* text: a failure or an address */)        \
+    X(arg, DNS_DELAY, dns_delay, RESOLVER, 0, 92, uint64_t dns_delay_ns;)
 /* clang-format on */
 
 #endif

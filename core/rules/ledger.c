@@ -1,5 +1,7 @@
 #include "core/rules/ledger.h"
 
+#include "core/rules/attempts.h"
+
 #include "core/base/choice.h"
 
 /* A draw takes well under a microsecond, and this is some milliseconds. */
@@ -61,26 +63,40 @@ static struct firing *adopt(struct plan *plan, const struct rule *rule,
     return firing;
 }
 
-static struct firing *draw(struct plan *plan, const struct rule *rule, uint64_t since_ns,
+static struct attempt_draw draw_step(struct plan *plan, const struct rule *rule, uint64_t since_ns,
+                                     bool is_dialling)
+{
+    struct attempt_draw drawn = {.since_ns = since_ns};
+    if (is_dialling && !plan->scope.unix_path) {
+        plan->has_attempt = true;
+        return attempts_draw(&plan->scope, rule);
+    }
+    drawn.step = scope_draw(&plan->scope, rule, &drawn.ordinal);
+    return drawn;
+}
+
+static struct firing *draw(struct plan *plan, const struct rule *rule, struct attempt_draw drawn,
                            struct draw_record *record, struct connection_slot *slot)
 {
     struct scope *scope = &plan->scope;
     const struct step *steps = ruleset_at(scope->snapshot->set, rule->steps);
-    uint64_t ordinal;
-    const struct step *step = scope_draw(scope, rule, &ordinal);
+    const struct step *step = drawn.step;
+    bool is_told = drawn.is_repeat && step && (step->effects & EMULATED_EFFECTS);
     if (record) {
-        record->ordinal = ordinal;
-        record->since_ns = since_ns;
+        record->ordinal = drawn.ordinal;
+        record->since_ns = drawn.since_ns;
         for (int direction = 0; direction < DIRECTIONS; direction++)
             record->bytes_base[direction] = atomic_load(&slot->bytes[direction]);
         record->step = step ? (uint32_t)(step - steps) + 1 : 0;
-        atomic_store(&record->told, 0);
+        atomic_store(&record->told, is_told ? BIT(EVENT_FAULT) : 0);
         atomic_store(&slot->has_draws, true);
         atomic_store(&record->sealed, claim_of(scope, rule));
     }
-    struct firing *firing = step ? unit_add(&plan->unit, scope, rule, step, ordinal) : NULL;
-    if (firing)
-        firing->since_ns = since_ns;
+    struct firing *firing = step ? unit_add(&plan->unit, scope, rule, step, drawn.ordinal) : NULL;
+    if (firing) {
+        firing->since_ns = drawn.since_ns;
+        firing->applied = is_told;
+    }
     return firing;
 }
 
@@ -93,7 +109,7 @@ static bool await_seal(const struct draw_record *record, uint64_t claim)
     return false;
 }
 
-void ledger_draw(struct plan *plan, const struct rule *rule, uint64_t since_ns)
+void ledger_draw(struct plan *plan, const struct rule *rule, uint64_t since_ns, bool is_dialling)
 {
     const struct runtime *runtime = plan->scope.snapshot->runtime;
     struct connection_slot *slot = NULL;
@@ -114,7 +130,7 @@ void ledger_draw(struct plan *plan, const struct rule *rule, uint64_t since_ns)
     if (record && found == claim)
         firing = adopt(plan, rule, record, slot);
     else if (record || !runtime->is_deputy)
-        firing = draw(plan, rule, since_ns, record, slot);
+        firing = draw(plan, rule, draw_step(plan, rule, since_ns, is_dialling), record, slot);
     if (firing) {
         firing->record = record;
         firing->claim = claim;

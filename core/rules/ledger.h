@@ -8,6 +8,6 @@
 #include "core/rules/plan.h"
 
 /* Adds the rule's firing to the plan, if it fires. `since_ns` is for a draw that is made now. */
-void ledger_draw(struct plan *plan, const struct rule *rule, uint64_t since_ns);
+void ledger_draw(struct plan *plan, const struct rule *rule, uint64_t since_ns, bool is_dialling);
 
 #endif

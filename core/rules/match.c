@@ -1,6 +1,7 @@
 /* The match keys that describe a connection. */
 #include "core/base/choice.h"
 #include "core/rules/unit.h"
+#include "core/shared/names.h"
 
 #include <string.h>
 
@@ -15,6 +16,8 @@ static bool port_listed(const struct ruleset *set, struct span list, uint16_t po
 
 static bool network_holds(const struct network *network, const struct address *address)
 {
+    if (address_is_v4(address) && network->prefix_bits < V4_PREFIX_BITS)
+        return false;
     uint32_t whole_bytes = network->prefix_bits / 8;
     uint32_t odd_bits = network->prefix_bits % 8;
     if (memcmp(network->address.bytes, address->bytes, whole_bytes) != 0)
@@ -24,11 +27,22 @@ static bool network_holds(const struct network *network, const struct address *a
                0;
 }
 
-static bool peer_listed(const struct ruleset *set, struct span list, const struct address *peer)
+bool match_names_peer(const struct ruleset *set, const struct match *match, const char *name)
 {
-    const struct network *networks = ruleset_at(set, list);
-    for (uint32_t i = 0; i < list.count; i++)
-        if (network_holds(&networks[i], peer))
+    return ruleset_globs_match(set, match->peer_names, name, strlen(name), GLOB_EXACT_CASE);
+}
+
+OUT_OF_LINE static bool peer_listed(const struct scope *scope, const struct ruleset *set,
+                                    const struct match *match)
+{
+    const struct network *networks = ruleset_at(set, match->peers);
+    for (uint32_t i = 0; i < match->peers.count; i++)
+        if (network_holds(&networks[i], &scope->ends.peer))
+            return true;
+    const struct board *board = match->peer_names.count ? scope->snapshot->board : NULL;
+    char name[NAME_BYTES];
+    for (unsigned cursor = 0; board && names_next(board, &scope->ends.peer, &cursor, name);)
+        if (match_names_peer(set, match, name))
             return true;
     return false;
 }
@@ -42,7 +56,6 @@ static bool name_listed(const struct ruleset *set, struct span globs, const char
 static bool service_matches(const struct scope *scope, const struct ruleset *set,
                             const struct match *match)
 {
-    const struct identity *identity = scope->identity;
     if (match->ports.count && !port_listed(set, match->ports, scope->ends.port))
         return false;
     if (match->side != SIDE_ANY && match->side != scope->ends.side)
@@ -50,15 +63,21 @@ static bool service_matches(const struct scope *scope, const struct ruleset *set
     if (scope->unix_path ? !name_listed(set, match->unix_paths, scope->unix_path)
                          : match->unix_paths.count != 0)
         return false;
-    return !match->processes.count || name_listed(set, match->processes, identity->name) ||
-           name_listed(set, match->processes, identity->program);
+    return scope_is_of_process(scope, set, match);
 }
 
 bool scope_matches_so_far(const struct scope *scope, const struct ruleset *set,
                           const struct match *match)
 {
     return service_matches(scope, set, match) &&
-           (!match->peers.count || peer_listed(set, match->peers, &scope->ends.peer));
+           (!match->peers.offset || peer_listed(scope, set, match));
+}
+
+bool scope_is_of_process(const struct scope *scope, const struct ruleset *set,
+                         const struct match *match)
+{
+    return !match->processes.count || name_listed(set, match->processes, scope->identity->name) ||
+           name_listed(set, match->processes, scope->identity->program);
 }
 
 OUT_OF_LINE static bool hello_matches(const char *name, const struct ruleset *set,

@@ -76,7 +76,8 @@ static void draw_connection_rule(struct plan *plan, const struct rule *rule,
     uint64_t now_ns = plan->scope.now_ns;
     uint64_t began_ns = greatest(rule->enabled_ns, rule_window(rule, now_ns).opened_ns);
     ledger_draw(plan, rule,
-                moment == PLAN_OPEN ? least(now_ns, greatest(began_ns, plan->seen_ns)) : now_ns);
+                moment == PLAN_OPEN ? least(now_ns, greatest(began_ns, plan->seen_ns)) : now_ns,
+                moment == PLAN_DIALLING);
     FOR_LIVE_FIRINGS (firing, rule->effects & TLS_EFFECTS ? plan->unit : NULL)
         if (firing->rule == rule && firing->step->tls && plan->veiled)
             firing_skipped(plan->unit, firing, plan->veil);
@@ -103,8 +104,9 @@ static void expect_units(struct plan *plan, const struct rule *rule)
 }
 
 /* A request's host is the name that its client has asked for, perhaps with a port. */
-static bool could_match_inside(const struct scope *scope, const struct rule *rule)
+static bool could_match_inside(const struct plan *plan, const struct rule *rule)
 {
+    const struct scope *scope = &plan->scope;
     const struct ruleset *set = scope->snapshot->set;
     const struct span *globs = ruleset_at(set, rule->match.hosts);
     const char *name = scope->server_name;
@@ -115,7 +117,7 @@ static bool could_match_inside(const struct scope *scope, const struct rule *rul
         memcpy(host, glob.data, least(text_find(glob, ':'), sizeof host - 1));
         could = glob_match(host, name, strlen(name), GLOB_ANY_CASE);
     }
-    return could;
+    return could && !(plan->absent & BIT(rule->unit));
 }
 
 static bool waits_for_hello(const struct scope *scope, const struct rule *rule)
@@ -159,7 +161,8 @@ static void consider(struct plan *plan, const struct past *past, const struct ru
     bool waits = waits_for_hello(scope, rule);
     if ((plan->hidden & BIT(rule->unit)) || !(waits || scope_admits(scope, rule)))
         return;
-    bool is_seen = !plan->obstacle && !(plan->veiled & BIT(rule->unit));
+    bool is_seen =
+        !plan->obstacle && (!(plan->veiled & BIT(rule->unit)) || rule_takes_any_message(rule));
     if (moment == PLAN_DIALLING && !(rule->effects & CONNECT_EFFECTS)) {
         plan->awaits_opening = true;
     } else if (waits && !plan->is_past_hello && !plan->obstacle) {
@@ -174,7 +177,7 @@ static void consider(struct plan *plan, const struct past *past, const struct ru
     } else if (waits && !plan->obstacle) {
         if (scope->ends.wire == WIRE_TLS)
             report_missed_hello(scope, rule);
-    } else if (could_match_inside(scope, rule)) {
+    } else if (could_match_inside(plan, rule)) {
         scope_skipped(scope, rule, plan->obstacle ?: plan->veil);
     }
 }
@@ -194,7 +197,10 @@ void plan_update(struct plan *plan, struct snapshot *snapshot, enum plan_moment 
     if (plan->obstacle)
         scope_abandon_firings(scope, plan->obstacle);
     else if (moment != PLAN_DIALLING && snapshot->set->trace && !scope->unix_path)
+        plan->reads |= (BIT(UNIT_COMMAND) | BIT(UNIT_EXCHANGE)) & ~(plan->hidden | plan->veiled);
+    if (scope->ends.is_stub)
         plan->reads |= BIT(UNIT_EXCHANGE) & ~(plan->hidden | plan->veiled);
+    plan->may_edit |= scope->ends.is_stub;
 
     tidy_unit(plan);
     plan->seen_ns = scope->now_ns;
@@ -235,15 +241,21 @@ void plan_veil(struct plan *plan, unsigned kinds, const char *reason)
     struct scope *scope = &plan->scope;
     const struct ruleset *set = scope->snapshot->set;
     plan->veil = plan->veil ?: reason;
-    for (const struct rule *rule = set->rules; rule < set->rules + scope->rule_limit; rule++)
-        if ((BIT(rule->unit) & kinds & plan->reads) && scope_admits(scope, rule) &&
-            !is_firing(scope, rule) && could_match_inside(scope, rule))
+    unsigned closed = kinds;
+    for (const struct rule *rule = set->rules; rule < set->rules + scope->rule_limit; rule++) {
+        if (!(BIT(rule->unit) & kinds & plan->reads) || !scope_admits(scope, rule))
+            continue;
+        if (rule_takes_any_message(rule))
+            closed &= ~BIT(UNIT_COMMAND);
+        else if (!(plan->veiled & BIT(rule->unit)) && !is_firing(scope, rule) &&
+                 could_match_inside(plan, rule))
             scope_skipped(scope, rule, plan->veil);
+    }
     FOR_LIVE_FIRINGS (firing, plan->unit)
         if (firing->step->tls && !firing->applied && !scope->ends.is_decrypted)
             firing_skipped(plan->unit, firing, plan->veil);
     plan->veiled |= kinds;
-    plan->reads &= ~kinds;
+    plan->reads &= ~closed;
     plan->may_edit = false;
     plan->may_hold_up &= plan->reads || plan->awaits_hello;
 }
@@ -276,7 +288,7 @@ void plan_miss_hello(struct plan *plan)
 bool plan_is_busy(const struct plan *plan)
 {
     return plan->unit || plan->awaits_opening || plan->reads || plan->awaits_hello ||
-           (plan->is_unrecorded && !plan->obstacle);
+           plan->scope.ends.is_stub || (plan->is_unrecorded && !plan->obstacle);
 }
 
 void plan_clear(struct plan *plan)

@@ -19,12 +19,14 @@ struct plan {
     bool may_edit;         /* such a rule could change or invent bytes */
     bool is_unrecorded;    /* a draw is not in the ledger, so no deputy can stand in */
 
+    bool has_attempt;   /* its dial is part of one: see attempts.h */
     bool awaits_hello;  /* a rule may match once a ClientHello has come */
     bool is_past_hello; /* none will */
     /* Each is a set like `reads`. Rules of those kinds are another plan's to apply, or else cannot
      * see into the connection. */
     uint8_t hidden;
     uint8_t veiled;
+    uint8_t absent;   /* such units are plainly not inside, so a veil hides none */
     const char *veil; /* why */
 };
 

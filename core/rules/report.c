@@ -105,7 +105,7 @@ void firing_skipped(struct unit *unit, struct firing *firing, const char *reason
 
 static int list_firings(const struct scope *scope, struct connection_slot *slot, int count)
 {
-    for (struct unit *unit = scope->units; unit; unit = unit->next)
+    for (struct unit *unit = scope->units; unit && count < STACK_MAX; unit = unit->next)
         FOR_LIVE_FIRINGS (firing, unit)
             if (count < STACK_MAX)
                 atomic_store_explicit(&slot->active[count++], (uint16_t)(firing->rule->counter + 1),

@@ -19,10 +19,13 @@
 #define DEFAULT_QUEUE_TOTAL_BYTES (1ULL << 30)
 #define DEFAULT_DRAIN_NS (10 * NS_PER_S)
 
+/* When Linux gives up on a SYN, by default. */
+#define SYN_TIMEOUT_NS (127 * NS_PER_S)
+
 enum direction { DOWN, UP, DIRECTIONS }; /* down is server to client */
-enum side { SIDE_ANY, SIDE_SERVER, SIDE_CLIENT };
+enum side { SIDE_ANY, SIDE_SERVER, SIDE_CLIENT, SIDE_LOOKUP /* which no connection has */ };
 enum repeat { REPEAT_LAST, REPEAT_CYCLE, REPEAT_NONE, REPEAT_RANDOM };
-enum cut { CUT_NONE, CUT_RESET, CUT_CLOSE, CUT_HALF_CLOSE, CUT_HANG, CUT_GOAWAY };
+enum cut { CUT_NONE, CUT_RESET, CUT_CLOSE, CUT_HALF_CLOSE, CUT_HANG, CUT_GOAWAY, CUT_BLACKHOLE };
 enum tls_fault {
     TLS_NORMAL,
     TLS_EXPIRED,
@@ -32,7 +35,16 @@ enum tls_fault {
     TLS_STALL,
     TLS_NO_CLOSE_NOTIFY, /* the only one that acts after the handshake */
 };
-enum connect_fault { CONNECT_NORMAL, CONNECT_REFUSE, CONNECT_UNREACHABLE, CONNECT_TIMEOUT };
+enum connect_fault {
+    CONNECT_NORMAL,
+    CONNECT_REFUSE,
+    CONNECT_UNREACHABLE,
+    CONNECT_TIMEOUT,
+    CONNECT_ACCEPT
+};
+#define DNS_NXDOMAIN "nxdomain"
+#define DNS_SERVFAIL "servfail"
+#define DNS_TIMEOUT "timeout"
 enum mangle {
     MANGLE_NONE,
     MANGLE_FLIP_BYTE,
@@ -42,9 +54,10 @@ enum mangle {
 };
 enum mutate_kind { MUTATE_CLASSIC, MUTATE_NULL, MUTATE_TYPE, MUTATE_EDGE, MUTATE_EXTRA };
 
-/* What a rule draws for: a connection, a message found by `contains`, or an HTTP exchange. Each
- * kind after the first is found by one protocol, and bytes pass the protocols in this order. */
-enum unit_kind { UNIT_CONNECTION, UNIT_MESSAGE, UNIT_EXCHANGE, UNIT_KINDS };
+/* What a rule draws for: a connection, a message found by `contains`, a command, or an HTTP
+ * exchange. Each kind after the first is found by one protocol, and bytes pass the protocols in
+ * this order. */
+enum unit_kind { UNIT_CONNECTION, UNIT_MESSAGE, UNIT_COMMAND, UNIT_EXCHANGE, UNIT_KINDS };
 #define UNITS_INSIDE (BIT(UNIT_KINDS) - 1 - BIT(UNIT_CONNECTION))
 
 /* `count` items at `offset` bytes from the start of the rule set, aligned for their type. Text is
@@ -93,25 +106,32 @@ struct step {
     uint32_t directions;    /* BIT(enum direction): `stream` */
     uint64_t count;         /* at least 1; under repeat=random, the step's weight */
     struct threshold after; /* when its byte effects begin */
+    bool is_early;          /* `early` */
+    bool is_encoded;        /* `encoded` */
     EFFECT_TABLE(EFFECT_MEMBERS, )
 };
 
 /* Globs know `*`, `?`, `[...]` and a backslash that quotes the next character: see glob_match. */
 struct match {
     enum side side;
-    bool needs_hello;          /* it has `sni` or `tls`, so it matches from the ClientHello on */
+    bool needs_hello; /* it has `sni` or `tls`, so it matches from the ClientHello on */
+    unsigned per_message;
     struct span server_names;  /* struct span: globs */
     struct span ports;         /* struct range */
     struct span peers;         /* struct network */
+    struct span peer_names;    /* struct span: globs */
     struct span unix_paths;    /* struct span: globs */
     struct span processes;     /* struct span: globs */
     struct span contains;      /* text */
+    struct span command;       /* text: a glob */
     struct span methods;       /* struct span */
     struct span hosts;         /* struct span: globs */
     struct span paths;         /* struct span: globs */
     struct span exclude_paths; /* struct span: globs */
     struct span path_regex;    /* text */
     struct span headers;       /* struct pair; with no `second`, any value matches */
+    struct span header_globs;  /* the same, and each `second` is a glob */
+    struct span queries;       /* as `header_globs` */
     struct span if_statuses;   /* struct range */
 };
 
@@ -126,6 +146,8 @@ struct rule {
     uint64_t effects;    /* the union over its steps */
     uint32_t directions; /* the union over its steps that have effects */
     bool needs_http2;    /* a step has `cut=goaway` */
+    bool stubs;          /* a step has `connect=accept` */
+    bool has_percent;    /* in a glob on paths */
     double probability;
     uint64_t skip;
     uint64_t times; /* NEVER: no limit */
@@ -185,6 +207,12 @@ uint64_t ruleset_next_edge_ns(const struct ruleset *set, uint64_t now_ns);
 
 /* Whether the master switch, `enabled` and the window all let the rule act now. */
 bool rule_in_force(const struct ruleset *set, const struct rule *rule, uint64_t now_ns);
+
+/* Whether it draws for every message, and so needs to understand none. */
+static inline bool rule_takes_any_message(const struct rule *rule)
+{
+    return rule->unit == UNIT_COMMAND && !rule->match.command.offset;
+}
 
 /* The step of the rule's firing number `firing` (from 0), or -1 if `repeat=none` has run out.
  * `draw` is a random number, which only repeat=random uses. */

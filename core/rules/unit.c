@@ -91,6 +91,8 @@ struct firing *unit_add(struct unit **unit, struct scope *scope, const struct ru
     *place = firing;
     scope->unit_changes++;
     scope->is_rewritten |= (step->effects & REWRITING_EFFECTS) != 0;
+    scope->has_timed_cut |= rule->unit != UNIT_CONNECTION && step->cut_after.kind == THRESHOLD_NS;
+    scope->has_drip |= (step->effects & BIT(EFFECT_DRIP)) != 0;
     return firing;
 }
 

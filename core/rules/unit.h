@@ -25,6 +25,8 @@ struct scope {
     struct endpoints ends;
     bool is_rewritten;     /* a step that changes bytes has been drawn, at some time */
     bool is_shared;        /* other processes may have the socket too */
+    bool has_timed_cut;    /* such a step has been drawn inside the connection, at some time */
+    bool has_drip;         /* likewise, or for the connection */
     const char *unix_path; /* NULL for TCP */
     char *server_name;     /* NULL until a ClientHello is read, and empty if that has none */
     struct unit *units;    /* all that are alive */
@@ -39,6 +41,8 @@ struct pace {
     uint64_t next_piece_ns;
     uint64_t offers; /* `jitter` is drawn once for the bytes that were offered together */
     uint64_t offered_ns;
+    uint64_t sound_bytes; /* `loss` lets the stream go this far, at `resent_ns` */
+    uint64_t resent_ns;
     bool head_passed;
     bool hanging;
 };
@@ -62,9 +66,17 @@ struct firing {
     struct pace pace[DIRECTIONS];
 };
 
-enum { CHOICE_FIRE, CHOICE_STEP, CHOICE_JITTER, CHOICE_CORRUPT, CHOICE_HTTP = 16 };
+enum {
+    CHOICE_FIRE,
+    CHOICE_STEP,
+    CHOICE_JITTER,
+    CHOICE_CORRUPT,
+    CHOICE_TAIL,
+    CHOICE_LOSS,
+    CHOICE_HTTP = 16
+};
 
-/* What events say of an exchange. Terminated, and cut to fit. */
+/* What events say of an exchange, a command or a lookup. Terminated, and cut to fit. */
 struct request_label {
     char method[16];
     char host[64];
@@ -100,6 +112,11 @@ bool scope_matches(const struct scope *scope, const struct ruleset *set, const s
 bool scope_matches_so_far(const struct scope *scope, const struct ruleset *set,
                           const struct match *match);
 
+/* Whether `process` holds, and whether `peer` has a glob for that name. */
+bool scope_is_of_process(const struct scope *scope, const struct ruleset *set,
+                         const struct match *match);
+bool match_names_peer(const struct ruleset *set, const struct match *match, const char *name);
+
 static inline bool scope_is_greeted(const struct scope *scope)
 {
     return scope->server_name != NULL;
@@ -124,7 +141,7 @@ bool scope_admits(const struct scope *scope, const struct rule *rule);
 
 /* Counts a match of `rule`, one of scope->rules, and applies its When keys. If it fires with a step
  * that has effects, adds the firing to `*unit`, which is created with one reference if NULL, and
- * returns it. The caller honours `final`. `label` is NULL for all but exchanges. */
+ * returns it. The caller honours `final`. `label` may be NULL. */
 struct firing *unit_draw(struct unit **unit, struct scope *scope, const struct rule *rule,
                          const struct request_label *label);
 

@@ -27,6 +27,8 @@
 #define BOARD_EVENTS 8192
 #define BOARD_RATE_WINDOWS 16384
 #define BOARD_LESSONS 1024
+#define BOARD_NAMES 4096
+#define NAME_BYTES 256
 #define BLOCK_CONNECTIONS 512
 #define BOARD_BLOCKS (BOARD_CONNECTIONS / BLOCK_CONNECTIONS)
 #define SLOT_NAME_BYTES 112
@@ -35,7 +37,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (117UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (135UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -161,6 +163,7 @@ struct connection_slot {
     _Atomic uint8_t has_draws;
     _Atomic uint8_t is_shut;    /* a holder has called shutdown, so no other may write */
     _Atomic uint8_t owes_fin;   /* and the kernel has not heard of that yet */
+    _Atomic uint8_t is_deaf;    /* it drops all that arrives, for `cut=blackhole` */
     _Atomic uint8_t is_hurried; /* those in line are to let their bytes go at once */
     struct endpoints ends;
     _Atomic uint16_t active[STACK_MAX]; /* `counter` + 1 of each rule in force on it, then 0 */
@@ -217,6 +220,14 @@ struct rate_window {
     _Atomic uint64_t state;
 };
 
+/* See core/shared/names.h. */
+struct resolved_name {
+    _Atomic uint32_t version; /* 0 if it has never been used, and odd while it is written */
+    _Atomic uint64_t used_ns;
+    struct address address;
+    char name[NAME_BYTES];
+};
+
 enum event_type {
     EVENT_FAULT,   /* a step took effect */
     EVENT_SKIPPED, /* a step was chosen, but could not be applied: see `reason` */
@@ -224,6 +235,9 @@ enum event_type {
     EVENT_CUT,     /* a connection was reset on request */
     EVENT_OPENED,  /* under `trace`: a connection was accepted or dialled */
     EVENT_REQUEST, /* under `trace`: an HTTP request */
+    EVENT_COMMAND, /* under `trace`: a command, with the rest of a glob for it as the `reason` */
+    EVENT_MESSAGE, /* under `trace`: a client's turn in another protocol */
+    EVENT_LOOKUP,  /* under `trace`: the lookup of a name */
     EVENT_CLOSED,  /* under `trace`: a connection ended, with `bytes` and `messages` */
     /* The daemon turns these two into a notice and skipped faults. */
     EVENT_LAPSE, /* the process gets no faults from the rules newer than `rule_instance` */
@@ -250,7 +264,8 @@ struct event {
     char method[16];
     char host[64];
     char server_name[56];
-    char target[160]; /* with its query, from which the daemon removes secrets */
+    /* With its query, from which the daemon removes secrets. With no method, a command's verb. */
+    char target[160];
     char reason[192];
 };
 
@@ -280,6 +295,7 @@ struct board {
             _Atomic uint64_t pushback_cells[PUSHBACK_WORDS]; /* a bit for each that is in use */
             _Atomic uint64_t cookies[BOARD_CONNECTIONS]; /* the SO_COOKIE of each slot's socket */
             struct event_cell events[BOARD_EVENTS];
+            struct resolved_name names[BOARD_NAMES];
         };
         char padding[BOARD_FRONT_BYTES];
     };

@@ -7,7 +7,15 @@
 enum engine { ENGINE_SHIM, ENGINE_RELAY };
 
 /* What a connection is known to carry. Once it is decrypted, that is what is inside. */
-enum wire_protocol { WIRE_UNKNOWN, WIRE_TLS, WIRE_HTTP1, WIRE_HTTP2, WIRES };
+enum wire_protocol {
+    WIRE_UNKNOWN,
+    WIRE_TLS,
+    WIRE_HTTP1,
+    WIRE_HTTP2,
+    WIRE_REDIS,
+    WIRE_POSTGRES,
+    WIRES
+};
 
 struct endpoints {
     struct address peer;  /* TCP only */
@@ -20,6 +28,8 @@ struct endpoints {
     uint8_t wire;
     uint8_t is_greeted; /* its ClientHello has been read */
     uint8_t is_decrypted;
+    uint8_t
+        is_stub; /* `connect=accept`: the socket is connected to itself, and must be sent nothing */
 };
 
 /* Both are for TCP. `own` may be all zero. */

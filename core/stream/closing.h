@@ -21,6 +21,15 @@
 
 #define NOTICE_ORPHANED "both ends closed a minute ago: the bytes still held are dropped"
 
+#define NOTICE_STUB_CLOSED                                                                         \
+    "connect=accept: no rule can answer what the client has sent, so the connection is closed"
+
+/* On a dead link, a socket drops every packet that has fewer hops left than this. That needs no
+ * privilege, where a socket filter does. It begins once what the socket has sent is acknowledged,
+ * since the kernel sends no keep-alive until then, but no later than this. */
+#define DEAF_HOPS 255
+#define DEAF_PATIENCE_NS (250 * NS_PER_MS)
+
 /* When the program ends, the bytes that are let go after --drain have this long. */
 #define DRAIN_GRACE_NS NS_PER_S
 #define NOTICE_HANG_ENDED "the process is ending: the bytes that a hang held are sent"

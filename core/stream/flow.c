@@ -1,5 +1,7 @@
 #include "core/stream/flow.h"
 
+#include "core/stream/closing.h"
+
 static const struct runtime *runtime_of(const struct flow *flow)
 {
     return flow->plan->scope.snapshot->runtime;
@@ -74,17 +76,33 @@ static void enqueue_end(void *context, enum direction direction, const struct st
     stamp_hold(stamp);
 }
 
+/* What no layer has answered has nobody to go to. */
+static void enqueue_for_stub(void *context, enum direction direction, const struct stamp *stamp,
+                             const void *data, size_t size)
+{
+    struct flow *flow = context;
+    if (direction == DOWN) {
+        enqueue(flow, direction, stamp, data, size);
+    } else if (flow->streams[UP].state == STREAM_OPEN) {
+        scope_report(&flow->plan->scope, EVENT_NOTICE, NULL, NOTICE_STUB_CLOSED);
+        enqueue_end(flow, DOWN, stamp);
+        enqueue_end(flow, UP, stamp);
+    }
+}
+
 void flow_follow_plan(struct flow *flow)
 {
+    static const struct stack_outlet outlet = {enqueue, enqueue_end};
+    static const struct stack_outlet stub_outlet = {enqueue_for_stub, enqueue_end};
+    bool is_stub = flow->plan->scope.ends.is_stub && flow->plan->hidden != UNITS_INSIDE;
+    flow->stack.outlet = is_stub ? &stub_outlet : &outlet;
     flow->seen_unit_changes = flow->plan->scope.unit_changes - 1;
     stack_follow_plan(&flow->stack, flow->midstream, !flow->cut);
 }
 
 void flow_open(struct flow *flow, struct plan *plan, bool midstream)
 {
-    static const struct stack_outlet outlet = {enqueue, enqueue_end};
-    *flow = (struct flow){
-        .plan = plan, .stack = {plan, &outlet, .context = flow}, .midstream = midstream};
+    *flow = (struct flow){.plan = plan, .stack = {plan, .context = flow}, .midstream = midstream};
     greeting_open(&flow->greeting, plan);
     flow_follow_plan(flow);
 }
@@ -93,6 +111,7 @@ void flow_close(struct flow *flow)
 {
     greeting_close(&flow->greeting);
     stack_close(&flow->stack, false);
+    unit_release(flow->killer);
     for (enum direction direction = DOWN; direction < DIRECTIONS; direction++) {
         flow_discard(flow, direction);
         stamp_release(&flow->streams[direction].end);
@@ -104,6 +123,9 @@ OUT_OF_LINE HOT_PATH void flow_size_up(struct flow *flow)
     flow->seen_unit_changes = flow->plan->scope.unit_changes;
     flow->shapes[DOWN] = schedule_shape(&flow->plan->scope, DOWN);
     flow->shapes[UP] = schedule_shape(&flow->plan->scope, UP);
+    for (int direction = DOWN; flow_is_dead(flow) && direction < DIRECTIONS; direction++)
+        if (!flow->shapes[direction].is_shaped)
+            flow->shapes[direction] = (struct stream_shape){true, SHORT_QUEUE_BYTES, 0};
 }
 
 uint64_t flow_room(struct flow *flow, enum direction direction)
@@ -222,8 +244,18 @@ uint64_t flow_held_bytes(const struct flow *flow, enum direction direction)
     return flow->streams[direction].queue.bytes + held.as_sent.size + held.edited_bytes;
 }
 
+bool flow_is_dead(const struct flow *flow)
+{
+    FOR_LIVE_FIRINGS (firing, flow->killer)
+        if (firing->step->cut == CUT_BLACKHOLE && firing->pace[UP].hanging)
+            return !flow->cut;
+    return false;
+}
+
 bool flow_is_hung(const struct flow *flow, enum direction direction)
 {
+    if (flow_is_dead(flow))
+        return true;
     for (struct unit *unit = flow->plan->scope.units; unit; unit = unit->next)
         FOR_LIVE_FIRINGS (firing, unit)
             if (firing->pace[direction].hanging ||
@@ -318,11 +350,25 @@ void flow_cut(struct flow *flow, enum cut cut, enum direction direction)
     flow->cut = cut;
 }
 
+/* Takes over the reference. */
+static void kill_link(struct flow *flow, struct unit *killer)
+{
+    unit_release(flow->killer);
+    flow->killer = killer;
+    flow->plan->scope.unit_changes++;
+}
+
 static uint64_t advance_shaped(struct flow *flow, enum direction direction)
 {
     struct stream *stream = &flow->streams[direction];
+    if (flow_is_dead(flow))
+        return NEVER;
+    if (flow->killer)
+        kill_link(flow, NULL);
     struct schedule_result result = schedule_advance(stream, flow->plan, direction);
-    if (result.cut)
+    if (result.cut == CUT_BLACKHOLE)
+        kill_link(flow, result.unit);
+    else if (result.cut)
         flow_cut(flow, result.cut, direction);
     else if (stream->state == STREAM_ENDED)
         stamp_release(&stream->end);

@@ -30,6 +30,7 @@ struct flow {
     bool is_cut_off[DIRECTIONS]; /* a fault has ended the stream */
     enum cut cut;                /* what has cut the whole connection, if anything */
 
+    struct unit *killer;     /* whose `cut=blackhole` began last; held */
     bool paused[DIRECTIONS]; /* by the owner: the stream waits for another process */
 
     bool midstream; /* bytes have passed */
@@ -151,6 +152,9 @@ static inline void flow_pause(struct flow *flow, enum direction direction, bool 
 {
     flow->paused[direction] = pauses;
 }
+
+/* Whether `cut=blackhole` holds both streams. The owner then has its sockets drop what arrives. */
+bool flow_is_dead(const struct flow *flow);
 
 /* Whether the stream's next byte waits for ever, unless a rule goes. */
 bool flow_is_hung(const struct flow *flow, enum direction direction);

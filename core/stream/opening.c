@@ -1,5 +1,6 @@
 #include "core/stream/opening.h"
 
+#include "core/rules/attempts.h"
 struct dial_verdict opening_judge(struct plan *plan)
 {
     static const struct dialler *const diallers[EFFECTS] = {HANDLERS(dialler)};
@@ -33,7 +34,13 @@ static const struct address *choose_address(const struct firing *firing,
 
 void opening_redirect(struct plan *plan, struct socket_address *target)
 {
-    struct firing *firing = opening_judge(plan).redirect;
+    struct dial_verdict verdict = opening_judge(plan);
+    struct firing *firing = verdict.redirect;
+    plan->scope.ends.is_stub = verdict.stubs;
+    if (verdict.stubs && firing)
+        firing_skipped(plan->unit, firing, "redirect: connect=accept dials nobody");
+    if (verdict.stubs)
+        return;
     const struct address *chosen = firing ? choose_address(firing, target) : NULL;
     if (chosen) {
         address_set(target, chosen);
@@ -42,6 +49,18 @@ void opening_redirect(struct plan *plan, struct socket_address *target)
     } else if (firing) {
         firing_skipped(plan->unit, firing, "redirect: the socket is of another address family");
     }
+}
+
+void opening_loop_back(struct socket_address *own, const struct socket_address *target)
+{
+    struct address host = address_of(target);
+    struct address bound = address_of(own);
+    struct address loopback = {{[15] = 1}};
+    if (address_is_v4(&host))
+        loopback = (struct address){{[10] = 0xff, [11] = 0xff, [12] = IN_LOOPBACKNET, [15] = 1}};
+    if (!memcmp(&bound, &(struct address){0}, sizeof bound) ||
+        (address_is_v4(&bound) && !memcmp(bound.bytes + 12, "\0\0\0\0", 4)))
+        address_set(own, &loopback);
 }
 
 void opening_emulate(struct plan *plan)
@@ -60,6 +79,8 @@ void opening_emulate(struct plan *plan)
 
 void opening_finish(struct plan *plan)
 {
+    if (plan->has_attempt)
+        attempts_end(&plan->scope);
     FOR_LIVE_FIRINGS (firing, plan->unit)
         if (!firing->emulates_connect && !(firing->step->effects & ~CONNECT_EFFECTS)) {
             firing->ended = true;

@@ -7,6 +7,9 @@
 /* A stream that only a rate holds back gains nothing from a long queue. */
 #define RATE_QUEUE_NS (100 * NS_PER_MS)
 
+/* A long pipeline has a unit for each command, and is not walked for each of them. */
+#define CROWD_UNITS 64
+
 static const struct shaper *const shapers[EFFECTS] = {HANDLERS(shaper)};
 
 /* A firing, as it bears on the first waiting segment or the FIN. */
@@ -100,11 +103,15 @@ static struct schedule_result start_cut(struct unit *unit, struct firing *firing
 {
     firing_applied(unit, firing);
     if (firing->emulates_connect && firing->step->connect != CONNECT_NORMAL)
-        return (struct schedule_result){NEVER, CUT_RESET};
+        return (struct schedule_result){NEVER, .cut = CUT_RESET};
+    if (firing->step->cut == CUT_BLACKHOLE) {
+        firing->pace[DOWN].hanging = firing->pace[UP].hanging = true;
+        return (struct schedule_result){NEVER, CUT_BLACKHOLE, unit_hold(unit)};
+    }
     if (firing->step->cut != CUT_HANG)
-        return (struct schedule_result){NEVER, firing->step->cut};
+        return (struct schedule_result){NEVER, .cut = firing->step->cut};
     firing->pace[direction].hanging = true;
-    return (struct schedule_result){NEVER, CUT_NONE};
+    return (struct schedule_result){NEVER, .cut = CUT_NONE};
 }
 
 static bool cuts_next_byte(const struct actor *actor)
@@ -128,9 +135,10 @@ static struct allowance allow(struct cast *cast, struct actor *actor, struct all
 
     struct allowance allowed = wanted;
     FOR_SHAPERS (effect, actor->effects, allow) {
-        firing_applied(actor->unit, actor->firing);
         struct allowance own =
             shapers[effect]->allow(actor->firing, cast->direction, wanted, cast->now_ns);
+        if (own.at_ns > cast->now_ns || !(BIT(effect) & CHANCE_EFFECTS))
+            firing_applied(actor->unit, actor->firing);
         allowed =
             (struct allowance){greatest(allowed.at_ns, own.at_ns), least(allowed.size, own.size)};
     }
@@ -177,7 +185,7 @@ static struct schedule_result advance_bytes(struct queue *queue, struct plan *pl
     struct allowance wanted = {arrival_ns(cast, segment->stamp.offered_ns),
                                segment->size - segment->released};
     if (cast->count && wanted.at_ns > cast->now_ns)
-        return (struct schedule_result){wanted.at_ns, CUT_NONE};
+        return (struct schedule_result){wanted.at_ns, .cut = CUT_NONE};
 
     for (struct actor *actor = cast->actors; actor < cast->actors + cast->count; actor++)
         if (cuts_next_byte(actor))
@@ -191,12 +199,13 @@ static struct schedule_result advance_bytes(struct queue *queue, struct plan *pl
             allowed.size = least(allowed.size, own.size);
         }
     if (allowed.at_ns > cast->now_ns)
-        return (struct schedule_result){allowed.at_ns, CUT_NONE};
+        return (struct schedule_result){allowed.at_ns, .cut = CUT_NONE};
 
     struct actor *cutter = pass(cast, segment, (uint32_t)allowed.size);
-    struct schedule_result result = {0, CUT_NONE};
+    struct schedule_result result = {0};
     if (cutter) /* before the release, which may free its unit */
-        result.cut = start_cut(cutter->unit, cutter->firing, cast->direction).cut;
+        result = start_cut(cutter->unit, cutter->firing, cast->direction);
+    result.next_ns = 0;
     queue_release(queue, (uint32_t)allowed.size);
     return result;
 }
@@ -229,8 +238,11 @@ static uint64_t timed_cut_ns(const struct stream *stream, const struct unit *uni
     const struct pace *pace = &firing->pace[direction];
     if (firing->emulates_connect && step->connect != CONNECT_NORMAL)
         return step->connect == CONNECT_TIMEOUT ? NEVER : firing->since_ns + step->connect_delay_ns;
-    if (!(byte_effects(firing, direction) & BIT(EFFECT_CUT)) ||
-        step->cut_after.kind != THRESHOLD_NS || pace->hanging)
+    /* A link dies whether or not it is in use. */
+    bool is_timed = step->cut_after.kind == THRESHOLD_NS ||
+                    (step->cut == CUT_BLACKHOLE && unit->kind == UNIT_CONNECTION &&
+                     step->cut_after.kind == THRESHOLD_NONE);
+    if (!(byte_effects(firing, direction) & BIT(EFFECT_CUT)) || !is_timed || pace->hanging)
         return NEVER;
     if (stream->state == STREAM_ENDED && (step->cut == CUT_HALF_CLOSE || step->cut == CUT_HANG))
         return NEVER;
@@ -246,11 +258,13 @@ struct timed_cut {
     struct firing *firing;
 };
 
-static struct timed_cut first_timed_cut(const struct stream *stream, struct scope *scope,
+static struct timed_cut first_timed_cut(const struct stream *stream, struct plan *plan,
                                         enum direction direction)
 {
     struct timed_cut first = {NEVER, NULL, NULL};
-    for (struct unit *unit = scope->units; unit; unit = unit->next)
+    bool looks_inside = plan->scope.has_timed_cut;
+    for (struct unit *unit = looks_inside ? plan->scope.units : plan->unit; unit;
+         unit = looks_inside ? unit->next : NULL)
         FOR_LIVE_FIRINGS (firing, unit) {
             uint64_t due_ns = timed_cut_ns(stream, unit, firing, direction);
             if (due_ns < first.due_ns)
@@ -262,7 +276,7 @@ static struct timed_cut first_timed_cut(const struct stream *stream, struct scop
 /* A piece is what was there at its time: later bytes wait for the next one. */
 static void close_pieces(struct scope *scope, enum direction direction)
 {
-    for (struct unit *unit = scope->units; unit; unit = unit->next)
+    for (struct unit *unit = scope->units; unit && scope->has_drip; unit = unit->next)
         FOR_LIVE_FIRINGS (firing, unit)
             firing->pace[direction].piece_bytes = 0;
 }
@@ -273,10 +287,10 @@ struct schedule_result schedule_advance(struct stream *stream, struct plan *plan
     struct scope *scope = &plan->scope;
     struct cast cast;
     cast.direction = direction;
-    struct schedule_result result = {0, CUT_NONE};
+    struct schedule_result result = {0, .cut = CUT_NONE};
     for (;;) {
         /* Nothing may pass that was due only after a cut, which the last bytes may have armed. */
-        cast.now_ns = least(scope->now_ns, first_timed_cut(stream, scope, direction).due_ns - 1);
+        cast.now_ns = least(scope->now_ns, first_timed_cut(stream, plan, direction).due_ns - 1);
         if (!stream->queue.waiting || result.next_ns)
             break;
         result = advance_bytes(&stream->queue, plan, &cast);
@@ -288,11 +302,12 @@ struct schedule_result schedule_advance(struct stream *stream, struct plan *plan
         result.next_ns = stream->state == STREAM_ENDING ? advance_end(stream, plan, &cast) : NEVER;
     }
 
-    struct timed_cut timed = first_timed_cut(stream, scope, direction);
+    struct timed_cut timed = first_timed_cut(stream, plan, direction);
     if (timed.firing && timed.due_ns <= scope->now_ns) {
         /* After a hang, a later cut may be due as well. */
-        return (struct schedule_result){scope->now_ns,
-                                        start_cut(timed.unit, timed.firing, direction).cut};
+        result = start_cut(timed.unit, timed.firing, direction);
+        result.next_ns = scope->now_ns;
+        return result;
     }
     result.next_ns = least(result.next_ns, timed.due_ns);
     return result;
@@ -313,7 +328,10 @@ struct stream_shape schedule_shape(const struct scope *scope, enum direction dir
 {
     struct demand demand = {.bytes_per_s = UNLIMITED_BYTES_PER_S};
     bool is_shaped = false;
-    for (struct unit *unit = scope->units; unit; unit = unit->next)
+    unsigned count = 0;
+    for (struct unit *unit = scope->units; unit; unit = unit->next) {
+        if (++count > CROWD_UNITS)
+            return (struct stream_shape){true, scope->snapshot->set->queue_limit_bytes, 0};
         FOR_LIVE_FIRINGS (firing, unit) {
             if (!schedule_heeds(firing, direction))
                 continue;
@@ -321,6 +339,7 @@ struct stream_shape schedule_shape(const struct scope *scope, enum direction dir
             FOR_SHAPERS (effect, firing->step->effects, demand)
                 shapers[effect]->demand(firing->step, &demand);
         }
+    }
     if (!is_shaped)
         return (struct stream_shape){0};
 

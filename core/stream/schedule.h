@@ -23,8 +23,9 @@ struct stream {
 };
 
 struct schedule_result {
-    uint64_t next_ns; /* when to ask again, or NEVER */
-    enum cut cut;     /* a reset, close or half-close that follows the ready bytes */
+    uint64_t next_ns;  /* when to ask again, or NEVER */
+    enum cut cut;      /* a reset, close, half-close or dead link that follows the ready bytes */
+    struct unit *unit; /* of a dead link, with a reference for the caller */
 };
 
 /* Releases all that is due at plan->scope.now_ns. */

@@ -18,13 +18,13 @@ let busy = false;
 
 const kindsOf = (event) => (event.type === "fault" ? event.effects ?? ["pass"] : [event.type]);
 
-function subjectOf({ method, path, peer, unix, process }) {
-  return method ? `${method} ${path ?? ""}` : peer ?? unix ?? process ?? "";
+function subjectOf({ method, path, command, host, peer, unix, process }) {
+  return method ? `${method} ${path ?? ""}` : command ?? host ?? peer ?? unix ?? process ?? "";
 }
 
 function detailOf(event) {
   const process = event.process && `${event.process} ${event.pid}`;
-  return [process, event.host, event.method && event.peer].filter(Boolean).join(" · ");
+  return [process, event.method && event.host, (event.method ?? event.command) && event.peer].filter(Boolean).join(" · ");
 }
 
 function createRow(event) {

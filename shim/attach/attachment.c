@@ -55,7 +55,10 @@ bool attachment_hears_daemon(uint64_t now)
 
 bool attachment_has_live_daemon(uint64_t now)
 {
-    return !has_died(atomic_load(&attachment.edition)) && attachment_hears_daemon(now);
+    const union edition *edition = attachment.only_looks_on
+                                       ? &atomic_load(&tie.published_rules)->edition
+                                       : atomic_load(&attachment.edition);
+    return !has_died(edition) && attachment_hears_daemon(now);
 }
 
 /* The slot that this pid had before an exec, or else a free one, as a member. An exec ends the
@@ -117,6 +120,9 @@ static const char *adopt(const struct handshake *handshake)
     attachment.board = mappings.board;
     atomic_store(&tie.published_rules, mappings.published_rules);
     atomic_store(&tie.failure, NULL);
+    atomic_store(&tie.version, 0);
+    if (attachment.only_looks_on)
+        return NULL;
     join(true);
     atomic_store(&attachment.edition, &mappings.published_rules->edition);
     return NULL;
@@ -183,10 +189,11 @@ bool attachment_start(void)
 {
     bool found = find_socket();
     enum enclosure enclosure = find_enclosure();
-    if (&snag_program)
+    if (&snag_program) {
         errand_first_desk = (struct desk){0};
-    if (&snag_program || enclosure == ENCLOSED_FOR_SAME_DAEMON)
         return false;
+    }
+    attachment.only_looks_on = enclosure == ENCLOSED_FOR_SAME_DAEMON;
     attachment.runtime.take = pool_take;
     attachment.runtime.give = pool_give;
     attachment.identity.pid = attachment.own_pid = getpid();
@@ -200,7 +207,7 @@ bool attachment_start(void)
     attachment.started = !enclosure;
     if (!enclosure && attachment.board)
         errand_first_desk = *attachment_desk();
-    if (enclosure)
+    if (enclosure == ENCLOSED_FOR_OTHER_DAEMON)
         attachment_lapse(
             attachment.own_pid, NULL, 0,
             "the process runs under the relay of another snag, so it has no faults from this one");
@@ -269,6 +276,39 @@ bool attachment_retry(bool (*detach)(void))
     return attached;
 }
 
+/* A relay lists a process at its first trapped call. */
+static struct process_slot *slot_of_relay(void)
+{
+    static struct process_slot unlisted;
+    REAL(getsockopt)(-1, SOL_SOCKET, SO_ERROR, NULL, NULL);
+    uint64_t used = least(atomic_load(&attachment.board->processes_used), BOARD_PROCESSES);
+    for (struct process_slot *slot = attachment.board->processes; used--; slot++)
+        if (atomic_load(&slot->pid) == attachment.identity.pid)
+            return slot;
+    return &unlisted;
+}
+
+void attachment_look_on(void)
+{
+    static _Atomic uint64_t next_try_ns;
+    const struct published_rules *published_rules = atomic_load(&tie.published_rules);
+    if ((!published_rules || has_died(&published_rules->edition)) && now_ns() >= next_try_ns &&
+        sandbox_allows(NEED_SOCKET | NEED_CONNECT)) {
+        attach(RETRY_PATIENCE_NS, NULL);
+        next_try_ns = now_ns() + RETRY_NS;
+    }
+    if (!guard_enter())
+        return;
+    lock_take(&tie.lock);
+    struct identity *identity = &attachment.identity;
+    if (getpid() != attachment.own_pid)
+        identity->pid = attachment.own_pid = getpid();
+    if (attachment.board && (!identity->slot || atomic_load(&identity->slot->pid) != identity->pid))
+        identity->slot = slot_of_relay();
+    lock_drop(&tie.lock);
+    guard_leave();
+}
+
 /* Tells one state of the published rules from another. Never 0. */
 static uint64_t version_of(uint32_t generation, bool alive)
 {
@@ -282,7 +322,7 @@ static void update_rules(const struct published_rules *published_rules, bool ali
         return;
     struct snapshot *snapshot =
         snapshot_copy(&attachment.runtime, attachment.board, published_rules, mappings_copy_set,
-                      alive && attachment.member);
+                      alive && (attachment.member || attachment.only_looks_on));
     if (snapshot) {
         generation = snapshot->set->generation;
         snapshot_release(tie.snapshot);
@@ -298,7 +338,7 @@ static void update_rules(const struct published_rules *published_rules, bool ali
 struct snapshot *attachment_newer_snapshot(const struct snapshot *known, uint64_t now)
 {
     const struct published_rules *published_rules = atomic_load(&tie.published_rules);
-    if (!published_rules || !attachment.started)
+    if (!published_rules || !(attachment.started || attachment.only_looks_on))
         return NULL;
     bool alive = attachment_has_live_daemon(now);
     uint64_t version = version_of(atomic_load(&published_rules->edition.generation), alive);

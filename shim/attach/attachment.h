@@ -18,6 +18,7 @@ struct attachment {
     struct runtime runtime;
     struct identity identity; /* its pid is the one that the daemon knows */
     _Atomic bool started;
+    _Atomic bool only_looks_on; /* a relay has its sockets, and the shim follows its lookups */
     bool servers_only;
     bool allows_io_uring;
     bool socket_is_named; /* the user chose it */
@@ -61,6 +62,10 @@ bool attachment_is_mine(void);
 /* Tries to attach if the daemon has gone, but not too often. `detach` is called first, with the
  * guard excluded, and may refuse. Returns whether it has attached. Outside the guard. */
 bool attachment_retry(bool (*detach)(void));
+
+/* For a process that only looks on: attaches again if the daemon has gone, and takes the relay's
+ * slot for its counts. Outside the guard. */
+void attachment_look_on(void);
 
 /* That of the daemon to which it is attached. */
 const struct desk *attachment_desk(void);

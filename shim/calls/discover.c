@@ -65,6 +65,8 @@ static struct conn *classify(int fd)
         table_classify(fd, ENTRY_IGNORED);
         conn_destroy(conn);
     } else if (connected) {
+        if (slot && slot->ends.is_stub)
+            conn->plan.scope.ends = slot->ends;
         conn_open(conn, PLAN_FOUND);
         report_firings_left_behind(conn, active);
     }

@@ -1,5 +1,6 @@
 #include "shim/conn/ends.h"
 
+#include "core/stream/opening.h"
 #include "shim/runtime/pool.h"
 #include "shim/runtime/sandbox.h"
 
@@ -185,6 +186,16 @@ void ends_foresee_own(struct conn *conn, const struct socket_address *target,
         address_set_port(own, port);
     }
     REAL(close)(fd);
+}
+
+struct socket_address ends_loop_back(struct conn *conn, const struct socket_address *target)
+{
+    struct socket_address own = own_address(conn->fd);
+    opening_loop_back(&own, target);
+    if (!address_port(&own) && sandbox_allows(NEED_SOCKET) &&
+        bind(conn->fd, &own.any, own.size) == 0)
+        own = own_address(conn->fd);
+    return own;
 }
 
 bool ends_are_of_tracked_socket(int fd, int family)

@@ -29,6 +29,9 @@ bool ends_learn_peer(int fd, int family, struct socket_address *peer);
 void ends_foresee_own(struct conn *conn, const struct socket_address *target,
                       struct socket_address *own);
 
+/* Binds a stub's socket, and gives the address at which it dials itself. */
+struct socket_address ends_loop_back(struct conn *conn, const struct socket_address *target);
+
 /* For an unconnected conn whose socket leads to the relay: keeps the real ends, and gives the
  * address of one. The second is for use anywhere. */
 void ends_keep(struct conn *conn, const struct endpoints *ends);

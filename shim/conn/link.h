@@ -27,8 +27,15 @@ enum dial_state {
 enum reset_state { RESET_NONE, RESET_DRAINING, RESET_PAUSING, RESET_SENT };
 
 struct failure_state {
-    int error;   /* for the host's next call, as the kernel keeps one */
-    bool broken; /* the kernel's socket has failed */
+    int error;          /* for the host's next call, as the kernel keeps one */
+    bool broken;        /* the kernel's socket has failed */
+    bool has_timed_out; /* on a dead link, which is what the flow's reset stands for */
+};
+
+struct deafness_state {
+    uint64_t since_ns; /* when the link was first seen dead, or 0 */
+    bool is_deaf;
+    bool is_told;
 };
 
 struct dial_progress {
@@ -119,6 +126,7 @@ struct link {
     struct flow flow;
 
     struct failure_state failure;
+    struct deafness_state deafness;
     struct dial_progress dial;
     struct input_state input;
     struct lookahead_state lookahead;

@@ -3,6 +3,7 @@
 #include "shim/conn/line.h"
 #include "shim/conn/slot.h"
 #include "shim/io/audit.h"
+#include "shim/io/deafness.h"
 #include "shim/io/input.h"
 #include "shim/io/lookahead.h"
 #include "shim/io/output.h"
@@ -22,6 +23,7 @@ uint64_t link_advance(struct link *link)
     if (input->queue.ready_bytes > ready_bytes)
         readiness_note(link, READ_EVENTS);
     next_ns = least(next_ns, output_advance(link, was_shaped));
+    next_ns = least(next_ns, deafness_advance(link));
     if (link->line.counted_bytes && line_is_through(link))
         audit_output(link);
     return least(next_ns, line_account(link));

@@ -6,6 +6,7 @@
 #include "shim/conn/options.h"
 #include "shim/conn/slot.h"
 #include "shim/io/audit.h"
+#include "shim/io/deafness.h"
 #include "shim/io/dial.h"
 #include "shim/io/failure.h"
 #include "shim/io/input.h"
@@ -41,6 +42,7 @@ void link_close(struct link *link)
     struct conn *conn = link->conn;
     bool is_ours = !conn_is_dormant(conn);
     if (is_ours) {
+        deafness_lift(link);
         pump_leave(link);
         rule_thread_engage(link, false);
         readiness_withdraw(link);

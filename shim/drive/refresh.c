@@ -59,7 +59,7 @@ static void follow_slot(struct conn *conn)
         return;
     if (atomic_load(&slot->cuts))
         follow_cuts(conn);
-    if (!conn->link && slot_is_busy(slot))
+    if (!conn->link && (slot_is_busy(slot) || atomic_load(&slot->is_deaf)))
         link_open(conn);
 }
 

@@ -76,7 +76,7 @@ OUT_OF_LINE static bool is_at_rest(struct link *link)
            !readiness->is_virtual && !readiness->edges && !readiness->write_blocked &&
            conn->state == CONN_OPEN && conn->descriptors && !conn->waiters &&
            !conn_may_be_shared(conn) && !link->failure.error && !link->failure.broken &&
-           !link->input.borrowed_bytes && !link->input.arrivals.count &&
+           !link->deafness.since_ns && !link->input.borrowed_bytes && !link->input.arrivals.count &&
            !link->lookahead.wanted_bytes && !link->line.in_line && !output->host_shut_down &&
            !output->host_closed && !output->hangs_up && flow_is_at_rest(&link->flow) &&
            !link_is_gated(link) && !pool_is_low();

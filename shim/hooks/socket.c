@@ -3,6 +3,7 @@
 #include "shim/calls/descriptors.h"
 #include "shim/calls/discover.h"
 #include "shim/calls/host_dial.h"
+#include "shim/calls/host_lookup.h"
 #include "shim/calls/host_read.h"
 #include "shim/calls/host_shutdown.h"
 #include "shim/calls/host_write.h"
@@ -77,6 +78,8 @@ SNAG_HOOK int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
     struct conn *conn = conn_tracked_socket(fd);
     struct socket_address target;
+    if (!conn)
+        host_lookup_note_target(address.__sockaddr__, size);
     if (!conn || !ends_copy(&target, address.__sockaddr__, size))
         return REAL(connect)(fd, address, size);
     sweep_find_daemon();
@@ -99,7 +102,7 @@ static struct conn *named_conn(int fd)
 
 static void give_real_name(const struct conn *conn, bool is_own, void *address, socklen_t capacity)
 {
-    if (!conn || !atomic_load(&conn->is_handed_over))
+    if (!conn || !(atomic_load(&conn->is_handed_over) || conn->plan.scope.ends.is_stub))
         return;
     struct socket_address real_name = ends_recall(conn, is_own);
     ends_give(&real_name, address, &capacity);

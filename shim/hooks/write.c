@@ -2,6 +2,7 @@
 #include "shim/calls/descriptors.h"
 #include "shim/calls/discover.h"
 #include "shim/calls/host_dial.h"
+#include "shim/calls/host_lookup.h"
 #include "shim/calls/host_write.h"
 #include "shim/drive/sweep.h"
 
@@ -87,6 +88,8 @@ SNAG_HOOK ssize_t sendto(int fd, const void *data, size_t size, int flags,
                          __CONST_SOCKADDR_ARG address, socklen_t address_size)
 {
     struct conn *conn = conn_current(fd, true);
+    if (!conn && address.__sockaddr__)
+        host_lookup_note_target(address.__sockaddr__, address_size);
     if (!conn)
         return REAL(sendto)(fd, data, size, flags, address, address_size);
     if ((flags & MSG_FASTOPEN) &&

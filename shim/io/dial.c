@@ -1,5 +1,6 @@
 #include "shim/io/dial.h"
 
+#include "shim/conn/ends.h"
 #include "shim/io/failure.h"
 #include "shim/runtime/pool.h"
 #include "shim/wait/readiness.h"
@@ -24,6 +25,8 @@ struct socket_address dial_release(struct link *link)
 {
     struct socket_address target = *link->dial.target;
     opening_redirect(&link->conn->plan, &target);
+    if (link->conn->plan.scope.ends.is_stub)
+        target = ends_loop_back(link->conn, &target);
     link->dial.state = DIAL_KERNEL;
     readiness_doubt(link);
     dial_forget(link);

@@ -2,8 +2,16 @@
 
 #include "shim/wait/readiness.h"
 
+void failure_time_out(struct link *link)
+{
+    link->failure.has_timed_out = true;
+    flow_cut(&link->flow, CUT_RESET, link->out);
+}
+
 OUT_OF_LINE void failure_note(struct link *link, int error)
 {
+    if (link->deafness.is_deaf && flow_is_dead(&link->flow))
+        failure_time_out(link);
     if (error && !flow_whole_cut(&link->flow))
         link->failure.error = error;
     link->failure.broken = true;

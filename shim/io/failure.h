@@ -7,6 +7,9 @@
 /* The kernel's socket has failed. `error` is what a call of the shim's took from it, or 0. */
 void failure_note(struct link *link, int error);
 
+/* The host's kernel gives up on a dead link, so the bytes that it held never arrive. */
+void failure_time_out(struct link *link);
+
 /* The host's next call is to get this error. */
 void failure_set(struct link *link, int error);
 

@@ -153,7 +153,7 @@ static void tell_host_of_cut(struct link *link)
     link->output.cut_told = true;
     readiness_note(link, READ_EVENTS | WRITE_EVENTS | POLLRDHUP | POLLHUP | POLLERR);
     if (flow_whole_cut(&link->flow) == CUT_RESET) {
-        failure_set(link, ECONNRESET);
+        failure_set(link, link->failure.has_timed_out ? ETIMEDOUT : ECONNRESET);
     } else if (atomic_load(&conn->reading) || !(link->readiness.noticed || conn->epoll_entries)) {
         /* Only this wakes a thread that sleeps in the kernel. It is not done for all, since input
          * that comes after both shutdowns is answered with a reset. */

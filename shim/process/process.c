@@ -35,13 +35,17 @@ void process_share(void)
 static void before_fork(void)
 {
     process_share();
-    fork_excluded = attachment.started && guard_exclude();
+    fork_excluded = (attachment.started || attachment.only_looks_on) && guard_exclude();
     if (fork_excluded)
         epoll_sets_share();
 }
 
 static void begin_child(bool by_libc, bool shares_descriptors)
 {
+    if (attachment.only_looks_on) {
+        attachment.only_looks_on = fork_excluded;
+        guard_forked();
+    }
     if (!attachment.started)
         return;
     if (fork_excluded && !shares_descriptors) {
@@ -96,13 +100,15 @@ __attribute__((constructor)) static void start(void)
     rule_thread_prepare((struct rule_thread_duties){sweep_find_daemon, sweep_now, ending_outlived});
     fatal_prepare(ending_by_signal);
     attachment.runtime.find_records = slot_find_records;
-    if (!attachment_start()) {
+    bool has_started = attachment_start();
+    if (has_started || attachment.only_looks_on)
+        pthread_atfork(before_fork, guard_admit, after_fork_in_child);
+    if (!has_started) {
         ending_withdraw();
         errno = saved_errno;
         return;
     }
     atomic_store(&sweep_edition, attachment_edition());
-    pthread_atfork(before_fork, guard_admit, after_fork_in_child);
     on_exit(at_exit, NULL);
     (void)at_quick_exit(ending_by_exit);
     streams_start();

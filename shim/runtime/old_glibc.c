@@ -51,3 +51,12 @@ FROM_LIBRT(aio_read, aiocb)
 FROM_LIBRT(aio_read64, aiocb64)
 FROM_LIBRT(aio_write, aiocb)
 FROM_LIBRT(aio_write64, aiocb64)
+
+/* Likewise, with libanl. */
+int old_getaddrinfo_a(int mode, struct gaicb *list[], int count, struct sigevent *event)
+{
+    __typeof__(getaddrinfo_a) *own =
+        dlsym(REAL(dlopen)(LIBANL_SO, RTLD_LAZY) ?: RTLD_NEXT, "getaddrinfo_a");
+    errno = own ? errno : ENOSYS;
+    return own ? own(mode, list, count, event) : EAI_SYSTEM;
+}

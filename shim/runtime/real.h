@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <netdb.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -54,6 +55,7 @@ int __open64_2(const char *path, int flags);
     X(sendfile64) X(splice) X(vdprintf) X(fdopen) X(fflush)                                        \
     X(socket) X(socketpair) X(listen) X(accept) X(accept4) X(connect) X(shutdown)                  \
     X(getsockname) X(getpeername) X(getsockopt) X(setsockopt) X(ioctl) X(fcntl64)                  \
+    X(getaddrinfo) X(gethostbyname) X(gethostbyname2) X(gethostbyname_r) X(gethostbyname2_r)       \
     X(open) X(open64) X(openat) X(openat64) X(__open_2) X(__open64_2) X(fopen) X(fopen64)          \
     X(close) X(fclose) X(dup) X(dup2) X(dup3) X(syscall)                                           \
     X(poll) X(ppoll) X(select) X(pselect)                                                          \
@@ -68,7 +70,7 @@ int __open64_2(const char *path, int flags);
 /* An older glibc lacks these, or has them in a library that may not be loaded yet. */
 #define NEWER_FUNCTIONS(X)                                                                         \
     X(close_range) X(closefrom) X(epoll_pwait2) X(_Fork) X(execveat)                               \
-    X(aio_read) X(aio_read64) X(aio_write) X(aio_write64)
+    X(aio_read) X(aio_read64) X(aio_write) X(aio_write64) X(getaddrinfo_a)
 /* clang-format on */
 
 #define REAL_MEMBER(name) __typeof__(name) *(name);

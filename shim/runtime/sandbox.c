@@ -127,6 +127,8 @@ static const struct own_call {
     CALL(NEED_SOCKET, socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC),
     CALL(NEED_SOCKET, socket, AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG),
     CALL(NEED_SOCKET, bind, FD, AT, N),
+    CALL(NEED_HOPS, setsockopt, FD, IPPROTO_IP, IP_MINTTL, AT, sizeof(int)),
+    CALL(NEED_HOPS, setsockopt, FD, IPPROTO_IPV6, IPV6_MINHOPCOUNT, AT, sizeof(int)),
     CALL(NEED_CONNECT, connect, FD, AT, N),
     CALL(NEED_ERRAND, socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC),
     CALL(NEED_ERRAND, recvmsg, FD, AT, MSG_CMSG_CLOEXEC),

@@ -18,6 +18,7 @@ enum need {
     NEED_PROCESS = 16, /* to name threads, and to ask about the process */
     NEED_ALL = 31,
     NEED_ERRAND = 32, /* to reach the relay, which only --tls does */
+    NEED_HOPS = 64,   /* for a dead link */
 };
 
 extern __attribute__((visibility("hidden"))) _Atomic unsigned sandbox_forbidden;

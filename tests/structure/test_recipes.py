@@ -66,7 +66,7 @@ def add_match_key(tree):
         .example = "40000", .help = "the port that was dialled from")""")
     tree.insert("core/rules/match.c", "(!match->client_ports.count || "
                 "port_listed(set, match->client_ports, scope->ends.client_port)) && ",
-                "(!match->peers.count ||")
+                "(!match->peers.offset ||")
 
 
 def add_protocol(tree):

@@ -110,7 +110,7 @@ static uint64_t effects_drawn(struct snapshot *snapshot, uint64_t id, uint64_t *
     uint64_t effects = 0;
     plan.scope.id = id;
     snapshot->runtime = &runtime;
-    ledger_draw(&plan, &snapshot->set->rules[0], *since_ns);
+    ledger_draw(&plan, &snapshot->set->rules[0], *since_ns, false);
     if (plan.unit) {
         effects = plan.unit->firings[0].step->effects;
         *since_ns = plan.unit->firings[0].since_ns;

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
+import math
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +22,7 @@ from .events import EventStream
 Json = dict[str, Any]
 MAX_EVENT_BACKLOG = 200
 MAX_CONNECTION_PAGE = 10_000
+MAX_WAIT_S = 60
 
 
 def find_binary(binary: str | os.PathLike[str] | None = None) -> str:
@@ -51,6 +54,10 @@ class Rule:
     def adjust(self, **changes: bool | float | str) -> None:
         """Changes `enabled` or `probability`, and restarts nothing."""
         self.client.request("PATCH", _rule_route(self.id), changes)
+
+    def wait(self, *, times: int = 1, timeout_s: float = 30) -> None:
+        """Returns once it has fired that often, or raises TimeoutError."""
+        self.client.wait(self.id, times=times, timeout_s=timeout_s)
 
     def remove(self) -> None:
         self.client.remove(self.id)
@@ -167,9 +174,26 @@ class Client:
             if len(page) < MAX_CONNECTION_PAGE:
                 return found
 
-    def cut(self, connection_id: int) -> None:
-        """Resets one connection."""
+    def cut(self, connection_id: int | None = None, **keys: Any) -> list[int]:
+        """Resets one connection, or all that match keys select. Returns their ids."""
+        if (connection_id is None) == (not keys):
+            raise TypeError("give a connection's id, or match keys")
+        if connection_id is None:
+            return list(self._object("POST", "/v1/cut", keys)["connections"])
         self.request("DELETE", f"/v1/connections/{connection_id:d}")
+        return [connection_id]
+
+    def wait(self, rule_id: str, *, times: int = 1, timeout_s: float = 30) -> None:
+        """Returns once the rule has fired that often, or raises TimeoutError."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            left_s = max(0, min(deadline - time.monotonic(), self._timeout_s / 2, MAX_WAIT_S))
+            answer = self._object("GET", "/v1/wait/" + quote(rule_id, safe=""), times=times,
+                                  timeout=f"{math.ceil(left_s * 1000)}ms")
+            if answer["fired"]:
+                return
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"rule {rule_id} has fired {answer['applied']} of {times} times")
 
     def events(self) -> list[Json]:
         """The latest 200 events, oldest first."""

@@ -19,8 +19,9 @@ static bool meet_rules(struct strand *strand, const struct field_list *fields, b
         struct request request;
         struct candidates candidates = candidates_survey(scope);
         request_parse(&request, buffer_text(head));
-        matches =
-            candidates_match(&candidates, scope, &request, fits ? NULL : REASON_UNFIT) && fits;
+        matches = (candidates_match(&candidates, scope, &request, fits ? NULL : REASON_UNFIT) ||
+                   scope->ends.is_stub) &&
+                  fits;
         if (!matches)
             request_count(&request, scope);
     }

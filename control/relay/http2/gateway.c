@@ -330,6 +330,11 @@ bool gateway_is_over(const struct gateway *gateway)
     return gateway->has_failed || (gateway->is_leaving && LIST_EMPTY(&gateway->strands));
 }
 
+bool gateway_has_dead_stream(const struct gateway *gateway)
+{
+    return gateway->dead_strands;
+}
+
 void gateway_show_firings(const struct gateway *gateway, struct connection_slot *slot)
 {
     const struct strand *strand;

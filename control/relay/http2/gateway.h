@@ -34,6 +34,9 @@ bool gateway_is_waiting(const struct gateway *gateway, enum direction direction)
 /* Whether the connection is to end after that: by `cut=goaway`, or an error of the protocol. */
 bool gateway_is_over(const struct gateway *gateway);
 
+/* Whether `cut=blackhole` acts on one of its streams, and so on the connection. */
+bool gateway_has_dead_stream(const struct gateway *gateway);
+
 void gateway_show_firings(const struct gateway *gateway, struct connection_slot *slot);
 
 #endif

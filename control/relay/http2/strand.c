@@ -51,6 +51,7 @@ void strand_free(struct strand *strand)
 {
     struct gateway *gateway = strand->gateway;
     LIST_REMOVE(strand, all);
+    gateway->dead_strands -= strand->is_dead;
     if (strand->is_stirred)
         TAILQ_REMOVE(&gateway->stirred, strand, stirred);
     loop_set(&strand->alarm, NEVER);
@@ -216,6 +217,8 @@ void strand_advance(struct strand *strand)
         departure_advance(strand, direction);
         open_window(strand, direction);
     }
+    strand->gateway->dead_strands += flow_is_dead(&strand->flow) - strand->is_dead;
+    strand->is_dead = flow_is_dead(&strand->flow);
     enum cut cut = flow_whole_cut(&strand->flow);
     if (cut && !strand->has_closed[UP] && !strand->is_garbled)
         next_ns = carry_out_cut(strand, cut);

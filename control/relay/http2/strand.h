@@ -44,6 +44,7 @@ struct strand {
     uint32_t close_codes[DIRECTIONS];
     struct leg legs[DIRECTIONS];
     bool is_grpc;
+    bool is_dead;
     bool is_garbled;
     uint64_t heard_ns; /* when the client last sent any of it */
     uint64_t moved_ns; /* when the client was last sent any */
@@ -62,6 +63,7 @@ struct gateway {
     bool has_error_from[DIRECTIONS]; /* in a GOAWAY */
     bool has_heard_server;
     bool is_leaving; /* by `cut=goaway` */
+    unsigned dead_strands;
     bool has_failed;
     LIST_HEAD(, strand) strands;
     TAILQ_HEAD(, strand) stirred; /* that have to be advanced */

@@ -2,13 +2,16 @@
 
 #include "control/relay/doorway.h"
 #include "control/relay/finish.h"
+#include "control/relay/tie.h"
 #include "control/relay/tls/redial.h"
 #include "control/relay/tls/sessions.h"
+#include "control/relay/tls/trust.h"
 #include "control/relay/tls/verdict.h"
 #include "control/tls/authority.h"
 #include "control/util/file.h"
 #include "control/util/memory.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 
 #define TRUST_PATIENCE_NS (200 * NS_PER_MS)
@@ -25,7 +28,15 @@ static const char hasty_close[] =
     "the client left at once, so it may have refused snag's certificate; if it pins a key or has "
     "its CA built in, use --tls-except, or have it trust 'snag ca'";
 
-enum handshake_step { READING_HELLO, WAITING, WITH_SERVER, JUDGING, WITH_CLIENT, REDIALLING };
+enum handshake_step {
+    READING_HELLO,
+    WAITING,
+    WITH_SERVER,
+    JUDGING,
+    STUBBING,
+    WITH_CLIENT,
+    REDIALLING
+};
 
 struct handshake {
     enum handshake_step step;
@@ -100,6 +111,7 @@ static void pass_through(struct bridge *bridge, const char *reason)
     struct handshake *handshake = bridge->handshake;
     veil(bridge, reason);
     if (!bridge->ends[DOWN].cipher) {
+        end_stop_cipher(&bridge->ends[UP]);
         pass_hello(bridge);
         return;
     }
@@ -133,6 +145,8 @@ static void read_hello(struct bridge *bridge)
             flow_offer_end(bridge->flow, UP);
         return;
     }
+    if (hello_is_of_web(&handshake->hello))
+        bridge->plan.absent |= BIT(UNIT_COMMAND);
     plan_greet(&bridge->plan, handshake->hello.name);
     flow_follow_plan(bridge_flow(bridge));
     const char *reason = verdict_on_hello(bridge, &handshake->hello);
@@ -182,6 +196,8 @@ static void await_turn(struct bridge *bridge)
         end_write(&bridge->ends[UP], &(struct iovec){(void *)ALERT_RECORD.data, ALERT_RECORD.size},
                   1, bridge_now_ns(bridge));
         abandon(bridge);
+    } else if (bridge->plan.scope.ends.is_stub) {
+        handshake->step = STUBBING;
     } else {
         redial_prepare(&handshake->redial, bridge);
         SSL *ssl = end_start_cipher(&bridge->ends[DOWN], sessions_context())->ssl;
@@ -223,10 +239,11 @@ static bool awaits_trust(struct bridge *bridge, bool is_verified)
     return true;
 }
 
-static void present(struct bridge *bridge, struct verdict verdict, STACK_OF(X509) * links)
+/* `real` is the session with the server, or NULL for a stub. */
+static void present(struct bridge *bridge, struct verdict verdict, SSL *real, const X509 *model,
+                    STACK_OF(X509) * links)
 {
     struct handshake *handshake = bridge->handshake;
-    SSL *real = bridge->ends[DOWN].cipher->ssl;
     struct cipher *cipher = end_start_cipher(&bridge->ends[UP], sessions_context());
     unsigned flaws = flaws_of(bridge, true);
     session_as_server(cipher->ssl, real);
@@ -234,7 +251,7 @@ static void present(struct bridge *bridge, struct verdict verdict, STACK_OF(X509
     if (verdict.is_own && !flaws)
         session_present_own(cipher->ssl);
     else
-        session_present_leaf(cipher->ssl, SSL_get0_peer_certificate(real),
+        session_present_leaf(cipher->ssl, model,
                              flaws | (handshake->is_unsigned ? LEAF_UNSIGNED : 0), links);
     bridge->doorway.has_leaf = !verdict.is_own && !flaws;
     cipher->early = buffer_text(&handshake->records);
@@ -256,9 +273,27 @@ static void judge(struct bridge *bridge)
         if (verdict.reason && !(flaws_of(bridge, false) && SSL_get0_peer_certificate(real)))
             pass_through(bridge, verdict.reason);
         else
-            present(bridge, verdict, links);
+            present(bridge, verdict, real, SSL_get0_peer_certificate(real), links);
     }
     sk_X509_pop_free(links, X509_free);
+}
+
+/* No server can be wrong here, so every trust file is to accept the leaf. */
+static void stand_in(struct bridge *bridge)
+{
+    if (awaits_trust(bridge, false))
+        return;
+    char address[INET6_ADDRSTRLEN];
+    const struct address *peer = &bridge->plan.scope.ends.peer;
+    bool is_v4 = address_is_v4(peer);
+    inet_ntop(is_v4 ? AF_INET : AF_INET6, peer->bytes + (is_v4 ? 12 : 0), address, sizeof address);
+    const char *name = bridge->handshake->hello.name;
+    X509 *model = authority_likeness(&tie.tls->authority, *name ? name : address);
+    STACK_OF(X509) *links = must(sk_X509_new_null());
+    trust_vouch(NULL, links);
+    present(bridge, (struct verdict){0}, NULL, model, links);
+    sk_X509_pop_free(links, X509_free);
+    X509_free(model);
 }
 
 static void shake_with_client(struct bridge *bridge)
@@ -287,6 +322,7 @@ static void take_step(struct bridge *bridge)
     static void (*const steps[])(struct bridge *) = {[READING_HELLO] = read_hello,
                                                      [WAITING] = await_turn,
                                                      [JUDGING] = judge,
+                                                     [STUBBING] = stand_in,
                                                      [WITH_SERVER] = shake_with_server,
                                                      [WITH_CLIENT] = shake_with_client};
     struct handshake *handshake = bridge->handshake;

@@ -9,11 +9,18 @@
 #define LEAVES 64
 #define GROUP_X25519 29
 
-/* The session's data is the real one, which is open for as long as this can be called. */
+/* The session's data is the real one, which is open for as long as this can be called. A stub has
+ * none. */
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *size,
                            const unsigned char *offered, unsigned offered_size, void *unused)
 {
-    (void)offered, (void)offered_size, (void)unused;
+    static const unsigned char own[] = "\x02h2\x08http/1.1";
+    (void)unused;
+    if (!SSL_get_app_data(ssl))
+        return SSL_select_next_proto((unsigned char **)chosen, size, own, sizeof own - 1, offered,
+                                     offered_size) == OPENSSL_NPN_NEGOTIATED
+                   ? SSL_TLSEXT_ERR_OK
+                   : SSL_TLSEXT_ERR_NOACK;
     unsigned real_size = 0;
     SSL_get0_alpn_selected(SSL_get_app_data(ssl), chosen, &real_size);
     *size = (unsigned char)real_size;
@@ -95,8 +102,8 @@ void session_as_server(SSL *ssl, SSL *real)
     SSL_set_accept_state(ssl);
     SSL_set_app_data(ssl, real);
     SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION);
-    SSL_set_min_proto_version(ssl, SSL_version(real));
-    SSL_set_max_proto_version(ssl, SSL_version(real));
+    SSL_set_min_proto_version(ssl, real ? SSL_version(real) : TLS1_2_VERSION);
+    SSL_set_max_proto_version(ssl, real ? SSL_version(real) : TLS1_3_VERSION);
 }
 
 void session_present_own(SSL *ssl)

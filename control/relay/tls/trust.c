@@ -185,7 +185,7 @@ int trust_vouch(STACK_OF(X509) * chain, STACK_OF(X509) * links)
 {
     learn_defaults();
     struct anchors none = {0};
-    bool is_private = sk_X509_num(tie.tls->private_cas) &&
+    bool is_private = chain && sk_X509_num(tie.tls->private_cas) &&
                       anchors_verify(&none, tie.tls->private_cas, chain) == X509_V_OK;
     int problem = X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY;
     X509 *subject = tie.tls->authority.certificate;
@@ -194,7 +194,8 @@ int trust_vouch(STACK_OF(X509) * chain, STACK_OF(X509) * links)
              file = file->next) {
             if (file->is_default != wants_default)
                 continue;
-            int result = is_private && (file->is_default || file->anchors.count >= BUNDLE_ANCHORS)
+            int result = !chain || (is_private &&
+                                    (file->is_default || file->anchors.count >= BUNDLE_ANCHORS))
                              ? X509_V_OK
                              : anchors_verify(&file->anchors, NULL, chain);
             if (result == X509_V_OK) {

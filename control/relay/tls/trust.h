@@ -12,7 +12,7 @@
 int trust_copy(int fd, enum errand errand, pid_t pid, struct owner *owner);
 
 /* Adds to `links` what leads from the CA to the warrant of each file that finds the chain good.
- * Returns X509_V_OK if there is one, or else what is wrong. */
+ * Returns X509_V_OK if there is one, or else what is wrong. With no chain, every file does. */
 int trust_vouch(STACK_OF(X509) * chain, STACK_OF(X509) * links);
 
 #endif

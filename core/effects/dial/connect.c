@@ -3,9 +3,6 @@
 
 #include <errno.h>
 
-/* When Linux gives up on a SYN, by default. */
-#define SYN_TIMEOUT_NS (127 * NS_PER_S)
-
 static bool judge(struct firing *firing, struct dial_verdict *verdict)
 {
     static const int errors[] = {[CONNECT_REFUSE] = ECONNREFUSED,
@@ -13,6 +10,8 @@ static bool judge(struct firing *firing, struct dial_verdict *verdict)
                                  [CONNECT_TIMEOUT] = ETIMEDOUT};
     if (verdict->error)
         return false;
+    if (firing->step->connect == CONNECT_ACCEPT)
+        return verdict->stubs = true;
     verdict->error = errors[firing->step->connect];
     if (firing->step->connect == CONNECT_TIMEOUT)
         verdict->due_ns += SYN_TIMEOUT_NS;

@@ -6,6 +6,7 @@
 
 struct dial_verdict {
     bool intervenes;
+    bool stubs;              /* the socket is to dial itself */
     uint64_t due_ns;         /* when the dial fails, or goes ahead */
     int error;               /* with which it fails, or 0 */
     struct firing *redirect; /* whose address is to be dialled, or NULL */

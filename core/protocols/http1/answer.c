@@ -13,6 +13,7 @@ struct text status_phrase(uint16_t status)
         {201, "Created"},
         {202, "Accepted"},
         {204, "No Content"},
+        {205, "Reset Content"},
         {206, "Partial Content"},
         {301, "Moved Permanently"},
         {302, "Found"},
@@ -61,6 +62,60 @@ struct text status_phrase(uint16_t status)
         if (phrases[i].status == status)
             return (struct text){phrases[i].phrase, strlen(phrases[i].phrase)};
     return status >= 400 ? TEXT("Error") : TEXT("Status");
+}
+
+/* A browser would ask its user for a password if the scheme were Basic. */
+void status_add_required(struct buffer *head, uint16_t status)
+{
+    static const struct {
+        uint16_t status;
+        const char *name;
+        const char *value;
+    } required[] = {
+        {401, "WWW-Authenticate", "Bearer realm=\"snag\""},
+        {405, "Allow", "OPTIONS"},
+        {407, "Proxy-Authenticate", "Bearer realm=\"snag\""},
+        {426, "Upgrade", "HTTP/2.0"},
+    };
+    for (size_t i = 0; !head->failed && i < sizeof required / sizeof *required; i++) {
+        struct text name = {required[i].name, strlen(required[i].name)};
+        if (required[i].status == status &&
+            !head_next_named(buffer_text(head), name, &(struct field){0}))
+            head_add(head, name, (struct text){required[i].value, strlen(required[i].value)});
+    }
+}
+
+static void reflect(struct buffer *fields, struct text start, struct text value)
+{
+    if (!value.size || text_find(value, '\n') < value.size || text_find(value, '\r') < value.size)
+        return;
+    buffer_add(fields, start);
+    buffer_add(fields, value);
+    buffer_add(fields, TEXT("\r\n"));
+}
+
+void answer_admit_origin(const struct request *request, struct buffer *fields)
+{
+    struct text head = request->head;
+    reflect(fields, TEXT("Access-Control-Allow-Origin: "), head_value(head, TEXT("Origin")));
+    if (!fields->size)
+        return;
+    buffer_add(fields, TEXT("Access-Control-Allow-Credentials: true\r\n"
+                            "Access-Control-Expose-Headers: Retry-After, WWW-Authenticate, *\r\n"
+                            "Vary: Origin\r\n"));
+    reflect(fields, TEXT("Access-Control-Allow-Methods: "),
+            head_value(head, TEXT("Access-Control-Request-Method")));
+    reflect(fields, TEXT("Access-Control-Allow-Headers: "),
+            head_value(head, TEXT("Access-Control-Request-Headers")));
+    if (fields->failed)
+        buffer_clear(fields);
+}
+
+struct answer answer_of_stub(const struct request *request)
+{
+    static const struct step plain;
+    static struct firing none = {.step = &plain, .applied = true, .skipped = true};
+    return (struct answer){&none, .status = request_is_preflight(request) ? 204 : 502};
 }
 
 struct answer answer_choose(struct unit *unit)
@@ -126,24 +181,29 @@ static void add_grpc_fields(const struct firing *firing, struct buffer *head)
 }
 
 struct message answer_write(const struct answer *answer, const struct message *request, bool closes,
-                            struct buffer *head, struct buffer *body)
+                            struct text fields, struct buffer *head, struct buffer *body)
 {
     struct digits digits;
     buffer_add(head, TEXT("HTTP/1.1 "));
     buffer_add(head, text_number(&digits, answer->status, 10));
     buffer_add(head, TEXT(" "));
     buffer_add(head, status_phrase(answer->status));
-    buffer_add(head, TEXT("\r\n\r\n"));
+    buffer_add(head, TEXT("\r\n"));
+    buffer_add(head, fields);
+    buffer_add(head, TEXT("\r\n"));
 
     bool opens_tunnel = request->method == METHOD_CONNECT && answer->status / 100 == 2;
     bool has_body = status_has_body(answer->status) && !opens_tunnel;
     if (answer->is_grpc) {
         add_grpc_fields(answer->firing, head);
+    } else if (has_body && !status_has_content(answer->status)) {
+        head_add(head, TEXT("Content-Length"), TEXT("0"));
     } else if (has_body) {
         write_body(answer, body);
         head_add(head, TEXT("Content-Type"), content_type_of(buffer_text(body)));
         head_add(head, TEXT("Content-Length"), text_number(&digits, body->size, 10));
     }
+    status_add_required(head, answer->status);
     if (answer->retry_after_s)
         head_add(head, TEXT("Retry-After"), text_number(&digits, answer->retry_after_s, 10));
     if (closes)

@@ -2,7 +2,7 @@
 #ifndef SNAG_CORE_PROTOCOLS_HTTP1_CHUNKER_H
 #define SNAG_CORE_PROTOCOLS_HTTP1_CHUNKER_H
 
-#include "core/protocols/http1/outlet.h"
+#include "core/protocols/outlet.h"
 
 /* For a body whose edits do not choose the size. */
 #define CHUNK_DEFAULT_BYTES (64U << 10)

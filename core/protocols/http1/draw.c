@@ -21,7 +21,7 @@ static bool is_candidate(const struct scope *scope, const struct rule *rule)
 
 struct candidates candidates_survey(const struct scope *scope)
 {
-    struct candidates candidates = {0};
+    struct candidates candidates = {.touch_requests = scope->ends.is_stub};
     for (uint32_t i = 0; i < scope->rule_limit; i++) {
         const struct rule *rule = &scope->snapshot->set->rules[i];
         if (!is_candidate(scope, rule))
@@ -104,7 +104,9 @@ OUT_OF_LINE static void postpone(struct draw *draw, struct scope *scope, const s
         return;
     }
     draw->postponed->instances[draw->postponed->count++] = rule->instance;
-    draw->reads_content |= (rule->effects & CONTENT_EFFECTS) != 0;
+    const struct step *steps = ruleset_at(scope->snapshot->set, rule->steps);
+    for (uint32_t i = 0; i < rule->steps.count; i++)
+        draw->reads_content |= (steps[i].effects & CONTENT_EFFECTS) && !steps[i].is_encoded;
 }
 
 void draw_at_request(struct draw *draw, const struct candidates *candidates, struct scope *scope,
@@ -134,7 +136,9 @@ void draw_at_request(struct draw *draw, const struct candidates *candidates, str
             break;
         may_be_hidden |= rule->final;
     }
-    draw->reads_content |= (unit_effects_on(draw->unit, DOWN) & CONTENT_EFFECTS) != 0;
+    FOR_LIVE_FIRINGS (firing, draw->unit)
+        draw->reads_content |=
+            (effects_on(firing, DOWN) & CONTENT_EFFECTS) && !firing->step->is_encoded;
 }
 
 static bool status_matches(const struct ruleset *set, struct span list, uint16_t status)

@@ -224,20 +224,25 @@ static void report_no_body(const struct shipment *shipment)
     }
 }
 
+static bool is_emptied(const struct shipment *shipment)
+{
+    return shipment->direction == DOWN && edited_status(shipment) == 205;
+}
+
 static enum body_plan plan_body(const struct shipment *shipment, struct text head, uint64_t effects)
 {
     const struct message *message = &shipment->message;
     bool has_body = message->framing != FRAMING_NONE;
     bool needs_body = has_body || (effects & BIT(EFFECT_BODY));
     if (shipment->direction == DOWN)
-        needs_body = status_has_body(edited_status(shipment)) && message->method != METHOD_HEAD &&
-                     !message->upgrades;
+        needs_body = status_has_content(edited_status(shipment)) &&
+                     message->method != METHOD_HEAD && !message->upgrades;
     else if (message->method == METHOD_CONNECT)
         needs_body = false;
 
     if (!needs_body) {
         report_no_body(shipment);
-        return has_body ? BODY_DROPPED : BODY_AS_IT_IS;
+        return has_body || is_emptied(shipment) ? BODY_DROPPED : BODY_AS_IT_IS;
     }
     if (has_body && !(effects & BODY_EFFECTS))
         return BODY_AS_IT_IS;
@@ -283,7 +288,8 @@ OUT_OF_LINE struct editor *editor_begin(const struct shipment *shipment, struct 
     };
     if (plan == BODY_EDITED)
         begin_body(editor, head);
-    else if (send_head(shipment, head, FRAMING_NONE, 0, false))
+    else if (send_head(shipment, head, is_emptied(shipment) ? FRAMING_LENGTH : FRAMING_NONE, 0,
+                       false))
         editor->state = EDITOR_DROPPING;
     if (editor->state != EDITOR_IDLE)
         return editor;

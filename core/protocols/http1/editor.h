@@ -5,8 +5,8 @@
 #ifndef SNAG_CORE_PROTOCOLS_HTTP1_EDITOR_H
 #define SNAG_CORE_PROTOCOLS_HTTP1_EDITOR_H
 
-#include "core/protocols/http1/outlet.h"
 #include "core/protocols/http1/reader.h"
+#include "core/protocols/outlet.h"
 
 /* One message, and where it goes. */
 struct shipment {

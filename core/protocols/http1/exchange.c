@@ -21,6 +21,10 @@ struct exchange *exchange_open(struct http *http, const struct message *request)
 static void exchange_free(struct http *http, struct exchange *exchange)
 {
     draw_clear(&exchange->draw, http->scope);
+    if (exchange->fields) {
+        buffer_clear(exchange->fields);
+        runtime_of(http)->give(exchange->fields, sizeof *exchange->fields);
+    }
     if (exchange == &http->resident)
         http->resident_in_use = false;
     else
@@ -99,7 +103,9 @@ static void write_answer(struct http *http, const struct exchange *exchange, boo
         .outlet = &http->outlet,
         .direction = DOWN,
         .unit = unit,
-        .message = answer_write(&exchange->answer, &exchange->request, closes, &head, &body),
+        .message =
+            answer_write(&exchange->answer, &exchange->request, closes,
+                         exchange->fields ? buffer_text(exchange->fields) : TEXT(""), &head, &body),
         .takes_chunks = !exchange->request.is_http_1_0,
     };
     if (head.failed || body.failed) {
@@ -144,7 +150,8 @@ void exchanges_settle(struct http *http, bool at_once)
          * with no length may not end before it is answered. */
         bool client_waits = exchange->done[UP] || exchange->request.framing == FRAMING_CLOSE ||
                             (exchange->expects_continue && exchange->go_ahead == GO_AHEAD_NONE);
-        if (!exchange->answer.firing || !(client_waits || at_once))
+        if (!exchange->answer.firing ||
+            !(client_waits || at_once || exchange->answer.firing->step->is_early))
             return;
         send_answer(http, exchange);
     }

@@ -20,6 +20,7 @@ struct exchange {
     struct message request;
     struct draw draw;
     struct answer answer;
+    struct buffer *fields; /* further ones for that, or NULL */
     enum go_ahead go_ahead;
     bool expects_continue; /* known only where it matters: the request is held or answered */
     bool done[DIRECTIONS];

@@ -96,8 +96,13 @@ OUT_OF_LINE void lane_stop(struct http *http, enum direction direction, const ch
 
 OUT_OF_LINE void http_give_up(struct http *http, const char *reason)
 {
-    if (!http->giving_up && reason)
+    /* HTTP rules were not meant for a connection that has never carried HTTP. */
+    bool is_foreign =
+        reason && strcmp(reason, REASON_NOT_HTTP) == 0 && http->scope->ends.wire != WIRE_HTTP1;
+    if (!http->giving_up && reason && !is_foreign)
         candidates_skipped(&http->candidates, http->scope, reason);
+    else if (!http->giving_up && reason && http->candidates.end)
+        scope_report(http->scope, EVENT_NOTICE, NULL, REASON_NOT_HTTP ", so HTTP rules spare it");
     http->giving_up = true;
     http->seeking = false;
 

@@ -7,7 +7,9 @@
 #define HEAD_MAX_BYTES (128U << 10)
 #define BODY_MAX_BYTES (32U << 20) /* for an edit or a search that needs it whole */
 
-#define REASON_NOT_HTTP "the connection does not carry HTTP/1.x, or uses an unknown method"
+#define REASON_NOT_HTTP "the connection does not carry HTTP/1.x"
+#define REASON_BAD_REQUEST_LINE                                                                    \
+    "a request line is not valid HTTP/1.x, so the rest of the connection passes unchanged"
 #define REASON_LONG_HEAD "the head is longer than 128 KiB"
 #define REASON_LONG_BODY "the body is longer than 32 MiB, the limit for holding one whole"
 #define REASON_NO_MEMORY "out of memory"
@@ -38,6 +40,12 @@ struct message {
 static inline bool status_has_body(uint16_t status)
 {
     return status >= 200 && status != 204 && status != 304;
+}
+
+/* A 205 is framed like any response, but is empty. */
+static inline bool status_has_content(uint16_t status)
+{
+    return status_has_body(status) && status != 205;
 }
 
 /* Whether a final response is still to come. */

@@ -13,8 +13,10 @@ static const struct runtime *runtime_of(const struct pipeline *pipeline)
 
 static const char *add_stage(struct pipeline *pipeline, struct stage stage, bool reads_content)
 {
-    if (pipeline->encoded && reads_content)
-        return "the body is compressed or otherwise encoded";
+    bool is_as_sent = stage.firing->step->is_encoded;
+    if (pipeline->encoded && reads_content && !is_as_sent)
+        return "the body is compressed or otherwise encoded; with encoded=yes, its bytes are "
+               "edited";
     int count = 0;
     struct stage **end = &pipeline->first;
     for (; *end; end = &(*end)->next)
@@ -30,8 +32,8 @@ static const char *add_stage(struct pipeline *pipeline, struct stage stage, bool
         return REASON_NO_MEMORY;
     **end = stage;
     pipeline->size = size;
-    if (!reads_content)
-        pipeline->encoded = pipeline->endless = false;
+    pipeline->encoded &= reads_content || is_as_sent;
+    pipeline->endless &= reads_content;
     return NULL;
 }
 

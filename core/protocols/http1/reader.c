@@ -224,5 +224,7 @@ OUT_OF_LINE const char *reader_complaint(const struct reader *reader, struct tex
         return REASON_HTTP2;
     if (looks_like_tls(start))
         return REASON_TLS;
-    return REASON_NOT_HTTP;
+    return text_mentions(text_first(start, text_find(start, '\n')), TEXT(" HTTP/"))
+               ? REASON_BAD_REQUEST_LINE
+               : REASON_NOT_HTTP;
 }

@@ -20,6 +20,9 @@ void request_parse(struct request *request, struct text head);
 bool request_matches(const struct request *request, const struct snapshot *snapshot,
                      const struct rule *rule);
 
+/* Whether a browser asks with it for leave to send another request. */
+bool request_is_preflight(const struct request *request);
+
 /* Whether the rule's `contains` holds, or it has none. */
 bool request_contains(const struct request *request, const struct ruleset *set,
                       const struct rule *rule);

@@ -19,10 +19,12 @@ OUT_OF_LINE static void invite_body(struct exchange *exchange, struct text head)
 }
 
 OUT_OF_LINE static void choose_answer(struct http *http, struct exchange *exchange,
-                                      struct text head)
+                                      const struct request *request)
 {
     struct unit *unit = exchange->draw.unit;
     struct answer answer = answer_choose(unit);
+    if (!answer.firing && http->scope->ends.is_stub)
+        answer = answer_of_stub(request);
     if (!answer.firing)
         return;
     if (http->lanes[UP].head_passed) {
@@ -31,7 +33,14 @@ OUT_OF_LINE static void choose_answer(struct http *http, struct exchange *exchan
     }
     firing_applied(unit, answer.firing);
     exchange->answer = answer;
-    exchange->expects_continue = expects_continue(exchange, head);
+    exchange->expects_continue = expects_continue(exchange, request->head);
+    struct buffer fields = {.runtime = runtime_of(http)};
+    answer_admit_origin(request, &fields);
+    exchange->fields = fields.size ? fields.runtime->take(sizeof fields) : NULL;
+    if (exchange->fields)
+        *exchange->fields = fields;
+    else
+        buffer_clear(&fields);
 }
 
 void request_begin(struct http *http, const struct request *request)
@@ -39,8 +48,8 @@ void request_begin(struct http *http, const struct request *request)
     struct lane *lane = &http->lanes[UP];
     struct exchange *exchange = lane->exchange;
     draw_at_request(&exchange->draw, &http->candidates, http->scope, request);
-    if (exchange->draw.unit)
-        choose_answer(http, exchange, request->head);
+    if (exchange->draw.unit || http->scope->ends.is_stub)
+        choose_answer(http, exchange, request);
     if (exchange->answer.firing)
         return;
 

@@ -21,11 +21,8 @@ OUT_OF_LINE static void stop_reading(struct http *http, const char *reason)
 OUT_OF_LINE static void take_unasked(struct http *http, struct text input)
 {
     bool is_http = text_begins(TEXT("HTTP/1."), text_first(input, TEXT("HTTP/1.").size));
-    const char *reason = http->lanes[UP].reader.state == READER_START_LINE
-                             ? REASON_NOT_HTTP
-                             : "the server spoke first, so this is not HTTP/1.x";
     lane_stop(http, DOWN, NULL);
-    http_give_up(http, is_http ? NULL : reason);
+    http_give_up(http, is_http ? NULL : REASON_NOT_HTTP);
 }
 
 OUT_OF_LINE static void open_tunnel(struct http *http, enum method method)

@@ -167,7 +167,7 @@ bool start_line_is_familiar(const struct start_line *line)
     static const char methods[] =
         " GET POST PUT DELETE HEAD OPTIONS PATCH CONNECT TRACE QUERY PURGE PROPFIND PROPPATCH "
         "MKCOL COPY MOVE LOCK UNLOCK SEARCH REPORT BIND REBIND UNBIND ACL MKACTIVITY CHECKOUT "
-        "MERGE MKCALENDAR LINK UNLINK SOURCE M-SEARCH NOTIFY SUBSCRIBE UNSUBSCRIBE PRI ";
+        "MERGE MKCALENDAR LINK UNLINK SOURCE M-SEARCH NOTIFY SUBSCRIBE UNSUBSCRIBE PRI BAN ";
     char word[METHOD_MAX_BYTES + 2] = " ";
     memcpy(word + 1, line->method, line->method_size);
     word[1 + line->method_size] = ' ';

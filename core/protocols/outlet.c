@@ -1,4 +1,4 @@
-#include "core/protocols/http1/outlet.h"
+#include "core/protocols/outlet.h"
 
 void outlet_flush(struct outlet *outlet)
 {

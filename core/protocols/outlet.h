@@ -1,7 +1,7 @@
 /* The way out to the sink. It joins untouched pieces of the input into one run, and drops what
  * follows the end of a stream. */
-#ifndef SNAG_CORE_PROTOCOLS_HTTP1_OUTLET_H
-#define SNAG_CORE_PROTOCOLS_HTTP1_OUTLET_H
+#ifndef SNAG_CORE_PROTOCOLS_OUTLET_H
+#define SNAG_CORE_PROTOCOLS_OUTLET_H
 
 #include "core/base/text.h"
 #include "core/protocols/protocol.h"

@@ -1,0 +1,37 @@
+#include "control/relay/resolvers.h"
+
+#include "control/relay/tie.h"
+#include "core/rules/lookup.h"
+#include "core/shared/executable.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static bool has_own_resolver(pid_t tid)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    enum executable_format format = executable_read(path, fd, pread64).format;
+    if (fd >= 0)
+        close(fd);
+    return format == FORMAT_STATIC || format == FORMAT_GO || format == FORMAT_MUSL ||
+           format == FORMAT_FOREIGN_ELF;
+}
+
+void resolvers_note_dial(struct owner *owner, pid_t tid)
+{
+    uint64_t now_ns = loop_now_ns();
+    struct scope scope = {&owner->identity, tie_snapshot(now_ns), .now_ns = now_ns};
+    if (!lookup_is_wanted(&scope, owner->told_instance))
+        return;
+    owner_follow_exec(owner, tid);
+    if (!owner->resolver)
+        owner->resolver = has_own_resolver(tid) ? RESOLVER_OWN : RESOLVER_OF_LIBC;
+    if (owner->resolver == RESOLVER_OWN)
+        owner->told_instance = lookup_report_unseen(
+            &scope, owner->told_instance,
+            "the program resolves names without glibc, as Go, static and musl programs do, so snag "
+            "does not see its lookups; match its connections by address, port or sni");
+}
