@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define PIECES 32
+#define BULK_BYTES 65536
+#define LOST_BYTES 6000 /* about four packets */
 #define UNKNOWN_SIZE_BYTES 32768
 
 /* One probe of the table of keys. */
@@ -93,16 +95,31 @@ static bool is_chosen(const struct catalog *catalog, struct catalog_entry entry)
     return chosen;
 }
 
+/* What one occurrence gets, on average, or 0 if that is not known. */
+static uint64_t share_bytes(const struct target *target)
+{
+    return target->bytes[DOWN] /
+           (target->shape == SHAPE_STREAM ? 1 : greatest(target->messages, 1));
+}
+
 static bool suits(struct catalog_entry entry, const struct target *target)
 {
     uint64_t effects = entry.key->effects;
     if (entry.probe->only == ONLY_HTTP2 || entry.probe->only == ONLY_GRPC)
         return target->is_http2 && (target->is_grpc || entry.probe->only == ONLY_HTTP2);
+    if (entry.probe->only == ONLY_UPLOADS)
+        return target->shape == SHAPE_ROUTE && target->is_write;
+    if (entry.probe->only == ONLY_BULK && share_bytes(target) < BULK_BYTES)
+        return false;
     if (target->shape == SHAPE_ROUTE)
         return (effects & (HTTP_EFFECTS | BYTE_EFFECTS)) && entry.probe->only != ONLY_STREAMS;
     if (target->shape == SHAPE_STREAM)
-        return (effects & BYTE_EFFECTS) && entry.probe->only != ONLY_ROUTES;
-    return effects & CONNECT_EFFECTS;
+        return (effects & BYTE_EFFECTS) && entry.probe->only != ONLY_ROUTES &&
+               !(target->is_framed &&
+                 (entry.probe->value == PROBE_HALF || entry.probe->value == PROBE_LAST_MESSAGE));
+    if (target->shape == SHAPE_COMMAND || target->shape == SHAPE_MESSAGE)
+        return (effects & BYTE_EFFECTS) && entry.probe->only != ONLY_STREAMS;
+    return effects & (target->shape == SHAPE_DIAL ? CONNECT_EFFECTS : LOOKUP_EFFECTS);
 }
 
 uint64_t catalog_longest_delay_ns(const struct catalog *catalog, const struct target *target)
@@ -116,7 +133,9 @@ uint64_t catalog_longest_delay_ns(const struct catalog *catalog, const struct ta
 static char *value_for(const struct catalog *catalog, const struct target *target,
                        const struct probe *probe)
 {
-    uint64_t size_bytes = target->bytes[DOWN] ? target->bytes[DOWN] : UNKNOWN_SIZE_BYTES;
+    bool is_inside = target->shape == SHAPE_COMMAND || target->shape == SHAPE_MESSAGE;
+    uint64_t size_bytes =
+        (is_inside ? share_bytes(target) : target->bytes[DOWN]) ?: UNKNOWN_SIZE_BYTES;
     uint64_t delay_ns = least(NS_PER_S, catalog_longest_delay_ns(catalog, target));
     switch (probe->value) {
     case PROBE_DELAY:
@@ -130,6 +149,8 @@ static char *value_for(const struct catalog *catalog, const struct target *targe
                                  target->bytes[DOWN] / greatest(target->messages, 2) / 2);
     case PROBE_RATE:
         return rules_format_size(2 * size_bytes * (NS_PER_S / delay_ns));
+    case PROBE_LOSS:
+        return text_printf("%.5f%%", 100.0 * LOST_BYTES / (double)share_bytes(target));
     default:
         return text_printf("%s", "");
     }

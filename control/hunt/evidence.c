@@ -2,6 +2,7 @@
 
 #include "control/daemon/daemon.h"
 #include "control/hunt/scenario.h"
+#include "control/rules/spelling.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -10,6 +11,7 @@
 
 #define TRAFFIC_EVENTS_MAX 500
 #define FAULT_EVENTS_MAX 500
+#define HITS_MAX 4
 
 char *evidence_output(const struct outcome *outcome, struct scrubber *scrubber)
 {
@@ -67,8 +69,7 @@ static struct daemon_event event_of(const struct sighting *sighting, const json_
 
 static bool is_traffic(const struct event *event)
 {
-    return event->type == EVENT_OPENED || event->type == EVENT_REQUEST ||
-           event->type == EVENT_CLOSED;
+    return event->type >= EVENT_OPENED && event->type <= EVENT_CLOSED;
 }
 
 static char *event_json_line(const struct daemon_event *event)
@@ -112,4 +113,50 @@ char *evidence_faults(const struct outcome *outcome, const json_t *scenario,
                       struct scrubber *scrubber)
 {
     return list_events(outcome, scenario, scrubber, 0, daemon_event_text);
+}
+
+/* A fault of a whole connection has hit whatever its client had last begun. */
+static void write_hit(FILE *out, const struct sighting *first, const struct sighting *fault,
+                      struct scrubber *scrubber)
+{
+    const struct event *named = &fault->event;
+    unsigned messages = 0;
+    for (const struct sighting *before = first; before < fault; before++) {
+        const struct event *event = &before->event;
+        if (event->connection != fault->event.connection || !event->connection)
+            continue;
+        messages += event->type == EVENT_MESSAGE;
+        if (!*fault->event.target && (event->type == EVENT_REQUEST || event->type == EVENT_COMMAND))
+            named = event;
+    }
+    struct event shown = event_of(&(struct sighting){*named, -1}, NULL, scrubber).raw;
+    if (*shown.target)
+        fprintf(out, "%s%s%s", shown.method, *shown.method ? " " : "", shown.target);
+    else if (fault->event.effects & LOOKUP_EFFECTS)
+        fprintf(out, "the lookup of %s", shown.host);
+    else if (fault->event.effects & CONNECT_EFFECTS)
+        fputs("a dial", out);
+    else if (messages)
+        fprintf(out, "message %u of a connection", messages);
+    else
+        fputs("a connection, before any request that snag could read", out);
+}
+
+char *evidence_hits(const struct outcome *outcome, struct scrubber *scrubber)
+{
+    struct writer hits;
+    FILE *out = writer_open(&hits);
+    unsigned count = 0;
+    for (size_t i = 0; i < outcome->sighting_count && count <= HITS_MAX; i++) {
+        if (outcome->sightings[i].event.type != EVENT_FAULT)
+            continue;
+        fputs(count ? ", then " : "", out);
+        if (count++ == HITS_MAX)
+            fputs("more", out);
+        else
+            write_hit(out, outcome->sightings, &outcome->sightings[i], scrubber);
+    }
+    char *printable = text_printable(writer_close(&hits));
+    free(hits.text);
+    return printable;
 }

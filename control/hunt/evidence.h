@@ -16,4 +16,7 @@ char *evidence_events(const struct outcome *outcome, const json_t *scenario,
 char *evidence_faults(const struct outcome *outcome, const json_t *scenario,
                       struct scrubber *scrubber);
 
+/* What the faults have hit, in words: "POST /pay, then COMMIT". */
+char *evidence_hits(const struct outcome *outcome, struct scrubber *scrubber);
+
 #endif

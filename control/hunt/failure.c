@@ -76,6 +76,11 @@ bool failure_is_real(struct failure failure)
     return !failure_equal(failure, failure_none());
 }
 
+bool failure_is_of_oracle(struct failure failure)
+{
+    return strncmp(failure.expect, "oracle", strlen("oracle")) == 0;
+}
+
 bool failure_equal(struct failure one, struct failure other)
 {
     return strcmp(one.expect, other.expect) == 0;

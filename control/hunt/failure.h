@@ -23,6 +23,7 @@ struct failure failure_through_shell(struct failure failure);
 bool failure_parse(const char *text, struct failure *failure);
 
 bool failure_is_real(struct failure failure);
+bool failure_is_of_oracle(struct failure failure);
 bool failure_equal(struct failure one, struct failure other);
 
 #endif

@@ -3,6 +3,7 @@
 #include "control/hunt/route.h"
 #include "control/hunt/scenario.h"
 #include "control/util/memory.h"
+#include "control/util/text.h"
 #include "core/protocols/http1/request.h"
 
 #include <stdlib.h>
@@ -30,7 +31,8 @@ bool filter_open(struct filter *filter, const char *words, struct rules_error *e
     if (!set)
         return false;
     struct rule *rule = &set->rules[0];
-    rule->match.headers = (struct span){0}; /* events show none */
+    rule->match.headers = rule->match.header_globs = rule->match.queries =
+        (struct span){0}; /* events show none whole */
     filter->needs_http = rule->unit == UNIT_EXCHANGE;
     filter->snapshot = must(snapshot_open(&runtime, NULL, set));
     return true;
@@ -42,19 +44,22 @@ void filter_close(struct filter *filter)
     snapshot_release(filter->snapshot);
 }
 
-static bool admits_connection(const struct ruleset *set, const struct event *event)
+static bool admits_connection(struct snapshot *snapshot, const struct event *event)
 {
+    const struct ruleset *set = snapshot->set;
     struct match match = set->rules[0].match;
     if (event->ends.is_unix != (match.unix_paths.count != 0))
         return false;
     match.unix_paths = (struct span){0}; /* events give no socket path */
     /* A connection opens before its ClientHello, and a long name is cut. */
     match.needs_hello &=
-        event->type == EVENT_REQUEST && strlen(event->server_name) < sizeof event->server_name - 1;
+        event->type != EVENT_OPENED && strlen(event->server_name) < sizeof event->server_name - 1;
     struct identity identity = {0};
     memcpy(identity.name, event->process, sizeof event->process);
-    struct scope scope = {
-        .identity = &identity, .ends = event->ends, .server_name = (char *)event->server_name};
+    struct scope scope = {.identity = &identity,
+                          .snapshot = snapshot,
+                          .ends = event->ends,
+                          .server_name = (char *)event->server_name};
     return scope_matches(&scope, set, &match);
 }
 
@@ -71,8 +76,38 @@ static bool admits_request(const struct snapshot *snapshot, const struct event *
     return admitted;
 }
 
+/* Only its verb is known. */
+static bool admits_command(const struct ruleset *set, const struct event *event)
+{
+    const char *glob = ruleset_at(set, set->rules[0].match.command);
+    char *text = text_printf("%s%.*s", event->target, *event->reason == ' ', event->reason);
+    bool admitted =
+        !set->rules[0].match.command.offset ||
+        glob_match(glob, text, strlen(text), GLOB_ANY_CASE) ||
+        (*event->reason && glob_may_match_more(glob, text, strlen(text), GLOB_ANY_CASE));
+    free(text);
+    return admitted;
+}
+
+static bool admits_lookup(const struct filter *filter, const struct event *event)
+{
+    const struct ruleset *set = filter->snapshot->set;
+    const struct match *match = &set->rules[0].match;
+    struct identity identity = {0};
+    memcpy(identity.name, event->process, sizeof event->process);
+    size_t fitting_keys =
+        !!match->peers.offset + !!match->processes.count + (match->side == SIDE_CLIENT);
+    return json_object_size(filter->match) == fitting_keys &&
+           strlen(event->host) < sizeof event->host - 1 &&
+           scope_is_of_process(&(struct scope){.identity = &identity}, set, match) &&
+           (!match->peers.offset || match_names_peer(set, match, event->host));
+}
+
 bool filter_admits(const struct filter *filter, const struct event *event)
 {
-    return admits_connection(filter->snapshot->set, event) &&
+    if (event->type == EVENT_LOOKUP)
+        return admits_lookup(filter, event);
+    return admits_connection(filter->snapshot, event) &&
+           (event->type != EVENT_COMMAND || admits_command(filter->snapshot->set, event)) &&
            (event->type != EVENT_REQUEST || admits_request(filter->snapshot, event));
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define FRUITLESS_DRAWS_MAX 500
+#define EARLY_WRITES 4 /* of each kind */
 
 struct scenario_queue {
     json_t *scenarios;
@@ -19,6 +20,8 @@ struct scenario_queue {
 struct generator {
     struct generator_options options;
     struct targets targets;
+    struct targets clean; /* those of the run without faults, as they were there */
+    json_t *duds;         /* as keys: each target and step that has found nothing to act on */
     json_t *traits;
     json_t *kept;
     json_t *given; /* the hashes of scenarios, as keys */
@@ -27,6 +30,7 @@ struct generator {
     struct scenario_queue follow_ups; /* faults on what a kept case was the first to show */
     struct scenario_queue repeats;    /* single faults on later occurrences */
     size_t dealt;                     /* to all shards, of the openings and repeats */
+    json_t *dealt_keys;
     size_t turn;
     uint64_t key;
     uint64_t draws;
@@ -51,12 +55,31 @@ static bool claim(struct generator *generator, const json_t *finished)
     return fresh;
 }
 
+static void mark_tried(struct generator *generator, const json_t *scenario)
+{
+    for (size_t i = 0; i < scenario_rule_count(scenario); i++)
+        for (struct target *target = generator->clean.items;
+             target < generator->clean.items + generator->clean.count; target++)
+            target->is_tried |= mutate_aims_at(scenario_rule(scenario, i), target);
+}
+
 static void deal(struct generator *generator, struct scenario_queue *queue, json_t *scenario)
 {
+    /* A case that is dealt twice must go to the same shard. */
+    char *key = scenario ? scenario_key(scenario) : NULL;
+    bool is_new = key && !json_object_get(generator->dealt_keys, key);
+    if (is_new)
+        json_object_set_new(generator->dealt_keys, key, json_true());
+    free(key);
+    if (!is_new) {
+        json_decref(scenario);
+        return;
+    }
     if (generator->dealt++ % generator->options.shards == generator->options.shard) {
         enqueue(queue, scenario);
         return;
     }
+    mark_tried(generator, scenario);
     json_t *finished = scenario_finish(scenario);
     if (finished)
         claim(generator, finished);
@@ -75,6 +98,28 @@ static bool ranked_skip(const struct target *target, size_t rank, uint64_t *skip
     return true;
 }
 
+/* The most telling fault, which loses the reply, on each of the first `most` occurrences of the
+ * targets that are writes, or else of those that are messages: any of them may be one. */
+static void deal_lost_replies(struct generator *generator, bool of_writes, size_t most)
+{
+    const struct targets *targets = &generator->targets;
+    json_t *empty = scenario_empty();
+    for (size_t rank = 0; rank < most; rank++)
+        for (const struct target *target = targets->items; target < targets->items + targets->count;
+             target++) {
+            if (rank >= target_occurrences(target) ||
+                !(of_writes ? target->is_write : target->shape == SHAPE_MESSAGE))
+                continue;
+            json_t *steps = catalog_steps(generator->options.catalog, target);
+            if (json_array_size(steps))
+                deal(
+                    generator, &generator->openings,
+                    mutate_add_fault(empty, target, target->skips[rank], json_array_get(steps, 0)));
+            json_decref(steps);
+        }
+    json_decref(empty);
+}
+
 /* Every target gets its most telling fault before any gets its second. */
 static void deal_singles(struct generator *generator, struct scenario_queue *queue, size_t rank)
 {
@@ -86,13 +131,18 @@ static void deal_singles(struct generator *generator, struct scenario_queue *que
         json_array_append_new(steps, catalog_steps(generator->options.catalog, &targets->items[i]));
         depth = greatest(depth, json_array_size(json_array_get(steps, i)));
     }
-    for (size_t place = 0; place < depth; place++)
+    for (size_t place = 0; place < depth; place++) {
         for (size_t i = 0; i < targets->count; i++) {
             const json_t *step = json_array_get(json_array_get(steps, i), place);
             uint64_t skip;
             if (step && ranked_skip(&targets->items[i], rank, &skip))
                 deal(generator, queue, mutate_add_fault(empty, &targets->items[i], skip, step));
         }
+        if (!rank && !place) {
+            deal_lost_replies(generator, true, EARLY_WRITES);
+            deal_lost_replies(generator, false, OCCURRENCES_MAX);
+        }
+    }
     json_decref(steps);
     json_decref(empty);
 }
@@ -104,6 +154,9 @@ struct generator *generator_open(const struct generator_options *options,
     *generator = (struct generator){
         .options = *options,
         .targets = targets_of(options->survey, clean),
+        .clean = targets_of(options->survey, clean),
+        .duds = must(json_object()),
+        .dealt_keys = must(json_object()),
         .traits = must(json_object()),
         .kept = must(json_pack("[o]", scenario_empty())),
         .given = must(json_object()),
@@ -118,6 +171,7 @@ struct generator *generator_open(const struct generator_options *options,
         deal(generator, &generator->openings, scenario_copy(scenario));
         json_array_append_new(generator->kept, scenario_copy(scenario));
     }
+    deal_lost_replies(generator, true, 1);
     for (size_t rank = 0; rank < 4; rank++)
         deal_singles(generator, rank ? &generator->repeats : &generator->openings, rank);
     return generator;
@@ -126,6 +180,9 @@ struct generator *generator_open(const struct generator_options *options,
 void generator_close(struct generator *generator)
 {
     targets_free(&generator->targets);
+    targets_free(&generator->clean);
+    json_decref(generator->duds);
+    json_decref(generator->dealt_keys);
     json_decref(generator->traits);
     json_decref(generator->kept);
     json_decref(generator->given);
@@ -135,10 +192,51 @@ void generator_close(struct generator *generator)
     free(generator);
 }
 
+/* For free(). The values of a step matter less than its keys, and the kind of its cut. */
+static char *dud_key(const json_t *rule)
+{
+    json_t *aim = scenario_match_of(rule);
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_array_get(scenario_steps(rule), 0), name, value)
+        json_object_set(aim, name, rules_key_find(name)->choices ? value : json_true());
+    char *key = scenario_key(aim);
+    json_decref(aim);
+    return key;
+}
+
+static const struct target *find_aim(const struct targets *targets, const json_t *rule)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        if (mutate_aims_at(rule, &targets->items[i]))
+            return &targets->items[i];
+    return NULL;
+}
+
+/* Until its first fault, a case is the run without faults. A rule of the corpus may fire anywhere.
+ */
+static bool can_fire(const struct generator *generator, const json_t *scenario)
+{
+    bool can = false;
+    for (size_t i = 0; i < json_array_size(generator->options.corpus); i++)
+        can |= json_equal(scenario, json_array_get(generator->options.corpus, i));
+    for (size_t i = 0; !can && i < scenario_rule_count(scenario); i++) {
+        const json_t *rule = scenario_rule(scenario, i);
+        const struct target *target = find_aim(&generator->clean, rule);
+        char *key = dud_key(rule);
+        can = target ? scenario_number(rule, "skip") <=
+                               target->skips[target_occurrences(target) - 1] &&
+                           !json_object_get(generator->duds, key)
+                     : !find_aim(&generator->targets, rule);
+        free(key);
+    }
+    return can;
+}
+
 static bool offer(struct generator *generator, const json_t *scenario, json_t *round)
 {
     json_t *finished = scenario_rule_count(scenario) ? scenario_finish(scenario) : NULL;
-    bool fresh = finished && claim(generator, finished);
+    bool fresh = finished && can_fire(generator, scenario) && claim(generator, finished);
     if (fresh)
         json_array_append(round, finished);
     json_decref(finished);
@@ -208,6 +306,12 @@ static void follow_up(struct generator *generator, const json_t *scenario,
 void generator_learn(struct generator *generator, const json_t *scenario,
                      const struct outcome *outcome)
 {
+    mark_tried(generator, scenario);
+    if (scenario_rule_count(scenario) == 1 && !outcome->fired[0]) {
+        char *key = dud_key(scenario_rule(scenario, 0));
+        json_object_set_new(generator->duds, key, json_true());
+        free(key);
+    }
     struct targets shown = targets_of(generator->options.survey, outcome);
     if (novelty_note(generator->traits, &shown, outcome->failure))
         json_array_append_new(generator->kept, scenario_copy(scenario));
@@ -231,6 +335,17 @@ const struct targets *generator_targets(const struct generator *generator)
 size_t generator_kept_count(const struct generator *generator)
 {
     return json_array_size(generator->kept) - 1;
+}
+
+size_t generator_untried_count(const struct generator *generator)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < generator->clean.count; i++) {
+        json_t *steps = catalog_steps(generator->options.catalog, &generator->clean.items[i]);
+        count += !generator->clean.items[i].is_tried && json_array_size(steps);
+        json_decref(steps);
+    }
+    return count;
 }
 
 bool generator_has_work(const struct generator *generator)

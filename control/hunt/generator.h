@@ -33,6 +33,10 @@ void generator_learn(struct generator *generator, const json_t *scenario,
 const struct targets *generator_targets(const struct generator *generator);
 size_t generator_kept_count(const struct generator *generator);
 
+/* How many targets of the run without faults no case has been aimed at, nor dealt to another shard.
+ */
+size_t generator_untried_count(const struct generator *generator);
+
 /* Whether any shard has a case to run. */
 bool generator_has_work(const struct generator *generator);
 

@@ -18,6 +18,7 @@
 #include <stdlib.h>
 
 #define EXIT_INTERRUPTED (128 + SIGINT)
+#define RECORDS_MAX 100000
 
 struct hunt {
     const struct settings *settings;
@@ -30,6 +31,8 @@ struct hunt {
     struct triage triage;
     uint64_t cases;
     uint64_t cases_without_fault;
+    uint64_t slow_cases;
+    json_t *records; /* of the first cases */
     bool exhausted;
 };
 
@@ -137,10 +140,14 @@ static void announce(struct hunt *hunt, const struct finding *finding)
     json_t *document = finding_file_document(finding, &hunt->reproducer, &scrubber);
     char *words = scenario_words(document);
     const char *class = finding->comparison.class;
+    char *hits = evidence_hits(finding->outcome, &scrubber);
     progress_hide(&hunt->progress);
     message("case %" PRIu64 ", %s%s%s: %s under %s", finding->first_case,
             standing_name(finding->standing), class ? ", " : "", class ? class : "",
             finding->outcome->failure.expect, *words ? words : "no fault");
+    if (*hits)
+        message("  it hit %s", hits);
+    free(hits);
     free(words);
     json_decref(document);
 }
@@ -153,6 +160,10 @@ static void take_case(struct hunt *hunt, const json_t *scenario, struct outcome 
     for (size_t i = 0; i < scenario_rule_count(scenario); i++)
         fired |= outcome->fired[i];
     hunt->cases_without_fault += !fired;
+    hunt->slow_cases += outcome->was_moving;
+    if (hunt->cases <= RECORDS_MAX)
+        json_array_append_new(hunt->records,
+                              report_case(hunt->cases, scenario, outcome, hunt->scrubber));
     generator_learn(hunt->generator, scenario, outcome);
     if (!failure_is_real(outcome->failure)) {
         free(outcome);
@@ -231,7 +242,7 @@ static json_t *facts_of(const struct hunt *hunt)
     const struct generator *generator = hunt->generator;
     uint64_t duration_ms = (clock_now_ns() - hunt->progress.started_ns) / NS_PER_MS;
     return must(json_pack(
-        "{ss sb ss ss s[ii] so sI sI sI sI sf so}", "version", SNAG_VERSION, "complete",
+        "{ss sb ss ss s[ii] so sI sI sI sI sf so sI}", "version", SNAG_VERSION, "complete",
         workers_state(hunt->reproducer.workers) == WORKERS_RUNNING, "stopped_by", stopped_by(hunt),
         "seed", settings->seed, "shard", settings->shard + 1, settings->shards, "command",
         scenario_copy(settings->subject.command), "cases", (json_int_t)hunt->cases,
@@ -239,7 +250,8 @@ static json_t *facts_of(const struct hunt *hunt)
         (json_int_t)(generator ? generator_kept_count(generator) : 0), "runs",
         (json_int_t)workers_runs(hunt->reproducer.workers), "duration_s",
         (double)duration_ms / 1000, "targets",
-        generator ? targets_json(generator_targets(generator)) : json_array()));
+        generator ? targets_json(generator_targets(generator)) : json_array(), "untried_targets",
+        (json_int_t)(generator ? generator_untried_count(generator) : 0)));
 }
 
 static void print_replay_commands(const struct hunt *hunt, const struct report *report)
@@ -267,6 +279,17 @@ static void print_conclusion(const struct hunt *hunt, const struct report *repor
             triage_count(&hunt->triage, STANDING_IGNORED));
     if (workers_state(hunt->reproducer.workers) != WORKERS_RUNNING)
         message("the hunt is incomplete: stopped by %s", stopped_by(hunt));
+    size_t untried = generator_untried_count(hunt->generator);
+    if (untried)
+        message("the hunt %s before it had tried each target once: %zu had no case, so it says "
+                "nothing of %s",
+                workers_state(hunt->reproducer.workers) == WORKERS_OUT_OF_TIME ? "ran out of time"
+                                                                               : "stopped",
+                untried, untried == 1 ? "that one" : "those");
+    if (hunt->slow_cases)
+        message("%" PRIu64 " case%s still moved bytes when time ran out, and had no verdict; a "
+                "longer --case-time gives one",
+                hunt->slow_cases, plural(hunt->slow_cases));
     if (hunt->cases && hunt->cases_without_fault * 2 > hunt->cases)
         message("in %" PRIu64 " of the cases no fault took effect; does the traffic change from "
                 "run to run?",
@@ -275,7 +298,7 @@ static void print_conclusion(const struct hunt *hunt, const struct report *repor
         message("workers that share a port or a file cause flaky cases; see SNAG_WORKER");
     if (hunt->generator && generator_targets(hunt->generator)->overflowed)
         message("only %d targets were aimed at; choose among them with --match", TARGETS_MAX);
-    if (scenario_number(json_object_get(report->summary, "left_out"), "evidence"))
+    if (!json_object_get(report->files, "cases.jsonl"))
         message("some results were left out to stay within --out-limit; see summary.json");
 }
 
@@ -283,8 +306,8 @@ static int conclude(struct hunt *hunt)
 {
     const struct settings *settings = hunt->settings;
     json_t *facts = facts_of(hunt);
-    struct report report =
-        report_make(&hunt->triage, facts, &hunt->scrubber, settings->out_limit_bytes);
+    struct report report = report_make(&hunt->triage, facts, hunt->records, &hunt->scrubber,
+                                       settings->out_limit_bytes);
     json_decref(facts);
     print_conclusion(hunt, &report);
     bool written = bundle_write(settings->out, report.files, report.digest);
@@ -318,6 +341,7 @@ static int run_hunt(const struct settings *settings)
 {
     struct hunt *hunt = allocate(1, sizeof *hunt);
     hunt->settings = settings;
+    hunt->records = must(json_array());
     hunt->progress = progress_start(settings->cases);
     hunt->scrubber = (struct scrubber){.secrets = settings->secrets, .headers = settings->headers};
     hunt->survey.filter = &settings->filter;
@@ -343,6 +367,7 @@ static int run_hunt(const struct settings *settings)
     if (hunt->generator)
         generator_close(hunt->generator);
     triage_free(&hunt->triage);
+    json_decref(hunt->records);
     subject_free(&hunt->baseline);
     free(hunt);
     return status;

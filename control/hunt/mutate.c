@@ -21,7 +21,7 @@ struct mutation {
     const struct target *target;
 };
 
-static bool aims_at(const json_t *rule, const struct target *target)
+bool mutate_aims_at(const json_t *rule, const struct target *target)
 {
     json_t *match = scenario_match_of(rule);
     const json_t *step = json_array_get(scenario_steps(rule), 0);
@@ -47,7 +47,7 @@ static bool add_fault(json_t *scenario, const struct target *target, uint64_t sk
     for (size_t i = 0; i < scenario_rule_count(scenario); i++) {
         json_t *rule = scenario_rule(scenario, i);
         uint64_t times = scenario_number(rule, "times");
-        if (aims_at(rule, target) && times == json_array_size(scenario_steps(rule)) &&
+        if (mutate_aims_at(rule, target) && times == json_array_size(scenario_steps(rule)) &&
             scenario_number(rule, "skip") + times == skip)
             return append_step(rule, step);
     }
@@ -75,7 +75,7 @@ json_t *mutate_persist(const json_t *scenario, const struct target *target)
 {
     json_t *changed = scenario_copy(scenario);
     for (size_t i = 0; i < scenario_rule_count(changed); i++)
-        if (aims_at(scenario_rule(changed, i), target))
+        if (mutate_aims_at(scenario_rule(changed, i), target))
             scenario_set_number(scenario_rule(changed, i), "times", 0);
     return changed;
 }
@@ -172,7 +172,7 @@ static void prolong_rule(struct mutation *mutation)
 static json_t *draw_offset(struct mutation *mutation, const json_t *step)
 {
     bool up = json_object_get(step, "stream");
-    char *size = rules_format_size(draw(mutation, 2 * mutation->target->bytes[up ? UP : DOWN]));
+    char *size = rules_format_size(draw(mutation, mutation->target->bytes[up ? UP : DOWN]));
     json_t *offset = json_string(size);
     free(size);
     return offset;
@@ -182,8 +182,8 @@ static void push_value(struct mutation *mutation)
 {
     json_t *step = draw_item(mutation, scenario_steps(mutation->rule));
     const struct target *target = mutation->target;
-    if (target && target->shape == SHAPE_STREAM && json_object_get(step, "cut") &&
-        draw(mutation, 4)) {
+    if (target && target->shape == SHAPE_STREAM && !target->is_framed &&
+        json_object_get(step, "cut") && draw(mutation, 4)) {
         json_object_set_new(step, "cut_after", draw_offset(mutation, step));
         return;
     }
@@ -192,6 +192,11 @@ static void push_value(struct mutation *mutation)
     for (void *at = json_object_iter(step); at; at = json_object_iter_next(step, at)) {
         /* A slow rate is a hang in disguise when the size of the transfer is not known. */
         if (strcmp(json_object_iter_key(at), "bandwidth") == 0)
+            continue;
+        /* And a cut past its end, or a rare loss, is no fault at all. */
+        if (strcmp(json_object_iter_key(at), "loss") == 0 ||
+            (target && strcmp(json_object_iter_key(at), "cut_after") == 0 &&
+             json_object_iter_set_new(step, at, json_string(draw(mutation, 2) ? "0B" : "2B")) == 0))
             continue;
         json_t *rungs = ladder_rungs(json_object_iter_key(at), NULL, longest_ns);
         size_t count = json_array_size(rungs);
@@ -213,7 +218,7 @@ static void choose_rule(struct mutation *mutation)
     mutation->rule = scenario_rule(mutation->scenario, mutation->rule_index);
     mutation->target = NULL;
     for (size_t i = 0; !mutation->target && i < mutation->targets->count; i++)
-        if (aims_at(mutation->rule, &mutation->targets->items[i]))
+        if (mutate_aims_at(mutation->rule, &mutation->targets->items[i]))
             mutation->target = &mutation->targets->items[i];
 }
 

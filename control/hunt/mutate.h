@@ -8,6 +8,8 @@
 #define MUTATE_RULES_MAX 4
 #define MUTATE_STEPS_MAX 4
 
+bool mutate_aims_at(const json_t *rule, const struct target *target);
+
 /* The scenario, with one more fault on the match after the first `skip`. It becomes the next step
  * of a rule that ends just there, and otherwise a rule of its own. NULL if the scenario is too
  * large. */

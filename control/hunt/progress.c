@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define REDRAW_NS (100 * NS_PER_MS)
+#define LOG_NS (10 * NS_PER_S)
 #define CLEAR_LINE "\r\033[K"
 
 struct progress progress_start(uint64_t cases_max)
@@ -28,7 +29,9 @@ void progress_tick(void *context)
 {
     struct progress *progress = context;
     uint64_t now_ns = clock_now_ns();
-    if (!progress->on_terminal || (progress->visible && now_ns - progress->drawn_ns < REDRAW_NS))
+    if (progress->on_terminal
+            ? progress->visible && now_ns - progress->drawn_ns < REDRAW_NS
+            : now_ns < greatest(progress->drawn_ns, progress->started_ns) + LOG_NS)
         return;
     char of[32] = "";
     if (progress->cases_max != NEVER)
@@ -40,12 +43,16 @@ void progress_tick(void *context)
              seconds / 60, seconds % 60, progress->cases, of, progress->findings,
              progress->activity);
 
+    progress->drawn_ns = now_ns;
+    if (!progress->on_terminal) {
+        fprintf(stderr, "%s\n", line);
+        return;
+    }
     /* A line that wraps cannot be redrawn. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     fprintf(stderr, CLEAR_LINE "%.*s", window.ws_col ? window.ws_col - 1 : (int)sizeof line, line);
     progress->visible = true;
-    progress->drawn_ns = now_ns;
 }
 
 void progress_hide(struct progress *progress)

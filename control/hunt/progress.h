@@ -1,4 +1,4 @@
-/* One line on standard error that is redrawn in place, if that is a terminal. */
+/* One line on standard error: redrawn in place on a terminal, and else written every 10 s. */
 #ifndef SNAG_CONTROL_HUNT_PROGRESS_H
 #define SNAG_CONTROL_HUNT_PROGRESS_H
 

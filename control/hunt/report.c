@@ -16,6 +16,7 @@ struct report_extent {
     size_t findings;
     size_t with_evidence;
     bool targets;
+    const json_t *cases; /* or NULL */
 };
 
 struct report_writer {
@@ -81,6 +82,14 @@ static void add_finding(struct report_writer *writer, const struct finding *find
         (json_int_t)finding->cases, "triggers", triggers, "class", comparison->class, "baseline",
         comparison->class ? comparison->baseline.expect : NULL));
 
+    json_object_set_new(record, "hit",
+                        taken_text(evidence_hits(finding->outcome, &writer->scrubber)));
+    json_t *also = must(json_object());
+    const char *fingerprint;
+    const json_t *other;
+    json_object_foreach (finding->also, fingerprint, other)
+        json_object_set_new(also, fingerprint, scrubbed_words(writer, other));
+    json_object_set_new(record, "also", also);
     add_file(writer, record, "file", "ini", rules_to_ini(document));
     if (with_evidence) {
         add_file(writer, record, "events", "events.jsonl",
@@ -90,6 +99,19 @@ static void add_finding(struct report_writer *writer, const struct finding *find
     }
     json_array_append_new(writer->records, record);
     json_decref(document);
+}
+
+json_t *report_case(uint64_t number, const json_t *scenario, const struct outcome *outcome,
+                    struct scrubber scrubber)
+{
+    struct report_writer writer = {.scrubber = scrubber};
+    char *hits = evidence_hits(outcome, &scrubber);
+    json_t *record = must(json_pack("{sI so ss ss?}", "case", (json_int_t)number, "words",
+                                    scrubbed_words(&writer, scenario), "result",
+                                    outcome->was_moving ? "slow" : outcome->failure.expect, "hit",
+                                    *hits ? hits : NULL));
+    free(hits);
+    return record;
 }
 
 static json_t *json_lines(const json_t *records)
@@ -180,6 +202,8 @@ static void fill_report(struct report *report, const struct triage *triage, cons
     report->files = writer.files;
     report->summary = summarize(&writer, facts, extent, report->digest);
     json_object_set_new(writer.files, "findings.jsonl", json_lines(writer.records));
+    if (extent.cases)
+        json_object_set_new(writer.files, "cases.jsonl", json_lines(extent.cases));
     json_object_set_new(writer.files, "summary.json", pretty(report->summary));
     json_object_set_new(writer.files, "junit.xml",
                         taken_text(junit_document(report->summary, writer.records)));
@@ -201,7 +225,9 @@ static uint64_t size_bytes(const struct report *report)
 /* False if there is nothing more to leave out. */
 static bool narrow(struct report_extent *extent)
 {
-    if (extent->with_evidence)
+    if (extent->cases)
+        extent->cases = NULL;
+    else if (extent->with_evidence)
         extent->with_evidence = extent->with_evidence * 3 / 4;
     else if (extent->targets)
         extent->targets = false;
@@ -212,13 +238,13 @@ static bool narrow(struct report_extent *extent)
     return true;
 }
 
-struct report report_make(const struct triage *triage, const json_t *facts,
+struct report report_make(const struct triage *triage, const json_t *facts, const json_t *cases,
                           const struct scrubber *scrubber, uint64_t limit_bytes)
 {
     struct report report;
     compute_digest(triage, *scrubber, report.digest);
     size_t listed = triage->count - triage_count(triage, STANDING_IGNORED);
-    for (struct report_extent extent = {listed, listed, true};; report_free(&report)) {
+    for (struct report_extent extent = {listed, listed, true, cases};; report_free(&report)) {
         fill_report(&report, triage, facts, scrubber, extent);
         if (size_bytes(&report) <= limit_bytes || !narrow(&extent))
             return report;

@@ -15,9 +15,14 @@ struct report {
     char digest[SHA256_DIGEST_STRING_LENGTH];
 };
 
-/* `facts` are the members of the summary that do not come from the findings. To stay within
- * `limit_bytes`, evidence is left out first, and then the last findings. */
-struct report report_make(const struct triage *triage, const json_t *facts,
+/* The record of one case. A new reference. */
+json_t *report_case(uint64_t number, const json_t *scenario, const struct outcome *outcome,
+                    struct scrubber scrubber);
+
+/* `facts` are the members of the summary that do not come from the findings, and `cases` are from
+ * report_case. To stay within `limit_bytes`, those are left out first, then evidence, and then the
+ * last findings. */
+struct report report_make(const struct triage *triage, const json_t *facts, const json_t *cases,
                           const struct scrubber *scrubber, uint64_t limit_bytes);
 
 void report_free(struct report *report);

@@ -106,3 +106,15 @@ struct fingerprint scenario_fingerprint(const json_t *scenario, struct failure f
     memcpy(fingerprint.text, digest, sizeof fingerprint.text - 1);
     return fingerprint;
 }
+
+struct fingerprint scenario_wide_fingerprint(const json_t *scenario, struct failure failure)
+{
+    json_t *wide = scenario_copy(scenario);
+    for (size_t i = 0; i < scenario_rule_count(wide); i++) {
+        json_object_del(scenario_rule(wide, i), "command");
+        json_object_del(scenario_rule(wide, i), "per");
+    }
+    struct fingerprint fingerprint = scenario_fingerprint(wide, failure);
+    json_decref(wide);
+    return fingerprint;
+}

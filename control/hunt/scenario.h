@@ -42,4 +42,8 @@ char *scenario_words(const json_t *scenario);
  * fault, their values, their occurrences or their order. */
 struct fingerprint scenario_fingerprint(const json_t *scenario, struct failure failure);
 
+/* That of the same failure, were its rules aimed at whole connections, and not at their commands or
+ * messages. Users of version 1 have stored these. */
+struct fingerprint scenario_wide_fingerprint(const json_t *scenario, struct failure failure);
+
 #endif

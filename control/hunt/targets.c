@@ -3,6 +3,7 @@
 #include "control/hunt/route.h"
 #include "control/hunt/scenario.h"
 #include "control/util/memory.h"
+#include "control/util/text.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -11,11 +12,17 @@
 
 #define PORTS (UINT16_MAX + 1)
 
-static const char *const shape_names[] = {"route", "stream", "dial"};
+static const struct {
+    const char *name;
+    enum event_type event; /* that shows an occurrence */
+} shapes[SHAPES] = {{"route", EVENT_REQUEST},   {"command", EVENT_COMMAND},
+                    {"message", EVENT_MESSAGE}, {"stream", EVENT_OPENED},
+                    {"dial", EVENT_OPENED},     {"lookup", EVENT_LOOKUP}};
 
 /* What became of a connection, by its id. */
 struct history {
     bool carried_http;
+    bool carried_commands;
     bool faulted;
     const struct event *closed;
 };
@@ -27,10 +34,10 @@ struct trace_reading {
     bool port_is_dialled[PORTS];
 };
 
-/* A request or a new connection, and the target that it belongs to. */
+/* What has occurred, and the target that it belongs to. */
 struct visit {
     const struct event *event;
-    char *path;
+    char *text;    /* that a glob is matched against, or NULL */
     size_t target; /* TARGETS_MAX for none */
 };
 
@@ -77,6 +84,8 @@ static void read_histories(struct trace_reading *reading)
         const struct event *event = &reading->outcome->sightings[i].event;
         if (event->type == EVENT_REQUEST)
             history_of(reading, event)->carried_http = true;
+        else if (event->type == EVENT_COMMAND)
+            history_of(reading, event)->carried_commands = true;
         else if (event->type == EVENT_FAULT)
             history_of(reading, event)->faulted = true;
         else if (event->type == EVENT_CLOSED)
@@ -94,6 +103,19 @@ static bool carried_other_protocol(const struct history *history)
     return !history->carried_http && !(history->faulted && empty);
 }
 
+/* A server looks up its own address as it starts, and that is no fault of a network. */
+static bool leads_to_dial(const struct trace_reading *reading, const struct event *lookup)
+{
+    const struct outcome *outcome = reading->outcome;
+    const struct sighting *end = outcome->sightings + outcome->sighting_count;
+    for (const struct sighting *next = (const struct sighting *)lookup + 1; next < end; next++) {
+        const struct event *event = &next->event;
+        if (event->pid == lookup->pid && event->type == EVENT_OPENED)
+            return event->ends.side == SIDE_CLIENT;
+    }
+    return false;
+}
+
 static bool is_aimed_at(struct trace_reading *reading, const struct event *event, enum shape shape)
 {
     const struct filter *filter = reading->survey->filter;
@@ -101,22 +123,56 @@ static bool is_aimed_at(struct trace_reading *reading, const struct event *event
     if (event->ends.side == SIDE_SERVER && reading->port_is_dialled[event->ends.port])
         return false;
     bool by_content = json_object_get(filter->match, "contains");
-    if (shape == SHAPE_ROUTE)
-        return !by_content;
-    if (shape == SHAPE_DIAL)
-        return !filter->needs_http && !by_content && !json_object_get(filter->match, "sni") &&
+    bool by_command = json_object_get(filter->match, "command");
+    bool is_inside = filter->needs_http || by_command || json_object_get(filter->match, "per");
+    switch (shape) {
+    case SHAPE_ROUTE:
+        return !by_content && !by_command;
+    case SHAPE_COMMAND:
+        return !filter->needs_http && !by_content;
+    case SHAPE_MESSAGE:
+        return event->type == EVENT_MESSAGE && !filter->needs_http && !by_content && !by_command &&
+               !history_of(reading, event)->carried_http;
+    case SHAPE_STREAM:
+        return by_content ? !filter->needs_http
+                          : !is_inside && carried_other_protocol(history_of(reading, event));
+    case SHAPE_DIAL:
+        return !is_inside && !by_content && !json_object_get(filter->match, "sni") &&
                event->ends.side == SIDE_CLIENT;
-    return !filter->needs_http &&
-           (by_content || carried_other_protocol(history_of(reading, event)));
+    default:
+        return leads_to_dial(reading, event);
+    }
+}
+
+static bool is_write(const struct event *event)
+{
+    static const char reads[] =
+        " GET HEAD OPTIONS QUERY PROPFIND SELECT SHOW BEGIN START ROLLBACK SAVEPOINT RELEASE "
+        "DECLARE FETCH CLOSE DEALLOCATE DISCARD LISTEN EXPLAIN PING HELLO AUTH CLIENT COMMAND INFO "
+        "MULTI WATCH MGET HGET HGETALL EXISTS TTL LRANGE SMEMBERS SCAN KEYS SUBSCRIBE ";
+    const char *verb = event->type == EVENT_REQUEST ? event->method : event->target;
+    char *word = text_printf(" %s ", verb);
+    bool writes = *verb && !strstr(reads, word) &&
+                  !(event->ends.wire == WIRE_POSTGRES && strcmp(verb, "SET") == 0);
+    free(word);
+    return writes;
 }
 
 static json_t *match_for(const struct survey *survey, const struct event *event)
 {
     json_t *match = scenario_copy(survey->filter->match);
+    if (event->type == EVENT_LOOKUP) {
+        json_object_set_new(match, "peer", json_string(event->host));
+        return match;
+    }
     json_object_set_new(match, "side",
                         json_string(event->ends.side == SIDE_CLIENT ? "client" : "server"));
     if (survey->port_is_stable[event->ends.port])
         json_object_set_new(match, "port", json_integer(event->ends.port));
+    if (event->type == EVENT_COMMAND && !json_object_get(match, "command"))
+        json_object_set_new(match, "command", json_sprintf("%s%s", event->target, event->reason));
+    if (event->type == EVENT_MESSAGE)
+        json_object_set_new(match, "per", json_string("message"));
     if (event->type != EVENT_REQUEST)
         return match;
 
@@ -166,7 +222,9 @@ static size_t place_visit(struct trace_reading *reading, const struct event *eve
     struct target target = {.shape = shape,
                             .match = match_for(reading->survey, event),
                             .is_http2 = shape == SHAPE_ROUTE && event->ends.wire == WIRE_HTTP2,
-                            .is_grpc = strcmp(event->reason, TRACE_GRPC) == 0};
+                            .is_grpc = strcmp(event->reason, TRACE_GRPC) == 0,
+                            .is_write = is_write(event),
+                            .is_framed = history_of(reading, event)->carried_commands};
     size_t index = TARGETS_MAX;
     if (targets_merge(targets, &target))
         index = (size_t)(targets_find(targets, &target) - targets->items);
@@ -194,21 +252,34 @@ static void add_occurrence(struct target *target, uint64_t skip, const struct ev
 static void count_occurrences(struct trace_reading *reading, struct target *target, size_t index,
                               const struct visit *visits, size_t visit_count)
 {
-    bool client = strcmp(json_string_value(json_object_get(target->match, "side")), "client") == 0;
+    bool client =
+        strcmp(json_string_value(json_object_get(target->match, "side")) ?: "", "client") == 0;
     uint64_t port = scenario_number(target->match, "port");
-    const char *method = json_string_value(json_object_get(target->match, "method"));
-    const char *glob = json_string_value(json_object_get(target->match, "path"));
+    const char *method = json_string_value(json_object_get(target->match, "method")) ?: "";
+    const char *glob =
+        json_string_value(json_object_get(target->match, *method ? "path" : "command"));
     uint64_t skip = 0;
     for (const struct visit *visit = visits; visit < visits + visit_count; visit++) {
         const struct event *event = visit->event;
         if (visit->target == index)
             add_occurrence(target, skip++, history_of(reading, event)->closed);
+        else if (target->shape == SHAPE_LOOKUP)
+            skip += strcmp(json_string_value(json_object_get(target->match, "peer")) ?: "",
+                           event->host) == 0;
         else
             skip += client == (event->ends.side == SIDE_CLIENT) &&
                     (!port || port == event->ends.port) &&
-                    (!visit->path || (method && strcmp(method, event->method) == 0 &&
-                                      fnmatch(glob, visit->path, 0) == 0));
+                    (!visit->text ||
+                     (strcmp(method, event->method) == 0 && fnmatch(glob, visit->text, 0) == 0));
     }
+}
+
+static bool is_visit(const struct event *event, enum shape shape)
+{
+    /* `per=message` counts those of every protocol. */
+    return event->type == shapes[shape].event ||
+           (shape == SHAPE_MESSAGE &&
+            (event->type == EVENT_REQUEST || event->type == EVENT_COMMAND));
 }
 
 static void add_shape(struct trace_reading *reading, enum shape shape, struct targets *targets)
@@ -219,18 +290,19 @@ static void add_shape(struct trace_reading *reading, enum shape shape, struct ta
     size_t first_target = targets->count;
     for (size_t i = 0; i < outcome->sighting_count; i++) {
         const struct event *event = &outcome->sightings[i].event;
-        if (event->type == (shape == SHAPE_ROUTE ? EVENT_REQUEST : EVENT_OPENED) &&
-            filter_admits(reading->survey->filter, event))
+        if (is_visit(event, shape) && filter_admits(reading->survey->filter, event))
             visits[visit_count++] = (struct visit){
                 .event = event,
-                .path = shape == SHAPE_ROUTE ? route_path(event) : NULL,
+                .text = shape == SHAPE_ROUTE     ? route_path(event)
+                        : shape == SHAPE_COMMAND ? text_printf("%s%s", event->target, event->reason)
+                                                 : NULL,
                 .target = place_visit(reading, event, shape, targets),
             };
     }
     for (size_t i = first_target; i < targets->count; i++)
         count_occurrences(reading, &targets->items[i], i, visits, visit_count);
     for (size_t i = 0; i < visit_count; i++)
-        free(visits[i].path);
+        free(visits[i].text);
     free(visits);
 }
 
@@ -255,9 +327,8 @@ struct targets targets_of(const struct survey *survey, const struct outcome *out
     reading->outcome = outcome;
     read_histories(reading);
     struct targets targets = {0};
-    add_shape(reading, SHAPE_DIAL, &targets);
-    add_shape(reading, SHAPE_STREAM, &targets);
-    add_shape(reading, SHAPE_ROUTE, &targets);
+    for (int shape = SHAPES; shape-- > 0;) /* routes are the first to overflow */
+        add_shape(reading, shape, &targets);
     free(reading);
     if (targets.count)
         qsort(targets.items, targets.count, sizeof *targets.items, compare_targets);
@@ -274,7 +345,7 @@ json_t *targets_json(const struct targets *targets)
     json_t *list = must(json_array());
     for (const struct target *target = targets->items; target < targets->items + targets->count;
          target++)
-        json_array_append_new(list, json_pack("{sssosIsI}", "kind", shape_names[target->shape],
+        json_array_append_new(list, json_pack("{sssosIsI}", "kind", shapes[target->shape].name,
                                               "match", scenario_copy(target->match), "occurrences",
                                               (json_int_t)target->count, "messages",
                                               (json_int_t)target->messages));

@@ -1,4 +1,5 @@
-/* What faults can be aimed at: the routes and connections that runs have shown. */
+/* What faults can be aimed at: the routes, commands, connections and lookups that runs have shown.
+ */
 #ifndef SNAG_CONTROL_HUNT_TARGETS_H
 #define SNAG_CONTROL_HUNT_TARGETS_H
 
@@ -9,9 +10,13 @@
 #define OCCURRENCES_MAX 64
 
 enum shape {
-    SHAPE_ROUTE,  /* the HTTP exchanges of one method and path */
-    SHAPE_STREAM, /* connections that carry anything else */
-    SHAPE_DIAL,   /* the making of connections */
+    SHAPE_ROUTE,   /* the HTTP exchanges of one method and path */
+    SHAPE_COMMAND, /* the commands of one verb */
+    SHAPE_MESSAGE, /* the messages of any other protocol */
+    SHAPE_STREAM,  /* connections that carry no HTTP */
+    SHAPE_DIAL,    /* the making of connections */
+    SHAPE_LOOKUP,  /* the lookups of one name, which a dial follows */
+    SHAPES
 };
 
 struct target {
@@ -19,6 +24,9 @@ struct target {
     json_t *match; /* the keys of a rule that aims at it */
     bool is_http2; /* these two, of a route */
     bool is_grpc;
+    bool is_write;  /* a request or a command that may change something */
+    bool is_framed; /* a stream of commands, at which faults are aimed instead of at offsets */
+    bool is_tried;
     size_t count; /* how often it occurred */
     /* The `skip` that reaches each of the first occurrences, and the last one. */
     uint64_t skips[OCCURRENCES_MAX];

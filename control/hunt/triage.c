@@ -30,7 +30,8 @@ static struct finding *find(const struct triage *triage, const json_t *scenario,
 {
     struct fingerprint fingerprint = scenario_fingerprint(scenario, failure);
     for (size_t i = 0; i < triage->count; i++)
-        if (strcmp(triage->findings[i].fingerprint.text, fingerprint.text) == 0)
+        if (strcmp(triage->findings[i].fingerprint.text, fingerprint.text) == 0 ||
+            json_object_get(triage->findings[i].also, fingerprint.text))
             return &triage->findings[i];
     return NULL;
 }
@@ -43,12 +44,45 @@ static struct finding *find_settled(const struct triage *triage, const json_t *s
     return finding && finding->standing != STANDING_FLAKY ? finding : NULL;
 }
 
+static struct finding *find_cause(const struct triage *triage, const json_t *scenario,
+                                  const struct outcome *outcome)
+{
+    struct cause cause = cause_of(scenario, outcome);
+    for (struct finding *finding = triage->findings; finding < triage->findings + triage->count;
+         finding++)
+        if (finding->standing != STANDING_FLAKY && (cause_is_shared(&cause, &finding->causes[0]) ||
+                                                    cause_is_shared(&cause, &finding->causes[1])))
+            return finding;
+    return NULL;
+}
+
+static bool is_ignored(const struct triage *triage, const json_t *scenario, struct failure failure)
+{
+    return json_object_get(triage->ignored, scenario_fingerprint(scenario, failure).text) ||
+           json_object_get(triage->ignored, scenario_wide_fingerprint(scenario, failure).text);
+}
+
+/* To ignore one way to a cause is to ignore them all. */
+static struct finding *join_cause(struct triage *triage, const json_t *scenario,
+                                  const struct outcome *outcome)
+{
+    struct finding *finding = find_cause(triage, scenario, outcome);
+    if (!finding)
+        return NULL;
+    json_object_set_new(finding->also, scenario_fingerprint(scenario, outcome->failure).text,
+                        scenario_copy(scenario));
+    if (is_ignored(triage, scenario, outcome->failure))
+        finding->standing = STANDING_IGNORED;
+    return finding;
+}
+
 bool triage_needs_runs(const struct triage *triage, const json_t *scenario,
                        const struct outcome *outcome)
 {
     json_t *fired = shrink_to_fired(scenario, outcome);
-    bool needs =
-        failure_is_real(outcome->failure) && !find_settled(triage, fired, outcome->failure);
+    bool needs = failure_is_real(outcome->failure) &&
+                 !find_settled(triage, fired, outcome->failure) &&
+                 !find_cause(triage, fired, outcome);
     json_decref(fired);
     return needs;
 }
@@ -118,6 +152,7 @@ static void finding_free(struct finding *finding)
 {
     json_decref(finding->scenario);
     json_decref(finding->triggers);
+    json_decref(finding->also);
     free(finding->outcome);
 }
 
@@ -126,6 +161,9 @@ static struct finding *file_finding(struct triage *triage, struct finding *fresh
                                     const json_t *scenario)
 {
     struct finding *place = find(triage, fresh->scenario, fresh->outcome->failure);
+    fresh->causes[1] = cause_of(fresh->scenario, fresh->outcome);
+    if (!place && fresh->standing == STANDING_CONFIRMED)
+        place = join_cause(triage, fresh->scenario, fresh->outcome);
     if (place && (place->standing != STANDING_FLAKY || fresh->standing != STANDING_CONFIRMED)) {
         count_case(place, scenario);
         finding_free(fresh);
@@ -148,7 +186,9 @@ const struct finding *triage_case(struct triage *triage, uint64_t number, const 
                                   struct outcome *outcome)
 {
     json_t *fired = shrink_to_fired(scenario, outcome);
-    struct finding *known = find_within(triage, fired, outcome->failure);
+    struct finding *known =
+        find_within(triage, fired, outcome->failure) ?: join_cause(triage, fired, outcome);
+    struct cause cause = cause_of(fired, outcome);
     json_decref(fired);
     if (known) {
         count_case(known, scenario);
@@ -161,12 +201,14 @@ const struct finding *triage_case(struct triage *triage, uint64_t number, const 
         .outcome = outcome,
         .first_case = number,
         .triggers = must(json_array()),
+        .causes = {cause},
+        .also = must(json_object()),
     };
     confirm_and_shrink(triage->reproducer, &fresh);
     struct finding *finding = file_finding(triage, &fresh, scenario);
     if (!finding)
         return NULL;
-    if (json_object_get(triage->ignored, finding->fingerprint.text))
+    if (is_ignored(triage, finding->scenario, finding->outcome->failure))
         finding->standing = STANDING_IGNORED;
     else if (triage->baseline)
         finding->comparison =

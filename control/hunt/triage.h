@@ -3,6 +3,7 @@
 #define SNAG_CONTROL_HUNT_TRIAGE_H
 
 #include "control/hunt/baseline.h"
+#include "control/hunt/cause.h"
 #include "control/hunt/scenario.h"
 
 #define TRIGGERS_MAX 16
@@ -22,8 +23,10 @@ struct finding {
     struct outcome *outcome;
     bool shrunk; /* all the way */
     uint64_t first_case;
-    uint64_t cases;   /* that were merged into it, the first included */
-    json_t *triggers; /* the scenarios of the first of those */
+    uint64_t cases;         /* that were merged into it, the first included */
+    json_t *triggers;       /* the scenarios of the first of those */
+    struct cause causes[2]; /* before it was shrunk, and after */
+    json_t *also; /* by their fingerprints, the scenarios that reach its cause by other targets */
     struct comparison comparison;
 };
 

@@ -25,6 +25,10 @@
 #define SERVER_STOP_NS NS_PER_S
 #define CLOSES_NS (200 * NS_PER_MS)
 
+#define LONGEST_CASE_TIMES 3
+#define SLOWING_EFFECTS                                                                            \
+    (BIT(EFFECT_DELAY) | BIT(EFFECT_BANDWIDTH) | BIT(EFFECT_DRIP) | BIT(EFFECT_LOSS))
+
 struct program {
     pid_t pid;
     bool ended;
@@ -42,6 +46,7 @@ struct run {
     long open_connections;
     long open_accepted; /* of those */
     bool stopped;
+    bool is_slowed;
     struct program server;
     struct program foreground; /* the command, and then each oracle */
     int server_port;
@@ -76,6 +81,7 @@ static void on_event(const struct daemon_event *event, void *context)
     int rule = rule_index(run->trial->rules, event->rule);
     if (rule >= 0 && event->raw.type == EVENT_FAULT)
         outcome->fired[rule] = true;
+    run->is_slowed |= event->raw.type == EVENT_FAULT && (event->raw.effects & SLOWING_EFFECTS);
     int opened = (event->raw.type == EVENT_OPENED) - (event->raw.type == EVENT_CLOSED);
     run->open_connections += opened;
     run->open_accepted += event->raw.ends.side == SIDE_SERVER ? opened : 0;
@@ -264,6 +270,34 @@ static bool server_is_done(struct run *run)
            (run->trial->wait_for_closes ? run->open_connections : run->open_accepted) <= 0;
 }
 
+static json_int_t moved_bytes(struct run *run)
+{
+    json_t *stats = daemon_stats(run->daemon);
+    const json_t *bytes = json_object_get(stats, "bytes");
+    json_int_t total = json_integer_value(json_object_get(bytes, "up")) +
+                       json_integer_value(json_object_get(bytes, "down"));
+    json_decref(stats);
+    return total;
+}
+
+/* Past its time, a command gets a quarter more for as long as the last has seen bytes move. One
+ * that never ends so is in a loop, unless a fault has slowed it. */
+static bool await_command(struct run *run)
+{
+    uint64_t quarter_ns = run->trial->subject->case_time_ns / 4;
+    if (wait_for(run, command_is_over, run->trial->subject->case_time_ns - quarter_ns, NEVER))
+        return true;
+    for (int quarters = 3; quarters < 4 * LONGEST_CASE_TIMES; quarters++) {
+        json_int_t before = moved_bytes(run);
+        if (wait_for(run, command_is_over, quarter_ns, NEVER))
+            return true;
+        if (run->stopped || moved_bytes(run) == before)
+            return false;
+    }
+    run->outcome->was_moving = run->is_slowed;
+    return false;
+}
+
 static struct failure run_server_and_command(struct run *run)
 {
     const struct subject *subject = run->trial->subject;
@@ -277,7 +311,7 @@ static struct failure run_server_and_command(struct run *run)
     }
     if (!start(run, &run->foreground, subject->command, !subject->server))
         return failure_none();
-    bool in_time = wait_for(run, command_is_over, subject->case_time_ns, NEVER);
+    bool in_time = await_command(run);
 
     if (subject->server && in_time) {
         if (run->foreground.status != 0 || !find_listener(run))
@@ -287,6 +321,8 @@ static struct failure run_server_and_command(struct run *run)
     }
     if (subject->server && server_is_gone(run))
         return failure_of_server(run->server.status);
+    if (run->outcome->was_moving)
+        return failure_none();
     return in_time ? failure_of_command(run->foreground.status) : failure_by_hang(false);
 }
 

@@ -51,6 +51,7 @@ struct outcome {
     char error[640]; /* why the trial could not be run */
     struct failure failure;
     bool fired[RULES_MAX]; /* by the rule's index */
+    bool was_moving;       /* a fault had slowed it so that it was stopped, with no failure */
     bool output_was_cut;
     char output[TRIAL_OUTPUT_BYTES + 1]; /* the last of it, from all the programs */
     size_t sighting_count;               /* the first ones, if there were more than fit */

@@ -197,7 +197,7 @@ KEY(DRIP, "drip", GROUP_BYTES, TYPE_DRIP, IN_STEP(drip), EFFECT(DRIP), .example 
 KEY(LOSS, "loss", GROUP_BYTES, TYPE_PROBABILITY, IN_STEP(loss), EFFECT(LOSS), .example = "2%",
     .help = "the chance that each 1,448 bytes stall the stream for 200 ms, doubling while they are "
             "lost again",
-    PROBES({215, .words = "loss=5%%", .only = ONLY_BULK}))
+    PROBES({215, .words = "loss=%s", .value = PROBE_LOSS, .only = ONLY_BULK}))
 KEY(CORRUPT, "corrupt", GROUP_BYTES, TYPE_PROBABILITY, IN_STEP(corrupt), EFFECT(CORRUPT),
     .example = "1%",
     .help = "the chance that each byte has its bits flipped",

@@ -99,7 +99,8 @@ struct probe {
         PROBE_PIECE,
         PROBE_HALF,
         PROBE_LAST_MESSAGE,
-        PROBE_RATE
+        PROBE_RATE,
+        PROBE_LOSS
     } value;
     const char *alias; /* a second name for --faults, or NULL */
     /* For an effect that does not suit every HTTP route, or every other stream. */

@@ -10,7 +10,7 @@ enum glob_case { GLOB_EXACT_CASE, GLOB_ANY_CASE };
 
 bool glob_match(const char *pattern, const char *text, size_t size, enum glob_case letters);
 
-/* Whether it could match some longer text that begins so. The text is no shorter than the pattern.
+/* Whether it could match some longer text that begins so.
  */
 bool glob_may_match_more(const char *pattern, const char *text, size_t size,
                          enum glob_case letters);

@@ -7,15 +7,13 @@ from pathlib import Path
 
 from support.build import PYTHON
 from support.dialogue import Dialogue
+from support.postgres import PROGRAMS, UNPRIVILEGED, unprivileged_folder
 from support.processes import run
 from support.servers import authority, find_program
 from support.waiting import wait_until
 
 HOSTS = Path(__file__).parent / "hosts"
 APACHE_MODULES = "/usr/lib/apache2/modules"
-
-# PostgreSQL refuses to run as root.
-UNPRIVILEGED = {"user": "nobody", "group": "nogroup"} if os.geteuid() == 0 else {}
 
 APACHE_CONFIGURATION = """
 ServerName localhost
@@ -45,13 +43,6 @@ listen site
     timeout server 30s
     server backend {backend}
 """
-
-
-def unprivileged_folder(servers):
-    folder = servers.new_folder()
-    if UNPRIVILEGED:
-        shutil.chown(folder, **UNPRIVILEGED)
-    return folder
 
 
 def configured(servers, name, command, template, prefix, **values):
@@ -103,11 +94,10 @@ def nginx_with_tls(servers, prefix):
 
 
 def postgresql(servers, prefix):
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     address, data = servers.new_address(), unprivileged_folder(servers)
-    run(programs / "initdb", "--no-sync", "--auth=trust", "--username=snag", "--locale=C", data,
+    run(PROGRAMS / "initdb", "--no-sync", "--auth=trust", "--username=snag", "--locale=C", data,
         cwd="/", check=True, **UNPRIVILEGED)
-    command = [programs / "postgres", "-D", data, "-h", address[0], "-p", address[1], "-k", "",
+    command = [PROGRAMS / "postgres", "-D", data, "-h", address[0], "-p", address[1], "-k", "",
                "-c", "dynamic_shared_memory_type=mmap"]
     server = servers.launch("postgresql", address, command, prefix=prefix, cwd="/", **UNPRIVILEGED)
     wait_until(lambda: "ready" in (data / "postmaster.pid").read_text(), "PostgreSQL to start")

@@ -5,7 +5,7 @@
  *
  * and is answered with what that made the layer emit: {"up": HEX, "down": HEX, "ended": BOOLEAN},
  * where `ended` is about the down stream. */
-#include "tests/unit/support/http_rig.h"
+#include "tests/unit/support/rig.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -13,22 +13,22 @@
 
 static const char *const names[DIRECTIONS] = {[UP] = "up", [DOWN] = "down"};
 
-static void begin(struct http_rig *rig, const json_t *order)
+static void begin(struct rig *rig, const json_t *order)
 {
-    if (rig->http)
+    if (rig->layer)
         rig_close(rig);
     struct ruleset *set = rig_compile(json_string_value(json_object_get(order, "rules")));
     bool in_client = strcmp(json_string_value(json_object_get(order, "side")), "client") == 0;
-    rig_open(rig, set, 1, in_client ? SIDE_CLIENT : SIDE_SERVER, false);
+    rig_open(rig, &http1_protocol, set, 1, in_client ? SIDE_CLIENT : SIDE_SERVER, false);
     rig->skips = json_is_true(json_object_get(order, "skips"));
     free(set);
 }
 
-static void feed(struct http_rig *rig, enum direction direction, const char *hex)
+static void feed(struct rig *rig, enum direction direction, const char *hex)
 {
     size_t size = strlen(hex) / 2;
     if (!size) {
-        http1_protocol.finish(rig->http, direction);
+        http1_protocol.finish(rig->layer, direction);
         return;
     }
     unsigned char *bytes = malloc(size);
@@ -38,7 +38,7 @@ static void feed(struct http_rig *rig, enum direction direction, const char *hex
     free(bytes);
 }
 
-static void obey(struct http_rig *rig, const json_t *order)
+static void obey(struct rig *rig, const json_t *order)
 {
     if (json_object_get(order, "rules"))
         begin(rig, order);
@@ -62,12 +62,12 @@ static void obey(struct http_rig *rig, const json_t *order)
 
 int main(void)
 {
-    static struct http_rig rig;
+    static struct rig rig;
     for (json_t *order; (order = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL));) {
         obey(&rig, order);
         json_decref(order);
     }
-    if (rig.http)
+    if (rig.layer)
         rig_close(&rig);
     return 0;
 }

@@ -1,18 +1,12 @@
 """PostgreSQL and Redis in TLS: `contains` loses the reply to a command that has taken effect."""
 
-import shutil
-from pathlib import Path
-
 import pytest
 
-from compat.subjects import UNPRIVILEGED, unprivileged_folder
 from support.build import PYTHON
+from support.postgres import PASSWORD, psql, start_postgres
 from support.processes import run
 from support.servers import Servers
-from support.waiting import wait_until
 
-PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"))
-PASSWORD = {"PGPASSWORD": "open sesame"}
 PAY = """
 import psycopg2, sys
 connection = psycopg2.connect(sys.argv[1])
@@ -28,33 +22,17 @@ except psycopg2.OperationalError:
 def database(pki):
     """The words to connect with. It has a self-signed certificate, and insists on TLS and SCRAM."""
     servers = Servers()
-    address, data = servers.new_address(), unprivileged_folder(servers)
-    (servers.folder / "password").write_text(PASSWORD["PGPASSWORD"])
-    run(PROGRAMS / "initdb", "--no-sync", "--username=snag", "--locale=C", "--auth=scram-sha-256",
-        "--pwfile", servers.folder / "password", data, cwd="/", check=True, **UNPRIVILEGED)
-    (data / "pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 scram-sha-256\n")
-    for name, source in [("server.crt", pki.self_signed.cert), ("server.key", pki.self_signed.key)]:
-        shutil.copy(source, data / name)
-        shutil.chown(data / name, data.owner())
-        (data / name).chmod(0o600)
-    servers.launch("postgresql", address, [
-        PROGRAMS / "postgres", "-D", data, "-h", address[0], "-p", address[1], "-k", "", "-l", "-c",
-        "dynamic_shared_memory_type=mmap"], cwd="/", **UNPRIVILEGED)
-    wait_until(lambda: "ready" in (data / "postmaster.pid").read_text(), "PostgreSQL to start")
-    words = f"host=127.0.0.1 port={address[1]} user=snag dbname=postgres"
+    words = start_postgres(servers, pki.self_signed).words
     run(*psql(words, "CREATE TABLE payments (name text)"), env=PASSWORD, check=True)
     yield words
     servers.close()
 
 
-def psql(words, statement):
-    return [PROGRAMS / "psql", "-XAtc", statement, words]
-
-
 @pytest.mark.parametrize("mode", ["", "sslmode=require", "sslmode=verify-full sslrootcert={}"])
-def test_the_reply_to_a_commit_is_lost(snag, pki, database, request, mode):
+@pytest.mark.parametrize("key", ["contains", "command"])
+def test_the_reply_to_a_commit_is_lost(snag, pki, database, request, mode, key):
     words, name = f"{database} {mode.format(pki.self_signed.cert)}", request.node.name
-    snag.add("contains=COMMIT cut=reset times=1")
+    snag.add(f"{key}=COMMIT cut=reset times=1")
     outputs = [snag.output(PYTHON, "-c", PAY, words, name, env=PASSWORD) for _ in range(2)]
     assert outputs == ["lost\n", ""]
     assert snag.output(*psql(words, f"SELECT count(*) FROM payments WHERE name = '{name}'"),
@@ -78,16 +56,18 @@ def test_a_client_that_binds_is_reported_and_then_passes(snag, database):
     snag.await_reason("channel binding", "skipped")
 
 
-def test_without_the_option_the_skip_names_it(open_tls, database):
+@pytest.mark.parametrize("key", ["contains", "command"])
+def test_without_the_option_the_skip_names_it(open_tls, database, key):
     """Case 44."""
     snag = open_tls(tls=False)
-    snag.add("contains=COMMIT cut=reset")
+    snag.add(f"{key}=COMMIT cut=reset")
     assert snag.output(PYTHON, "-c", PAY, database, "plain", env=PASSWORD) == ""
     assert snag.reasons() == ["the connection carries TLS, which snag opens only with --tls"]
 
 
 @pytest.mark.parametrize("verifies", [True, False])
-def test_redis(open_tls, pki, verifies):
+@pytest.mark.parametrize("words", ["contains=INCR", "command='INCR *'"])
+def test_redis(open_tls, pki, verifies, words):
     snag = open_tls(*["--tls-hosts", "localhost"] * (not verifies))
     address, identity = snag.servers.new_address(), pki.server if verifies else pki.self_signed
     snag.servers.launch("redis", address, [
@@ -96,7 +76,16 @@ def test_redis(open_tls, pki, verifies):
         "--tls-auth-clients", "no", "--loglevel", "warning"])
     client = ["redis-cli", "-p", address[1], "--tls",
               *(["--cacert", pki.ca.cert] if verifies else ["--insecure"])]
-    snag.add("contains=INCR cut=reset")
+    snag.add(f"{words} cut=reset")
     assert snag.run(*client, "INCR", "count").returncode
     assert snag.output(*client, "GET", "count") == "1\n"
     assert not snag.reasons()
+
+
+def test_closed_tls_has_messages_and_is_plainly_no_http(open_tls, database):
+    """Case 45."""
+    snag = open_tls(tls=False)
+    each, web = snag.add("per=message delay=1ms"), snag.add("path=/charge status=503")
+    assert snag.output(*psql(database, "SELECT 1"), env=PASSWORD) == "1\n"
+    assert each.stats()["applied"] >= 5
+    assert (each.stats()["skipped"], web.stats()["skipped"]) == (0, 0)

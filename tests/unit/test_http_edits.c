@@ -97,7 +97,7 @@ static void a_body_that_ends_with_the_connection_is_edited(void **state)
         in_client(cases[i][0]);
         feed(UP, GET);
         feed(DOWN, OK "\r\nhello");
-        http1_protocol.finish(rig.http, DOWN);
+        http1_protocol.finish(rig.layer, DOWN);
         expect(DOWN, cases[i][1]);
         assert_true(rig.out[DOWN].ended);
     }
@@ -183,10 +183,10 @@ static void a_rule_that_goes_lets_held_bytes_go(void **state)
     in_client("replace=/hello/goodbye/");
     feed(UP, GET);
     expect_edit(DOWN, OK LENGTH(5) "hel", "");
-    assert_false(http1_protocol.is_removable(rig.http));
+    assert_false(http1_protocol.is_removable(rig.layer));
     rig_switch(&rig, false);
     expect(DOWN, OK LENGTH(5) "hel");
-    assert_true(http1_protocol.is_removable(rig.http));
+    assert_true(http1_protocol.is_removable(rig.layer));
     expect_pass(DOWN, "lo");
 
     in_client("replace=/hello/goodbye/");
@@ -194,7 +194,7 @@ static void a_rule_that_goes_lets_held_bytes_go(void **state)
     expect_edit(DOWN, OK CHUNKED "5\r\nhel", OK CHUNKED);
     rig_switch(&rig, false);
     expect(DOWN, "3\r\nhel\r\n");
-    assert_false(http1_protocol.is_removable(rig.http));
+    assert_false(http1_protocol.is_removable(rig.layer));
 }
 
 static void a_size_that_was_announced_is_kept_when_the_rule_goes(void **state)

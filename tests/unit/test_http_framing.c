@@ -35,7 +35,7 @@ static void every_framing_keeps_the_next_exchange_in_step(void **state)
         expect_pass(DOWN, exchanges[i / 2][1]);
         expect_in_step();
         assert_int_equal(fake_board()->processes[0].requests, 2);
-        assert_true(http1_protocol.is_removable(rig.http));
+        assert_true(http1_protocol.is_removable(rig.layer));
     }
 }
 
@@ -67,7 +67,7 @@ static void untouched_traffic_takes_no_memory_and_leaves_in_one_piece(void **sta
     expect(UP, GET);
     expect(DOWN, HELLO);
     assert_int_equal(rig.out[UP].emissions + rig.out[DOWN].emissions, 2);
-    assert_false(http1_protocol.has_given_up(rig.http));
+    assert_false(http1_protocol.has_given_up(rig.layer));
 }
 
 static void bodies_are_opaque_unless_a_fault_needs_them(void **state)
@@ -85,8 +85,8 @@ static void bodies_are_opaque_unless_a_fault_needs_them(void **state)
         in_client(cases[i].rule);
         feed(UP, GET);
         feed(DOWN, OK LENGTH(900));
-        assert_int_equal(http1_protocol.opaque(rig.http, DOWN), cases[i].opaque);
-        assert_int_equal(http1_protocol.opaque(rig.http, UP), 0);
+        assert_int_equal(http1_protocol.opaque(rig.layer, DOWN), cases[i].opaque);
+        assert_int_equal(http1_protocol.opaque(rig.layer, UP), 0);
     }
 }
 
@@ -118,9 +118,9 @@ static void a_tunnel_passes_unread_and_keeps_its_byte_effects(void **state)
         expect_count(0, matched, 1);
         expect_count(0, skipped, 0);
         assert_int_equal(events_saying(EVENT_NOTICE, "another protocol"), 1);
-        assert_false(http1_protocol.is_removable(rig.http));
+        assert_false(http1_protocol.is_removable(rig.layer));
         rig_switch(&rig, false);
-        assert_true(http1_protocol.is_removable(rig.http));
+        assert_true(http1_protocol.is_removable(rig.layer));
     }
 }
 
@@ -130,9 +130,9 @@ static void other_protocols_pass_and_are_reported_once(void **state)
     static const char *const cases[][2] = {
         {"\x16\x03\x01\x02hello", "TLS"},
         {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "HTTP/2"},
-        {"*1\r\n$4\r\nPING\r\n", "does not carry HTTP/1.x"},
-        {"GET /key\r\n", "does not carry HTTP/1.x"},
-        {"GET key\r\n", "does not carry HTTP/1.x"},
+        {"*1\r\n$4\r\nPING\r\n", NULL},
+        {"GET /key\r\n", NULL},
+        {"GET key\r\n", NULL},
         {"GET / HTTP/1.1\r\nBad Name\r\n\r\n", "not valid HTTP/1.x"},
         {POST "Content-Length: 1\r\n" CHUNKED, "not valid HTTP/1.x"},
     };
@@ -141,9 +141,13 @@ static void other_protocols_pass_and_are_reported_once(void **state)
         expect_pass(UP, cases[i][0]);
         expect_pass(DOWN, "whatever");
         expect_pass(UP, GET);
-        expect_count(0, skipped, 1);
-        expect_skip(cases[i][1]);
-        assert_true(http1_protocol.has_given_up(rig.http) && http1_protocol.is_removable(rig.http));
+        expect_count(0, skipped, cases[i][1] != NULL);
+        if (cases[i][1])
+            expect_skip(cases[i][1]);
+        else
+            assert_int_equal(events_saying(EVENT_NOTICE, "does not carry HTTP/1.x"), 1);
+        assert_true(http1_protocol.has_given_up(rig.layer) &&
+                    http1_protocol.is_removable(rig.layer));
     }
 }
 
@@ -153,7 +157,8 @@ static void a_server_that_speaks_first_is_not_http(void **state)
     in_client("status=503");
     expect_pass(DOWN, "220 mail ready\r\n");
     expect_pass(UP, "HE");
-    expect_skip("spoke first");
+    expect_count(0, skipped, 0);
+    assert_int_equal(events_saying(EVENT_NOTICE, "does not carry HTTP/1.x"), 1);
 }
 
 static void a_doubtful_request_line_is_let_go_by_a_flush(void **state)
@@ -162,7 +167,7 @@ static void a_doubtful_request_line_is_let_go_by_a_flush(void **state)
     in_client("status=503");
     expect_edit(UP, "GET /", "");
     assert_true(rig_is_unsure(&rig));
-    http1_protocol.flush(rig.http);
+    http1_protocol.flush(rig.layer);
     expect(UP, "GET /");
     assert_false(rig_is_unsure(&rig));
     expect_pass(UP, " HTTP/1.1\r\n\r\n");
@@ -208,7 +213,7 @@ static void in_midstream_it_gives_up_on_other_protocols(void **state)
         expect_pass(UP, "*1\r\n$4\r\nPING\r\n");
         expect_pass(DOWN, "+PONG\r\n");
     }
-    expect_skip("does not carry HTTP/1.x");
+    assert_int_equal(events_saying(EVENT_NOTICE, "does not carry HTTP/1.x"), 1);
 }
 
 static void a_message_that_breaks_off_is_passed_on_broken(void **state)
@@ -220,7 +225,7 @@ static void a_message_that_breaks_off_is_passed_on_broken(void **state)
         in_client("replace=/hello/x/");
         feed(UP, GET);
         feed(DOWN, responses[i]);
-        http1_protocol.finish(rig.http, DOWN);
+        http1_protocol.finish(rig.layer, DOWN);
         expect(DOWN, responses[i]);
         assert_true(rig.out[DOWN].ended);
     }

@@ -102,9 +102,9 @@ static void an_answer_waits_for_the_responses_before_it(void **state)
     expect_edit(UP, GET POST "\r\n" GET, GET GET);
     expect(DOWN, "");
     rig_switch(&rig, false);
-    assert_false(http1_protocol.is_removable(rig.http));
+    assert_false(http1_protocol.is_removable(rig.layer));
     expect_edit(DOWN, HELLO HELLO, HELLO ANSWER HELLO);
-    assert_true(http1_protocol.is_removable(rig.http));
+    assert_true(http1_protocol.is_removable(rig.layer));
 }
 
 static void a_server_is_closed_after_an_answer(void **state)

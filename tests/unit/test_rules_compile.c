@@ -108,7 +108,7 @@ static void byte_effects(void **state)
     (void)state;
     const struct rule *rule = link_rule(
         "delay=1ms jitter=2ms bandwidth=8Mbit/s shared=yes drip=10B/3ms corrupt=50% cut=hang "
-        "cut_after=1kB after=4ms close_delay=5ms stream=both count=7 "
+        "cut_after=1kB after=4ms close_delay=5ms stream=both count=7 loss=1% "
         "then connect=timeout connect_delay=6ms then redirect=127.0.0.2:81");
     const struct step *step = &AT(struct step, rule->steps, 0);
     assert_true(step->effects == BYTE_EFFECTS && step->directions == (BIT(DOWN) | BIT(UP)));

@@ -71,6 +71,8 @@ static json_t *random_value(const struct rules_key *key)
         return awkward_text("|old|", "|", true);
     case TYPE_HEADER:
         return awkward_text("Name:", "", false);
+    case TYPE_PARAMETER:
+        return awkward_text("name=", "", false);
     case TYPE_GLOB:
     case TYPE_REGEX:
         return awkward_text(below(2) ? "*" : "", "", false);
@@ -84,7 +86,7 @@ static json_t *random_value(const struct rules_key *key)
 /* Grows a rule key by key, keeping each that is accepted. */
 static json_t *random_rule(unsigned *uses)
 {
-    json_t *rule = json_pack("{s[{ss}]}", "steps", "close_delay", "1s");
+    json_t *rule = json_pack("{s[{ss}]}", "steps", below(10) ? "close_delay" : "dns_delay", "1s");
     for (int left = 10; left; left--) {
         const struct rules_key *key = &rules_keys[below(rules_key_count)];
         json_t *trial = json_deep_copy(rule);

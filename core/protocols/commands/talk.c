@@ -223,7 +223,7 @@ OUT_OF_LINE static uint64_t talk_opaque(const struct layer *layer, enum directio
                    ? track->stretch.size - 1
                    : 0;
     if (direction == DOWN)
-        return talk->midstream ? UNREAD_BYTES : 0;
+        return talk->midstream && !layer->standing ? UNREAD_BYTES : 0;
     bool traces = talk->scope->snapshot->set->trace && !talk->is_foreign;
     return talk->turns_left || talk->takes_turns || traces ? 0 : UNREAD_BYTES;
 }

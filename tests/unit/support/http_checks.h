@@ -2,7 +2,7 @@
 #ifndef SNAG_TESTS_HTTP_CHECKS_H
 #define SNAG_TESTS_HTTP_CHECKS_H
 
-#include "tests/unit/support/http_rig.h"
+#include "tests/unit/support/rig.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -18,7 +18,7 @@
 #define CHUNKED "Transfer-Encoding: chunked\r\n\r\n"
 #define HELLO OK LENGTH(5) "hello"
 
-static struct http_rig rig;
+static struct rig rig;
 static size_t feed_bytes;
 static size_t checked_bytes[DIRECTIONS];
 
@@ -26,9 +26,9 @@ static inline int close_rig(void **state)
 {
     (void)state;
     fake_takes_remaining = -1;
-    if (rig.http)
+    if (rig.layer)
         rig_close(&rig);
-    rig.http = NULL;
+    rig.layer = NULL;
     return 0;
 }
 
@@ -36,7 +36,7 @@ static inline void open_rig(const char *snapshot, uint64_t seed, enum side side,
 {
     close_rig(NULL);
     struct ruleset *set = rig_compile(snapshot);
-    rig_open(&rig, set, seed, side, midstream);
+    rig_open(&rig, &http1_protocol, set, seed, side, midstream);
     free(set);
     checked_bytes[UP] = checked_bytes[DOWN] = 0;
 }

@@ -2,7 +2,7 @@
 
 #include "control/util/memory.h"
 #include "core/base/choice.h"
-#include "tests/unit/support/http_rig.h"
+#include "tests/unit/support/rig.h"
 
 #include <stdlib.h>
 #include <string.h>

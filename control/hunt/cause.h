@@ -1,0 +1,24 @@
+/* What a failing run tells of its cause, so that one bug with many ways to it is one finding. */
+#ifndef SNAG_CONTROL_HUNT_CAUSE_H
+#define SNAG_CONTROL_HUNT_CAUSE_H
+
+#include "control/hunt/trial.h"
+
+struct cause {
+    struct failure failure;
+    bool is_client;
+    uint64_t port;   /* or 0 */
+    bool stalls;     /* its one fault is a silence */
+    bool breaks;     /* or an end of the connection, or no connection */
+    bool is_wide;    /* and is aimed at a connection or a lookup, and at nothing inside one */
+    uint64_t faults; /* these three are hashes */
+    uint64_t frame;  /* the program's own innermost one, in a stack trace */
+    uint64_t last_words;
+};
+
+/* `scenario` has the rules that fired. */
+struct cause cause_of(const json_t *scenario, const struct outcome *outcome);
+
+bool cause_is_shared(const struct cause *one, const struct cause *other);
+
+#endif
