@@ -3,6 +3,7 @@
 #include "control/daemon/deafness.h"
 #include "control/relay/finish.h"
 #include "control/relay/http2/gateway.h"
+#include "control/relay/review.h"
 #include "control/relay/sockets.h"
 #include "core/stream/closing.h"
 
@@ -57,7 +58,7 @@ uint64_t dead_link_advance(struct bridge *bridge)
         if (near->is_dialling || (now_ns < bridge->dead_since_ns + DEAF_PATIENCE_NS &&
                                   !(can_begin(bridge, UP) && can_begin(bridge, DOWN))))
             return now_ns + RESET_POLL_NS;
-        bridge->review.has_copied_options = true;
+        review_options(bridge);
         deafen(near);
         deafen(far);
     }

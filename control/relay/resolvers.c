@@ -35,3 +35,14 @@ void resolvers_note_dial(struct owner *owner, pid_t tid)
             "the program resolves names without glibc, as Go, static and musl programs do, so snag "
             "does not see its lookups; match its connections by address, port or sni");
 }
+
+void resolvers_note_unseen(struct owner *owner, pid_t tid)
+{
+    uint64_t now_ns = loop_now_ns();
+    struct scope scope = {&owner->identity, tie_snapshot(now_ns), .now_ns = now_ns};
+    owner_follow_exec(owner, tid);
+    owner->told_instance = lookup_report_unseen(
+        &scope, owner->told_instance,
+        "the process cannot reach the daemon's socket, so snag does not see its lookups; run snag "
+        "as its user");
+}

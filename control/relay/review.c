@@ -4,6 +4,7 @@
 #include "control/relay/sockets.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -20,11 +21,16 @@ static int take_socket(const struct bridge *bridge)
     return reach_socket_at(bridge->owner->pidfd.fd, bridge->facade->fd, bridge->facade->cookie);
 }
 
-static void copy_options(struct bridge *bridge)
+/* A simultaneous open does not start the timer of keep-alives, and setting their time does. */
+void review_options(struct bridge *bridge)
 {
-    int copy = take_socket(bridge);
+    int copy = bridge->facade ? take_socket(bridge) : -1;
+    bridge->review.has_copied_options = true;
     if (copy < 0)
         return;
+    if (socket_option(copy, SOL_SOCKET, SO_KEEPALIVE) > 0)
+        socket_set_option(copy, IPPROTO_TCP, TCP_KEEPIDLE,
+                          socket_option(copy, IPPROTO_TCP, TCP_KEEPIDLE));
     socket_copy_outer_options(copy, bridge_far(bridge)->watch.fd);
     close(copy);
 }
@@ -103,7 +109,6 @@ uint64_t review_advance(struct bridge *bridge)
     review->next_ns = review->next_ns ?: bridge_now_ns(bridge) + OPTIONS_NS;
     if (bridge_now_ns(bridge) < review->next_ns)
         return review->next_ns;
-    copy_options(bridge);
-    review->has_copied_options = true;
+    review_options(bridge);
     return NEVER;
 }

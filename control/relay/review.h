@@ -17,4 +17,7 @@ uint64_t review_fin(struct bridge *bridge);
  * opening. Returns when to call again, or NEVER. */
 uint64_t review_advance(struct bridge *bridge);
 
+/* Carries the options of the program's socket over to the far one. */
+void review_options(struct bridge *bridge);
+
 #endif

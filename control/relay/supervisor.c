@@ -129,6 +129,8 @@ static void on_trap(struct watch *watch, uint32_t events)
         trap_pass(&trap);
         return;
     }
+    if (trap.call == CALL_SOCKET_ERROR && trap_fd(&trap) == UNSEEN_LOOKUP_FD)
+        resolvers_note_unseen(trap.owner, trap.tid);
     if (trap.call == CALL_LISTEN || trap.call == CALL_IO_URING) {
         owner_follow_exec(trap.owner, trap.tid);
         if (trap.call == CALL_IO_URING)

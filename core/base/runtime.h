@@ -6,6 +6,7 @@
 
 struct connection_slot;
 struct draw_record;
+struct name_table;
 struct scope;
 
 struct runtime {
@@ -15,6 +16,8 @@ struct runtime {
     void (*give)(void *memory, size_t size);
     /* The first of the connection's records and its slot, or NULL. May be NULL itself. */
     struct draw_record *(*find_records)(struct scope *scope, struct connection_slot **slot);
+    /* For a board that is not mapped whole. It gives NULL for want of memory. */
+    struct name_table *(*find_names)(void);
     bool is_deputy;         /* it draws on behalf of a process that is asleep */
     _Atomic bool is_ending; /* a signal may have interrupted malloc, so regexes are not freed */
 };

@@ -38,12 +38,12 @@ static bool is_localhost(const struct address *address)
     return !memcmp(address, &v4, sizeof v4) || !memcmp(address, &v6, sizeof v6);
 }
 
-static bool share_a_name(const struct board *board, const struct address *one,
+static bool share_a_name(struct name_table *table, const struct address *one,
                          const struct address *other)
 {
     char names[2][NAME_BYTES];
-    for (unsigned i = 0; names_next(board, one, &i, names[0]);)
-        for (unsigned k = 0; names_next(board, other, &k, names[1]);)
+    for (unsigned i = 0; names_next(table, one, &i, names[0]);)
+        for (unsigned k = 0; names_next(table, other, &k, names[1]);)
             if (strcmp(names[0], names[1]) == 0)
                 return true;
     return is_localhost(one) && is_localhost(other);
@@ -71,13 +71,14 @@ struct attempt_draw attempts_draw(struct scope *scope, const struct rule *rule)
     uint32_t hash = (uint32_t)choice_hash(0, peer, sizeof *peer);
     struct attempt *joined = NULL;
     struct attempt *spare = attempts;
+    struct name_table *table = snapshot_names(scope->snapshot);
     enter();
     for (struct attempt *attempt = attempts; attempt < attempts + ATTEMPTS; attempt++) {
         if (attempt->ends_ns < spare->ends_ns)
             spare = attempt;
         if (attempt->key == key && scope->now_ns < attempt->ends_ns && is_untried(attempt, hash) &&
             (!joined || attempt->ordinal > joined->ordinal) &&
-            share_a_name(scope->snapshot->board, &attempt->first, peer))
+            share_a_name(table, &attempt->first, peer))
             joined = attempt;
     }
     struct attempt *attempt = joined ?: spare;

@@ -39,9 +39,9 @@ OUT_OF_LINE static bool peer_listed(const struct scope *scope, const struct rule
     for (uint32_t i = 0; i < match->peers.count; i++)
         if (network_holds(&networks[i], &scope->ends.peer))
             return true;
-    const struct board *board = match->peer_names.count ? scope->snapshot->board : NULL;
+    struct name_table *table = match->peer_names.count ? snapshot_names(scope->snapshot) : NULL;
     char name[NAME_BYTES];
-    for (unsigned cursor = 0; board && names_next(board, &scope->ends.peer, &cursor, name);)
+    for (unsigned cursor = 0; names_next(table, &scope->ends.peer, &cursor, name);)
         if (match_names_peer(set, match, name))
             return true;
     return false;

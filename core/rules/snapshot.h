@@ -37,6 +37,14 @@ struct snapshot *snapshot_copy(const struct runtime *runtime, struct board *boar
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
 
+/* Those of its board, or NULL. */
+static inline struct name_table *snapshot_names(const struct snapshot *snapshot)
+{
+    if (snapshot->runtime && snapshot->runtime->find_names)
+        return snapshot->runtime->find_names();
+    return snapshot->board ? &snapshot->board->names : NULL;
+}
+
 /* Compiled at its first use, since that calls malloc. NULL for want of memory. */
 const regex_t *snapshot_regex(const struct snapshot *snapshot, const struct rule *rule);
 

@@ -37,6 +37,10 @@ struct attach_facts {
  * unless it does. A relay makes the call return the tag of its daemon's socket file, and under
  * --tls gives its `struct desk` as the value. */
 #define ENCLOSURE_FD (-0x736e6167)
+/* The same call on this one tells the relay of a lookup by a process that cannot reach the daemon.
+ */
+#define UNSEEN_LOOKUP_FD (ENCLOSURE_FD - 1)
+
 enum enclosure { ENCLOSED_BY_NONE, ENCLOSED_FOR_SAME_DAEMON, ENCLOSED_FOR_OTHER_DAEMON };
 
 static inline int enclosure_tag(uint64_t inode)

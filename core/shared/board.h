@@ -37,7 +37,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (135UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (117UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -228,6 +228,10 @@ struct resolved_name {
     char name[NAME_BYTES];
 };
 
+struct name_table {
+    struct resolved_name places[BOARD_NAMES];
+};
+
 enum event_type {
     EVENT_FAULT,   /* a step took effect */
     EVENT_SKIPPED, /* a step was chosen, but could not be applied: see `reason` */
@@ -295,7 +299,6 @@ struct board {
             _Atomic uint64_t pushback_cells[PUSHBACK_WORDS]; /* a bit for each that is in use */
             _Atomic uint64_t cookies[BOARD_CONNECTIONS]; /* the SO_COOKIE of each slot's socket */
             struct event_cell events[BOARD_EVENTS];
-            struct resolved_name names[BOARD_NAMES];
         };
         char padding[BOARD_FRONT_BYTES];
     };
@@ -303,12 +306,14 @@ struct board {
         struct slot_block connections;
         struct draw_block draws;
     } blocks[BOARD_BLOCKS];
+    struct name_table names;
 };
 
 static_assert(offsetof(struct published_rules, sets) == PIECE_BYTES &&
                   offsetof(struct board, blocks) == BOARD_FRONT_BYTES &&
                   sizeof(struct slot_block) % PIECE_BYTES == 0 &&
-                  sizeof(struct draw_block) % PIECE_BYTES == 0,
+                  sizeof(struct draw_block) % PIECE_BYTES == 0 &&
+                  sizeof(struct name_table) % PIECE_BYTES == 0,
               "a piece has outgrown its padding");
 
 /* For a board that is mapped whole. */

@@ -34,13 +34,12 @@ copy_name(const struct resolved_name *place, const struct address *address, char
     return true;
 }
 
-bool names_next(const struct board *board, const struct address *address, unsigned *cursor,
+bool names_next(struct name_table *table, const struct address *address, unsigned *cursor,
                 char name[NAME_BYTES])
 {
-    while (*cursor < RUN_PLACES) {
+    while (table && *cursor < RUN_PLACES) {
         /* Adding 0 keeps the copy before the second look. */
-        struct resolved_name *place =
-            (struct resolved_name *)&board->names[place_of(address, (*cursor)++)];
+        struct resolved_name *place = &table->places[place_of(address, (*cursor)++)];
         uint32_t version = atomic_load(&place->version);
         if (!version)
             return false;
@@ -51,11 +50,11 @@ bool names_next(const struct board *board, const struct address *address, unsign
     return false;
 }
 
-static struct resolved_name *oldest_place(struct board *board, const struct address *address)
+static struct resolved_name *oldest_place(struct name_table *table, const struct address *address)
 {
     struct resolved_name *oldest = NULL;
     for (unsigned step = 0; step < RUN_PLACES; step++) {
-        struct resolved_name *place = &board->names[place_of(address, step)];
+        struct resolved_name *place = &table->places[place_of(address, step)];
         uint32_t version = atomic_load(&place->version);
         if (!version)
             return place;
@@ -66,18 +65,18 @@ static struct resolved_name *oldest_place(struct board *board, const struct addr
     return oldest;
 }
 
-bool names_note(struct board *board, const char name[NAME_BYTES], const struct address *address,
-                uint64_t now_ns)
+bool names_note(struct name_table *table, const char name[NAME_BYTES],
+                const struct address *address, uint64_t now_ns)
 {
     char known[NAME_BYTES];
-    for (unsigned cursor = 0; names_next(board, address, &cursor, known);)
+    for (unsigned cursor = 0; names_next(table, address, &cursor, known);)
         if (strcmp(known, name) == 0) {
-            atomic_store(&board->names[place_of(address, cursor - 1)].used_ns, now_ns);
+            atomic_store(&table->places[place_of(address, cursor - 1)].used_ns, now_ns);
             return true;
         }
-    for (struct resolved_name *place; (place = oldest_place(board, address));) {
+    for (struct resolved_name *place; (place = oldest_place(table, address));) {
         uint32_t version = atomic_load(&place->version) & ~1U;
-        if (place != oldest_place(board, address) ||
+        if (place != oldest_place(table, address) ||
             !atomic_compare_exchange_strong(&place->version, &version, version + 1))
             continue;
         place->address = *address;

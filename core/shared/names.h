@@ -9,11 +9,11 @@
 void names_spell(char spelled[NAME_BYTES], const char *name);
 
 /* Returns false if an older pair had to make way. */
-bool names_note(struct board *board, const char name[NAME_BYTES], const struct address *address,
-                uint64_t now_ns);
+bool names_note(struct name_table *table, const char name[NAME_BYTES],
+                const struct address *address, uint64_t now_ns);
 
-/* Copies the address's next name, from a `*cursor` of 0. False after the last. */
-bool names_next(const struct board *board, const struct address *address, unsigned *cursor,
+/* Copies the address's next name, from a `*cursor` of 0. False after the last, or with no table. */
+bool names_next(struct name_table *table, const struct address *address, unsigned *cursor,
                 char name[NAME_BYTES]);
 
 #endif

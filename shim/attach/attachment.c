@@ -55,10 +55,7 @@ bool attachment_hears_daemon(uint64_t now)
 
 bool attachment_has_live_daemon(uint64_t now)
 {
-    const union edition *edition = attachment.only_looks_on
-                                       ? &atomic_load(&tie.published_rules)->edition
-                                       : atomic_load(&attachment.edition);
-    return !has_died(edition) && attachment_hears_daemon(now);
+    return !has_died(atomic_load(&attachment.edition)) && attachment_hears_daemon(now);
 }
 
 /* The slot that this pid had before an exec, or else a free one, as a member. An exec ends the
@@ -196,6 +193,7 @@ bool attachment_start(void)
     attachment.only_looks_on = enclosure == ENCLOSED_FOR_SAME_DAEMON;
     attachment.runtime.take = pool_take;
     attachment.runtime.give = pool_give;
+    attachment.runtime.find_names = mappings_names;
     attachment.identity.pid = attachment.own_pid = getpid();
     REAL(prctl)(PR_GET_NAME, attachment.identity.name);
     COPY_TEXT(attachment.identity.program, program_invocation_short_name);
@@ -297,6 +295,8 @@ void attachment_look_on(void)
         attach(RETRY_PATIENCE_NS, NULL);
         next_try_ns = now_ns() + RETRY_NS;
     }
+    if (!attachment.board)
+        REAL(getsockopt)(UNSEEN_LOOKUP_FD, SOL_SOCKET, SO_ERROR, NULL, NULL);
     if (!guard_enter())
         return;
     lock_take(&tie.lock);
@@ -340,7 +340,7 @@ struct snapshot *attachment_newer_snapshot(const struct snapshot *known, uint64_
     const struct published_rules *published_rules = atomic_load(&tie.published_rules);
     if (!published_rules || !(attachment.started || attachment.only_looks_on))
         return NULL;
-    bool alive = attachment_has_live_daemon(now);
+    bool alive = !has_died(&published_rules->edition) && attachment_hears_daemon(now);
     uint64_t version = version_of(atomic_load(&published_rules->edition.generation), alive);
     if (LIKELY(atomic_load(&tie.version) == version && atomic_load(&tie.current) == known))
         return NULL;

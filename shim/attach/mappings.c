@@ -17,6 +17,7 @@ static struct {
     struct slot_block *_Atomic slots[BOARD_BLOCKS];
     struct slot_block *slot_addresses[BOARD_BLOCKS]; /* kept for the next daemon's */
     struct draw_block *_Atomic draws[BOARD_BLOCKS];
+    struct name_table *_Atomic names;
 } pieces;
 
 static void *map(void *address, size_t size, int protection, int file, size_t offset)
@@ -65,6 +66,7 @@ static void forget_pieces(void)
                 0);
         unmap(atomic_exchange(&pieces.draws[block], NULL), sizeof(struct draw_block));
     }
+    unmap(atomic_exchange(&pieces.names, NULL), sizeof(struct name_table));
     unmap(pieces.published_anchor, PIECE_BYTES);
     unmap(pieces.board_anchor, PIECE_BYTES);
 }
@@ -140,6 +142,17 @@ struct draw_block *mappings_draws(uint32_t block)
                                           sizeof(struct draw_block), NULL);
     lock_drop(&pieces.lock);
     return pieces.draws[block];
+}
+
+struct name_table *mappings_names(void)
+{
+    if (atomic_load(&pieces.names))
+        return pieces.names;
+    lock_take(&pieces.lock);
+    if (!pieces.names)
+        pieces.names = reach_board(offsetof(struct board, names), sizeof(struct name_table), NULL);
+    lock_drop(&pieces.lock);
+    return pieces.names;
 }
 
 bool mappings_copy_set(void *copy, uint32_t offset, uint32_t size_bytes)

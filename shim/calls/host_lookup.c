@@ -4,6 +4,7 @@
 #include "core/rules/lookup.h"
 #include "core/shared/names.h"
 #include "shim/attach/attachment.h"
+#include "shim/attach/mappings.h"
 #include "shim/conn/ends.h"
 #include "shim/drive/sweep.h"
 #include "shim/runtime/guard.h"
@@ -144,7 +145,10 @@ static void note(const struct host_lookup *lookup, const struct socket_address *
     struct address address = address_of(found);
     if (!*lookup->name || !guard_enter())
         return;
-    if (!names_note(attachment.board, lookup->name, &address, now_ns()))
+    struct name_table *names = mappings_names();
+    if (!names)
+        attachment_notice("out of memory: peer does not learn of this process's lookups");
+    else if (!names_note(names, lookup->name, &address, now_ns()))
         attachment_notice("programs have resolved very many names, so peer forgets the oldest");
     guard_leave();
 }

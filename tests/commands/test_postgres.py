@@ -110,7 +110,7 @@ def test_one_command_of_a_pipeline(snag, postgres, client):
 
 
 def test_a_command_that_the_server_skips_is_reported(snag, postgres, client):
-    rule = snag.add("command='SELECT 3' cut=reset")
+    snag.add("command='SELECT 3' cut=reset")
     assert client("""
         import psycopg
         connection = psycopg.connect(sys.argv[1], autocommit=True).pgconn
@@ -120,7 +120,8 @@ def test_a_command_that_the_server_skips_is_reported(snag, postgres, client):
         connection.pipeline_sync()
         print(json.dumps([getattr(connection.get_result(), "status", None) for _ in range(5)]))""",
                   postgres.words) == [7, None, 11, None, 10]  # failed, aborted, and in step
-    assert (rule.stats()["applied"], rule.stats()["skipped"]) == (0, 1)
+    event, = (event for event in snag.events() if "command" in event)
+    assert event["type"] == "skipped" and "one before it had failed" in event["reason"]
 
 
 POOL = """if True:

@@ -69,8 +69,8 @@ def test_the_same_seed_loses_the_same_packets(snag, redis, connect):
         snag.set_state(seed=7)
         rule = snag.add("command='GET *' loss=3%", id="lossy")
         peer = connect(redis.address)
-        peer.send(b"SETRANGE k 199999 x\r\nGET k\r\n")
-        peer.wait_for_size(200_020)
+        peer.send(b"PING\r\nSETRANGE k 199999 x\r\nGET k\r\n")
+        peer.wait_for_size(200_027)
         assert rule.stats()["applied"] == 1
         return set(stalls(peer))
     first = run()

@@ -79,7 +79,7 @@ def test_peer_follows_what_the_program_resolves(snag, puppet, port):
     assert puppet(f"dial('db.test', {port})") == "127.0.0.1"
     pointer.remove()
     snag.add("peer=cache.test,*.example connect=timeout")
-    snag.add("peer=DB.* connect=refuse cut=reset")
+    snag.add("peer=DB.* connect=refuse cut=reset stream=up")
     assert puppet("sock.send(b'a') and sock.recv(1)") == "ECONNRESET"
     assert puppet(f"dial('127.0.0.1', {port})") == "ECONNREFUSED"
     snag.clear()
