@@ -59,7 +59,7 @@ _snag() {
         _snag_offer "$word" < <(compgen -c -- "$word")
     elif [[ $command == add ]]; then
         _snag_offer "$word" < <(
-            "$snag" add --help | sed -n 's/^  \([a-z_]*=\).*/\1/p'
+            "$snag" add --help | sed -n 's/^  \([a-z0-9_]*=\).*/\1/p'
             printf '%s\n' 'then' pass
         )
         if [[ ${COMPREPLY[0]} == *= ]]; then

@@ -198,7 +198,7 @@ bool attachment_start(void)
     REAL(prctl)(PR_GET_NAME, attachment.identity.name);
     COPY_TEXT(attachment.identity.program, program_invocation_short_name);
     attachment.servers_only = is_set_to(ENV_SIDE, "server");
-    attachment.allows_io_uring = is_set_to(ENV_IO_URING, "1");
+    attachment.allows_io_uring = attachment.only_looks_on || is_set_to(ENV_IO_URING, "1");
 
     atomic_store(&tie.failure, found ? attach(FIRST_PATIENCE_NS, NULL) : "the path is too long");
     atomic_store(&tie.next_try_ns, found ? 0 : NEVER);

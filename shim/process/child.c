@@ -212,7 +212,7 @@ void child_make_way(const struct child *child, bool is_exec)
 
 void child_report(const struct child *child, int32_t pid)
 {
-    if (!child->obstacle)
+    if (!child->obstacle || attachment.only_looks_on)
         return;
     char reason[sizeof(struct event){0}.reason];
     (void)snprintf(reason, sizeof reason, "%.32s %s, so it has no faults%s", child->name,

@@ -168,7 +168,8 @@ def test_psql_gives_up_on_a_dead_link(snag, postgres, preload, start, is_live):
     if not is_live:
         snag.add("command=SELECT* cut=blackhole")
     began = time.monotonic()
-    host = start(*psql(words, query), env={**preload, **PASSWORD}, stderr=subprocess.PIPE, text=True)
+    host = start(*psql(words, query), env={**preload, **PASSWORD}, stderr=subprocess.PIPE,
+                 text=True)
     if is_live:
         wait_until(lambda: query in ask(postgres, "SELECT query FROM pg_stat_activity"))
         snag.add("cut=blackhole")

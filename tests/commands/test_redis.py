@@ -133,7 +133,8 @@ def test_values_stream_in_constant_memory(snag, plain_servers, preload, start):
     snag.add("command='GET *' stream=both delay=1ns skip=1")
     host = start(PYTHON, "-Sc", """if True:
         import socket, sys
-        sock, piece, count = socket.create_connection(("127.0.0.1", sys.argv[1])), bytes(1 << 20), 128
+        sock = socket.create_connection(("127.0.0.1", sys.argv[1]))
+        piece, count = bytes(1 << 20), 128
         sock.sendall(b"*3\\r\\n$3\\r\\nSET\\r\\n$1\\r\\nk\\r\\n$%d\\r\\n" % (count << 20))
         for _ in range(count):
             sock.sendall(piece)
@@ -183,6 +184,7 @@ def test_rules_for_one_protocol_spare_the_other(plain_servers, engine):
         web.request("POST", "/charge")
         assert web.getresponse().status == 503"""
     result = run(SNAG, "run", "--strict", "--dashboard", "off", *["--relay"] * (engine == "relay"),
-                 "--rule", "side=client path=/charge status=503", "--rule", "command=PING delay=1ms",
+                 "--rule", "side=client path=/charge status=503",
+                 "--rule", "command=PING delay=1ms",
                  "--", PYTHON, "-c", script)
     assert result.returncode == 0, result.stderr

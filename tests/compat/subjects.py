@@ -1,7 +1,5 @@
 """How to start each server of the compatibility matrix."""
 
-import os
-import shutil
 import struct
 from pathlib import Path
 

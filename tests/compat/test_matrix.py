@@ -4,7 +4,6 @@ One server lives through all of its tests, so it must also recover from each fau
 """
 
 import contextlib
-import shutil
 import signal
 
 import pytest
@@ -12,9 +11,10 @@ from snag import Client
 
 from compat.subjects import HTTP_SUBJECTS, SUBJECTS, postgresql_dialogue, unprivileged_folder
 from support import processes
-from support.build import LIBSNAG, SNAG
+from support.build import copy_snag
 from support.dialogue import converse, download
 from support.peer import EOF, RESET
+from support.postgres import psql
 from support.servers import Servers
 from support.site import FILES, HELLO
 from support.waiting import assert_took
@@ -36,8 +36,7 @@ class Subject:
     def __init__(self, servers, name, *options):
         # A copy, since the user that PostgreSQL runs as may have no way into the checkout.
         folder = unprivileged_folder(servers) if name == "postgresql" else servers.new_folder()
-        program = shutil.copy(SNAG, folder)
-        shutil.copy(LIBSNAG, folder)
+        program = copy_snag(folder)
         socket = folder / "snag.sock"
         self.server = SUBJECTS[name](
             servers, [program, "run", *options, "--quiet", "--socket", socket, "--dashboard", "off",
@@ -106,6 +105,15 @@ def test_reset(subject, connect, stream):
     client.send(subject.dialogue("1kB").request)
     assert client.wait_for_end() == RESET
     assert client.data == b""
+
+
+@pytest.mark.parametrize("subject", ["postgresql", "postgresql --relay"], indirect=True)
+def test_a_server_loses_the_reply_to_one_command(subject):
+    subject.add("command='SELECT 2' cut=reset")
+    words = f"host=127.0.0.1 port={subject.server.port} user=snag dbname=postgres"
+    result = processes.run(*psql(words, "SELECT 1", "SELECT 2"))
+    assert result.stdout == "1\n" and "server closed the connection" in result.stderr
+    assert [event["command"] for event in subject.snag.events() if "command" in event] == ["SELECT"]
 
 
 @every_server

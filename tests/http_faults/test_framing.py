@@ -9,6 +9,7 @@ from support.build import PYTHON
 from support.peer import EOF
 from support.processes import run
 from support.site import FILES, HELLO
+from support.waiting import wait_until
 
 EDIT = "replace=/hello/greetings/"
 EDITED = HELLO.replace(b"hello", b"greetings")
@@ -146,12 +147,14 @@ def test_tls_passes_and_is_reported(snag, servers, skip_reasons):
 
 
 @pytest.mark.parametrize("command", [b"GET key\r\n", b"*2\r\n$3\r\nGET\r\n$3\r\nkey\r\n"])
-def test_redis_passes_and_is_reported(snag, redis, connect, skip_reasons, command):
-    snag.add("status=503")
+def test_redis_passes_and_is_reported(snag, redis, connect, command):
+    rule = snag.add("status=503")
     client = connect(redis.address)
     client.send(command)
     client.wait_for_text(b"$-1\r\n")
-    assert "does not carry HTTP/1.x" in skip_reasons()[0]
+    wait_until(lambda: any("does not carry HTTP" in event.get("reason", "")
+                           for event in snag.events()), "the notice")
+    assert rule.stats()["skipped"] == 0
 
 
 @pytest.mark.parametrize("server, head", [

@@ -126,7 +126,8 @@ def test_any_way_to_a_cause_can_be_ignored(out):
     finding = hunt(out, command, *options).only
     assert sorted("path" in way for way in finding["also"].values()) == [False, True, True]
     for fingerprint in finding["fingerprint"], *finding["also"]:
-        assert hunt(out, command, *options, "--ignore", fingerprint, status=0).summary["ignored"] == 1
+        again = hunt(out, command, *options, "--ignore", fingerprint, status=0)
+        assert again.summary["ignored"] == 1
 
 
 def test_two_bugs_that_end_alike_stay_two(out):

@@ -31,7 +31,7 @@ def is_acknowledged(peer):
     """Sends a byte, and says whether the other end takes it."""
     peer.send(b"?")
     time.sleep(0.1)
-    return not int.from_bytes(peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 28)[24:], "little")
+    return not any(peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 28)[24:])
 
 
 @pytest.mark.parametrize("family", ["ipv4", "ipv6"])

@@ -7,7 +7,6 @@ import statistics
 import time
 
 
-
 def test_the_delay_has_that_median_and_that_tail(snag, redis, cleanup):
     """Each sample is the reply to one command, and 100 connections take theirs side by side."""
     snag.set_state(seed=1)

@@ -110,6 +110,21 @@ def test_a_resolver_of_the_programs_own_is_reported(snag, preload):
     assert "asks a name server by itself" in reasons(snag, "skipped")[0]
 
 
+def test_an_asynchronous_lookup_is_reported(snag, preload):
+    rule = snag.add("dns=nxdomain")
+    run(PYTHON, "-c", """import ctypes as c
+request = (c.c_char_p * 16)(b"localhost")
+assert c.CDLL(None).getaddrinfo_a(0, c.byref(c.pointer(request)), 1, None) == 0""",
+        env=preload, check=True)
+    assert rule.stats()["skipped"] == 1 and "getaddrinfo_a" in reasons(snag, "skipped")[0]
+
+
+def test_a_relayed_process_that_cannot_reach_the_daemon_is_reported():
+    result = run(SNAG, "run", "--relay", "--strict", "--dashboard", "off", "--rule", "dns=nxdomain",
+                 "--", "env", "SNAG_SOCKET=/absent", "getent", "ahosts", "localhost")
+    assert "does not see its lookups" in result.stderr and result.returncode == 1
+
+
 def test_go_is_reported(tmp_path, port):
     (tmp_path / "dial.go").write_text(
         'package main\nimport ("net"; "os")\nfunc main() { net.Dial("tcp", os.Args[1]) }\n')
@@ -136,7 +151,8 @@ def test_the_addresses_of_one_name_are_one_attempt(snag, puppet, port):
 def test_only_a_shared_name_joins_two_dials(snag, puppet, port):
     snag.add("connect=refuse times=1")
     assert puppet(f"dial_each(['127.0.0.2', '127.0.0.1'], {port})") == "127.0.0.1"
-    snag.replace([{"words": "dns=127.0.0.2 then dns=127.0.0.1"}, {"words": "connect=refuse times=1"}])
+    snag.replace([{"words": "dns=127.0.0.2 then dns=127.0.0.1"},
+                  {"words": "connect=refuse times=1"}])
     assert puppet(f"dial_each(resolve('db.test') + resolve('db.test'), {port})") == "ECONNREFUSED"
 
 
@@ -170,7 +186,8 @@ def test_a_stub_reaches_no_server_and_echoes_nothing(snag, puppet, listener, por
     assert puppet(f"dial('127.0.0.1', {port})") == "127.0.0.1"
     assert puppet("sock.getpeername()[1]") == port
     rule.remove()
-    assert puppet("sock.send(b'GET / HTTP/1.1\\r\\n\\r\\n') and sock.recv(999)[:12]") == b"HTTP/1.1 502"
+    puppet("sock.send(b'GET / HTTP/1.1\\r\\n\\r\\n')")
+    assert puppet("sock.recv(999)[:12]") == b"HTTP/1.1 502"
     assert puppet("sock.send(b'*1\\r\\n$4\\r\\nPING\\r\\n') and sock.recv(99)") == b""
     assert any("no rule can answer" in reason for reason in reasons(snag, "notice"))
     listener.settimeout(0.05)

@@ -15,7 +15,7 @@ from compat.subjects import UNPRIVILEGED, unprivileged_folder
 from hazards import seccomp
 from hazards.calls import checked, libc
 from hazards.hosting import assert_skipped, in_host, pair, reasons
-from support.build import PYTHON, SNAG
+from support.build import PYTHON, SNAG, copy_snag
 from support.ports import listen
 from support.processes import run
 from support.waiting import wait_until
@@ -119,7 +119,7 @@ def test_a_process_that_is_not_dumpable_is_reported(plain_servers):
     script = ("import ctypes, socket; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0);"
               "l = socket.create_server(('127.0.0.1', 0));"
               "socket.create_connection(l.getsockname()); l.accept(); print('talked')")
-    result = run(shutil.copy(SNAG, folder), "run", "--relay", "--strict", *SLOW, "--socket",
+    result = run(copy_snag(folder), "run", "--relay", "--strict", *SLOW, "--socket",
                  folder / "s", "--dashboard", "off", PYTHON, "-c", script, cwd="/", **UNPRIVILEGED)
     assert (result.returncode, result.stdout) == (1, "talked\n")
     assert "not dumpable" in result.stderr and "CAP_SYS_PTRACE" in result.stderr
@@ -127,7 +127,7 @@ def test_a_process_that_is_not_dumpable_is_reported(plain_servers):
 
 def test_a_setuid_command_is_refused_where_it_would_lose_its_privileges(plain_servers):
     folder = unprivileged_folder(plain_servers)
-    result = run(shutil.copy(SNAG, folder), "run", "--relay", "--socket", folder / "s",
+    result = run(copy_snag(folder), "run", "--relay", "--socket", folder / "s",
                  shutil.which("mount"), cwd="/", **UNPRIVILEGED)
     assert result.returncode == 1 and "would not gain its privileges" in result.stderr
 

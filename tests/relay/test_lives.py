@@ -13,7 +13,7 @@ from cli.serving import echo_server, is_alive, run_to_end, talk
 from compat.subjects import UNPRIVILEGED, unprivileged_folder
 from hazards.hosting import reasons, round_trip_s
 from support import engines, processes
-from support.build import LIBSNAG, PYTHON, SNAG
+from support.build import LIBSNAG, PYTHON, SNAG, copy_snag
 from support.peer import EOF, RESET, Peer
 from support.ports import listen
 from support.site import noise
@@ -219,7 +219,7 @@ def test_a_connection_that_the_program_has_closed_is_gone_though_its_peer_stays(
 def test_it_needs_no_root(plain_servers):
     folder = unprivileged_folder(plain_servers)
     script = shutil.copy(talk(2)[1], folder)
-    result = processes.run(shutil.copy(SNAG, folder), "run", "--relay", "--strict", *SLOW,
+    result = processes.run(copy_snag(folder), "run", "--relay", "--strict", *SLOW,
                            "--socket", folder / "s", "--dashboard", "off", PYTHON, script, 2,
                            cwd="/", **UNPRIVILEGED)
     assert (result.returncode, result.stdout) == (0, "talked\n"), result.stderr

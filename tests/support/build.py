@@ -1,6 +1,7 @@
 """Where the sources and the programs under test are."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,3 +18,9 @@ NODE = os.environ.get("SNAG_NODE", "node")
 def program(name):
     """The program built from tests/programs/NAME.c or tests/drivers/NAME.c."""
     return BUILD / "tests" / name
+
+
+def copy_snag(folder):
+    """For a user who cannot enter the build's folder."""
+    shutil.copy(LIBSNAG, folder)
+    return shutil.copy(SNAG, folder)

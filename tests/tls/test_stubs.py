@@ -33,6 +33,19 @@ def test_an_address_is_stubbed(snag):
     assert '"status":502' in snag.output("curl", "-sS", "https://127.0.0.3/")
 
 
+def test_a_stub_answers_pings_and_grpc(snag):
+    snag.add("port=1 connect=accept")
+    snag.add("path=/shop.Pay/Charge grpc_status=UNAVAILABLE")
+    assert snag.output(NODE, "-e", """
+        const session = require("http2").connect("http://127.0.0.3:1");
+        session.on("connect", () => session.ping(() => session.request({
+            ":path": "/shop.Pay/Charge", ":method": "POST", "content-type": "application/grpc",
+        }).on("response", head => {
+            console.log(head["grpc-status"]);
+            session.destroy();
+        }).end()))""") == "14\n"
+
+
 def test_a_stubs_certificate_can_be_bad(snag):
     snag.add("peer=pay.test connect=accept")
     snag.add("tls=expired")
@@ -50,7 +63,8 @@ def test_without_the_option_it_is_reported(open_tls):
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
 def test_a_request_meets_a_dead_link(snag, pki, site, version):
     snag.add("path=/hello cut=blackhole duration=1s")
-    took_s = snag.output(*curl(pki, version, "-o/dev/null", "-w%{time_total}", f"{site.base}/hello"))
+    took_s = snag.output(*curl(pki, version, "-o/dev/null", "-w%{time_total}",
+                               f"{site.base}/hello"))
     assert 0.3 < float(took_s) and len(snag.faults()) == 1
 
 

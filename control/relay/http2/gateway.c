@@ -132,6 +132,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         arrival_of_fields(strand, side, &gateway->arriving[side], ends);
     else if (type == NGHTTP2_SETTINGS)
         pass_settings(other, &frame->settings);
+    else if (type == NGHTTP2_PING && gateway->plan->scope.ends.is_stub)
+        nghttp2_submit_ping(session, NGHTTP2_FLAG_ACK, frame->ping.opaque_data);
     else if (type == NGHTTP2_PING)
         nghttp2_submit_ping(other, frame->hd.flags, frame->ping.opaque_data);
     else if (type == NGHTTP2_GOAWAY)
@@ -218,7 +220,8 @@ struct gateway *gateway_open(struct plan *plan, struct alarm *wake)
 {
     struct gateway *gateway = allocate(1, sizeof *gateway);
     *gateway = (struct gateway){plan, wake, snapshot_hold(plan->scope.snapshot),
-                                .output = {HEAP_BUFFER, HEAP_BUFFER}};
+                                .output = {HEAP_BUFFER, HEAP_BUFFER},
+                                .has_heard_server = plan->scope.ends.is_stub};
     TAILQ_INIT(&gateway->stirred);
     for (enum direction side = DOWN; side < DIRECTIONS; side++)
         gateway->sessions[side] = open_session(gateway, side);
