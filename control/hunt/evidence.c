@@ -139,7 +139,7 @@ static void write_hit(FILE *out, const struct sighting *first, const struct sigh
     else if (messages)
         fprintf(out, "message %u of a connection", messages);
     else
-        fputs("a connection, before any request that snag could read", out);
+        fputs("a connection, before its first request", out);
 }
 
 char *evidence_hits(const struct outcome *outcome, struct scrubber *scrubber)

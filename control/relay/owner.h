@@ -17,7 +17,7 @@ struct owner {
     uint8_t image[16];   /* those bytes */
     uint64_t trusted_ns; /* when it last opened a trust file; NEVER if it is not to be waited for */
     enum { LIBCURL_UNKNOWN, LIBCURL_ABSENT, LIBCURL_LOADED } libcurl;
-    enum { RESOLVER_UNKNOWN, RESOLVER_OF_LIBC, RESOLVER_OWN } resolver;
+    enum { RESOLVER_UNKNOWN, RESOLVER_OF_LIBC, RESOLVER_OWN, RESOLVER_UNHOOKED } resolver;
     uint64_t told_instance; /* the newest rule that was reported as blind to its lookups */
     struct owner *next;
 };
@@ -37,6 +37,7 @@ struct owner *owner_of_thread(pid_t tid);
 /* Takes up the names of the program that the process runs now. */
 void owner_follow_exec(struct owner *owner, pid_t tid);
 
+bool owner_has_loaded(const struct owner *owner, struct text library);
 bool owner_has_libcurl(struct owner *owner);
 
 struct owner *owner_hold(struct owner *owner);

@@ -28,7 +28,14 @@ void resolvers_note_dial(struct owner *owner, pid_t tid)
         return;
     owner_follow_exec(owner, tid);
     if (!owner->resolver)
-        owner->resolver = has_own_resolver(tid) ? RESOLVER_OWN : RESOLVER_OF_LIBC;
+        owner->resolver = has_own_resolver(tid)                       ? RESOLVER_OWN
+                          : owner_has_loaded(owner, TEXT("/libsnag")) ? RESOLVER_OF_LIBC
+                                                                      : RESOLVER_UNHOOKED;
+    if (owner->resolver == RESOLVER_UNHOOKED)
+        owner->told_instance = lookup_report_unseen(
+            &scope, owner->told_instance,
+            "the process has not loaded libsnag.so, so snag does not see its lookups; pass on "
+            "LD_PRELOAD, or match its connections by address, port or sni");
     if (owner->resolver == RESOLVER_OWN)
         owner->told_instance = lookup_report_unseen(
             &scope, owner->told_instance,

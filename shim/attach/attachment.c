@@ -172,9 +172,11 @@ static enum enclosure find_enclosure(void)
            errno == EINTR)
         continue;
     struct stat status;
-    return enclosure_of(tag, tag >= 0 && kernel_stat(AT_FDCWD, attachment.socket_path, &status)
-                                 ? status.st_ino
-                                 : 0);
+    if (tag < 0)
+        return ENCLOSED_BY_NONE;
+    /* Another user's socket cannot even be looked at, and the relay is told of that. */
+    return kernel_stat(AT_FDCWD, attachment.socket_path, &status) ? enclosure_of(tag, status.st_ino)
+                                                                  : ENCLOSED_FOR_SAME_DAEMON;
 }
 
 const struct desk *attachment_desk(void)

@@ -34,6 +34,7 @@ struct failure_state {
 
 struct deafness_state {
     uint64_t since_ns; /* when the link was first seen dead, or 0 */
+    uint64_t due_ns;   /* when the kernel would give up what the host has written */
     bool is_deaf;
     bool is_told;
 };

@@ -140,7 +140,7 @@ OUT_OF_LINE static void settle_fully(struct link *link)
     }
     show_firings(link);
 
-    link->settle.has_deadline = next_ns != NEVER;
+    link->settle.has_deadline = next_ns != NEVER && next_ns != link->deafness.due_ns;
     if (link->line.in_line || output_is_owed(link))
         fatal_arm();
     bool published = readiness_publish(link);

@@ -63,10 +63,10 @@ static uint64_t advance_resending(struct link *link)
                      "the program has written to a dead link: on a real one, its keep-alives would "
                      "now wait for 15 minutes of resending, unless it set TCP_USER_TIMEOUT");
     link->deafness.is_told = true;
-    uint64_t due_ns = greatest(unsent->stamp.offered_ns, link->deafness.since_ns) +
-                      (limit_ms > 0 ? (uint64_t)limit_ms * NS_PER_MS : RESENDING_NS);
-    if (link_now_ns(link) < due_ns)
-        return due_ns;
+    link->deafness.due_ns = greatest(unsent->stamp.offered_ns, link->deafness.since_ns) +
+                            (limit_ms > 0 ? (uint64_t)limit_ms * NS_PER_MS : RESENDING_NS);
+    if (link_now_ns(link) < link->deafness.due_ns)
+        return link->deafness.due_ns;
     failure_time_out(link);
     return link_now_ns(link);
 }

@@ -7,7 +7,9 @@ import time
 
 import pytest
 
+from support.build import PYTHON
 from support.ports import listen
+from support.processes import run
 from support.waiting import assert_took, wait_until
 
 KEEPS_ALIVE = "SO_KEEPALIVE=1, TCP_KEEPIDLE=1, TCP_KEEPINTVL=1, TCP_KEEPCNT=1"
@@ -128,6 +130,16 @@ def test_a_program_that_has_given_up_leaves_nothing_behind(snag, puppet, link):
     with pytest.raises(ConnectionResetError):
         peer.recv(9)
     wait_until(lambda: not snag.connections())
+
+
+def test_a_client_that_exits_does_not_wait_for_the_link(snag, preload):
+    rule = snag.add("side=client cut=blackhole")
+    with listen() as listener:
+        began = time.monotonic()
+        run(PYTHON, "-c", "import socket; "
+            f"socket.create_connection({listener.getsockname()}).send(b'lost')", env=preload,
+            check=True)
+    assert time.monotonic() - began < 5 and rule.stats()["skipped"] == 0
 
 
 def test_one_step_fails_new_connections_and_cuts_open_ones(snag, puppet, link):

@@ -119,9 +119,11 @@ assert c.CDLL(None).getaddrinfo_a(0, c.byref(c.pointer(request)), 1, None) == 0"
     assert rule.stats()["skipped"] == 1 and "getaddrinfo_a" in reasons(snag, "skipped")[0]
 
 
-def test_a_relayed_process_that_cannot_reach_the_daemon_is_reported():
+@pytest.mark.parametrize("setting", ["SNAG_SOCKET=/absent", "LD_PRELOAD="])
+def test_a_relayed_process_whose_lookups_are_unseen_is_reported(setting, port):
     result = run(SNAG, "run", "--relay", "--strict", "--dashboard", "off", "--rule", "dns=nxdomain",
-                 "--", "env", "SNAG_SOCKET=/absent", "getent", "ahosts", "localhost")
+                 "--", "env", setting, PYTHON, "-c",
+                 f"import socket; socket.create_connection(('localhost', {port}))")
     assert "does not see its lookups" in result.stderr and result.returncode == 1
 
 

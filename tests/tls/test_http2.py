@@ -167,11 +167,11 @@ def test_bytes_that_are_not_http2_end_the_connection_with_a_notice(snag, client)
 @pytest.mark.parametrize("is_early", [True, False])
 def test_an_early_answer_does_not_wait_for_the_upload(snag, client, is_early):
     snag.add(f"query=big status=413 early={is_early}")
-    stream = client.ask("/echo?big", "POST", ends=False)
+    stream = client.ask("/echo?big", "POST", [("content-length", "1")], ends=False)
     if not is_early:
         client.pause(0.2)
         assert not stream.head
-        client.h2.end_stream(stream.id)
+        client.h2.send_data(stream.id, b"1", end_stream=True)
         client.flush()
     assert client.finish(stream).status == 413
     assert client.get("/").body == HELLO
