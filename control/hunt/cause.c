@@ -28,9 +28,10 @@ static void read_faults(struct cause *cause, const json_t *scenario)
     cause->stalls =
         is_single && (is_one_of(cut, "hang", "blackhole") || is_one_of(dial, "timeout", "timeout"));
     cause->breaks = is_single && (cut || dial) && !cause->stalls;
-    cause->is_wide = !json_object_get(rule, "method") && !json_object_get(rule, "command") &&
-                     !json_object_get(rule, "per");
     for (size_t i = 0; (rule = scenario_rule(scenario, i)); i++) {
+        cause->is_wide |= !json_object_get(rule, "method") && !json_object_get(rule, "command") &&
+                          !json_object_get(rule, "per");
+        cause->depth += scenario_number(rule, "times") ?: 1;
         char *key = scenario_key(scenario_steps(rule));
         cause->faults = choice_hash(choice_mix(cause->faults, scenario_number(rule, "times")), key,
                                     strlen(key));
@@ -98,8 +99,10 @@ bool cause_is_shared(const struct cause *one, const struct cause *other)
         return true;
     /* An oracle may object to a write that is lost, and to one that is doubled. */
     bool says_the_same = one->last_words == other->last_words;
-    bool is_its_dial = one->breaks && other->breaks && (one->is_wide || other->is_wide) &&
-                       !failure_is_of_oracle(one->failure);
+    bool are_alike = (one->breaks && other->breaks) ||
+                     (one->depth > 1 && one->depth == other->depth && says_the_same);
+    bool is_its_dial =
+        are_alike && (one->is_wide || other->is_wide) && !failure_is_of_oracle(one->failure);
     return one->frame == other->frame &&
            (is_its_dial || (one->faults == other->faults && says_the_same));
 }

@@ -10,7 +10,8 @@ struct cause {
     uint64_t port;   /* or 0 */
     bool stalls;     /* its one fault is a silence */
     bool breaks;     /* or an end of the connection, or no connection */
-    bool is_wide;    /* and is aimed at a connection or a lookup, and at nothing inside one */
+    bool is_wide;    /* a rule is aimed at a connection or a lookup, and at nothing inside one */
+    uint64_t depth;  /* how many faults it takes */
     uint64_t faults; /* these three are hashes */
     uint64_t frame;  /* the program's own innermost one, in a stack trace */
     uint64_t last_words;

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from hunt.helper import hunt, script, words
+from hunt.helper import hunt, sample, script, words
 from support.build import PYTHON
 from support.postgres import PASSWORD, start_postgres
 from support.processes import run
@@ -128,6 +128,12 @@ def test_any_way_to_a_cause_can_be_ignored(out):
     for fingerprint in finding["fingerprint"], *finding["also"]:
         again = hunt(out, command, *options, "--ignore", fingerprint, status=0)
         assert again.summary["ignored"] == 1
+
+
+def test_a_bug_that_takes_two_faults_is_one_finding_with_its_dials(out):
+    finding = hunt(out, sample("two_faults"), "--faults", "reset,connect", "--cases", 30,
+                   "--workers", 4, env={"SHOP_TIMEOUT_S": "0.5"}).findings[0]
+    assert any("connect=refuse" in way for way in finding["also"].values())
 
 
 def test_two_bugs_that_end_alike_stay_two(out):
