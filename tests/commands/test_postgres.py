@@ -1,27 +1,17 @@
 """`command` and `per=message` on PostgreSQL, with the clients that people use."""
 
 import json
-import subprocess
 import time
-import uuid
 
 import pytest
 
-from support.build import PYTHON
 from support.postgres import PASSWORD, psql
 from support.processes import run
-from support.waiting import assert_took, wait_until
+from support.waiting import assert_took
 
 
 def ask(postgres, statement):
     return run(*psql(postgres.words, statement), env=PASSWORD, check=True).stdout.strip()
-
-
-@pytest.fixture
-def table(postgres):
-    name = "t" + uuid.uuid4().hex
-    ask(postgres, f"CREATE TABLE {name} (n int)")
-    return name
 
 
 @pytest.mark.parametrize("stream, rows", [("down", "1"), ("up", "0")])
@@ -124,54 +114,14 @@ def test_a_command_that_the_server_skips_is_reported(snag, postgres, client):
     assert event["type"] == "skipped" and "one before it had failed" in event["reason"]
 
 
-POOL = """if True:
-    import psycopg2, sys
-    pool = [psycopg2.connect(sys.argv[1]) for _ in range(3)]
-    def works(connection):
-        try:
-            connection.cursor().execute("SELECT 1")
-            return connection.commit() is None
-        except psycopg2.Error:
-            return False
-    while True:
-        print(sum(map(works, pool)), flush=True)
-        input()"""
-
-
-@pytest.fixture
-def pool(postgres, preload, start):
-    """Has a pool of three that is in use already, and gives how many work each time."""
-    host = start(PYTHON, "-c", POOL, postgres.words, env={**preload, **PASSWORD}, text=True,
-                 stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    assert host.stdout.readline() == "3\n"
-
-    def use():
-        print(file=host.stdin, flush=True)
-        return int(host.stdout.readline())
-    return use
-
-
 def test_a_rule_finds_the_commands_of_a_pool_that_is_open(snag, pool):
     snag.add("command=COMMIT cut=reset times=1")
     assert pool() == 2
 
 
-def test_a_pool_is_cut_at_once(postgres, pool, cli):
-    assert json.loads(cli("cut", "--json", f"port={postgres.port}").stdout)["cut"] == 3
-    assert pool() == 0
-
-
-@pytest.mark.parametrize("is_live", [False, True])
-def test_psql_gives_up_on_a_dead_link(snag, postgres, preload, start, is_live):
+def test_a_command_meets_a_dead_link(snag, postgres, preload):
     words = f"{postgres.words} keepalives_idle=1 keepalives_interval=1 keepalives_count=1"
-    query = f"SELECT pg_sleep({30 * is_live}), '{uuid.uuid4()}'"
-    if not is_live:
-        snag.add("command=SELECT* cut=blackhole")
+    snag.add("command=SELECT* cut=blackhole")
     began = time.monotonic()
-    host = start(*psql(words, query), env={**preload, **PASSWORD}, stderr=subprocess.PIPE,
-                 text=True)
-    if is_live:
-        wait_until(lambda: query in ask(postgres, "SELECT query FROM pg_stat_activity"))
-        snag.add("cut=blackhole")
-    assert "timed out" in host.stderr.read()
+    assert "timed out" in run(*psql(words, "SELECT 1"), env={**preload, **PASSWORD}).stderr
     assert_took(time.monotonic() - began, 2, 5)

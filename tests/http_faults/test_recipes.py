@@ -1,24 +1,19 @@
 """The rules of the recipes in docs/http.md do what the page says."""
 
 import json
-import re
-import shlex
 
 import pytest
 import requests
 
-from support.build import ROOT
 from support.processes import run
+from support.recipes import recipe
 from support.site import HELLO, JSON
 
 
 @pytest.fixture
 def add_recipe(cli):
     """Runs the page's `snag add` line for that id, aimed at a path that the test's server has."""
-    def add(name, path):
-        line = re.search(rf"^snag (add {name} .*)", (ROOT / "docs/http.md").read_text(), re.M)[1]
-        cli(*(f"path={path}" if word.startswith("path=") else word for word in shlex.split(line)))
-    return add
+    return lambda name, path: cli(*recipe("http.md", f"add {name}", path=path))
 
 
 def test_retry(add_recipe, snag, node):
