@@ -31,7 +31,8 @@ def type_in(tmp_path):
 
 def test_the_first_example_and_its_finding(type_in, tmp_path):
     shown = block("text", "hunting with")
-    assert type_in(block("sh", "two_faults.py")).stderr == shown
+    said = type_in(block("sh", "two_faults.py")).stderr
+    assert re.sub(r"(?m)^snag: \d+:\d\d  cases .*\n", "", said) == shown
     bundle = Bundle(tmp_path / "snag-findings")
     assert bundle.text(bundle.only["file"]) == block("ini", "fingerprint")
     assert "fails again" in type_in(shown.splitlines()[-1].removeprefix("snag: ")).stderr
