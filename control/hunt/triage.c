@@ -208,7 +208,7 @@ const struct finding *triage_case(struct triage *triage, uint64_t number, const 
     struct finding *finding = file_finding(triage, &fresh, scenario);
     if (!finding)
         return NULL;
-    if (is_ignored(triage, finding->scenario, finding->outcome->failure))
+    if (is_ignored(triage, fresh.scenario, fresh.outcome->failure))
         finding->standing = STANDING_IGNORED;
     else if (triage->baseline)
         finding->comparison =

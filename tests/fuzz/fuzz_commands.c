@@ -5,8 +5,8 @@
 static const char *const rule_sets[] = {
     "per=message delay=1s close_delay=1s stream=both",
     "command=* cut=reset",
-    "command='s* *;' final=yes cut=hang stream=up\ncommand=*a drip=1B/1s\nper=message skip=1 "
-    "loss=1",
+    "command='s* *;' final=yes cut=hang stream=up\ncommand=*a drip=1B/1s",
+    "command=*a delay=1s\nper=message skip=1 loss=1",
 };
 #define RULE_SETS (sizeof rule_sets / sizeof *rule_sets)
 

@@ -15,8 +15,7 @@ static const char *const rule_sets[] = {
     "header_havoc=any set_header=A:b remove_header=Host stream=both",
     "if_status=200 set_status=204\nif_status=204,304,101 set_status=200 body=x",
     "rate_limit=1/1s rechunk=2\ncontains=a body=abc stream=up\nmangle=half stream=both",
-    "query=a=b* header_glob='Origin: *' status=401,205 early=yes\npath=/%41* truncate=2 "
-    "encoded=yes",
+    "query=a=b* header_glob='A: *' status=401,205 early=yes\npath=/%41* truncate=2 encoded=yes",
     "truncate=3 stream=both\nmangle=half stream=both\nmutate_json=1",
 };
 #define RULE_SETS (sizeof rule_sets / sizeof *rule_sets)

@@ -38,9 +38,9 @@ static void add_to_comment(struct sql *sql, char previous, char next)
 
 static void add_to_quoted(struct sql *sql, char previous, char next)
 {
-    if (sql->state == SQL_DOLLARS && next == '$' && sql->since_dollar == sql->tag) {
-        sql->state = SQL_CODE;
-    } else if (sql->state == SQL_DOLLARS) {
+    if (sql->state == SQL_DOLLARS) {
+        if (next == '$' && sql->since_dollar == sql->tag)
+            sql->state = SQL_CODE;
         sql->since_dollar = next == '$' ? 0 : choice_mix(sql->since_dollar, (uint8_t)next);
     } else if (sql->state == SQL_TAG) {
         sql->state = next == '$' ? SQL_DOLLARS : SQL_TAG;
