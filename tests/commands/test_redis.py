@@ -31,6 +31,23 @@ def test_a_fault_lands_on_one_reply_of_a_pipeline(snag, redis, connect):
     assert "secret" not in json.dumps(event)
 
 
+@pytest.mark.parametrize("is_outstanding", [False, True])
+def test_a_reply_from_before_the_rule_is_reported(snag, redis, connect, is_outstanding):
+    other = Redis(port=redis.port)
+    peer = connect(redis.address)
+    peer.send(encoded(b"BLPOP jobs 0"))
+    wait_until(lambda: other.info()["blocked_clients"])
+    if not is_outstanding:
+        other.rpush("jobs", "a")
+        peer.wait_for_text(b"a\r\n")
+    snag.add("command='INCR *' delay=10ms")
+    peer.send(encoded(b"INCR n"))
+    other.ping()
+    other.rpush("jobs", "a")
+    peer.wait_for_text(b":1\r\n")
+    assert ("replies were outstanding" in json.dumps(snag.events())) == is_outstanding
+
+
 def test_with_stream_up_the_command_never_arrives(snag, redis, connect):
     snag.add("command='INCR *' stream=up cut=hang")
     peer = connect(redis.address)

@@ -3,6 +3,10 @@
 
 #define DEBTS_MAX (1 << 20)
 
+#define NOTICE_SURPLUS                                                                             \
+    "replies were outstanding when the rule was added, so its fault may have hit an earlier "      \
+    "command's reply; add the rule first, or run snag cut"
+
 void debts_add(struct talk *talk, unsigned kind, uint64_t count, bool merges)
 {
     struct unit *unit = talk->tracks[UP].unit;
@@ -19,6 +23,8 @@ void debts_add(struct talk *talk, unsigned kind, uint64_t count, bool merges)
     *(talk->oldest ? &talk->newest->next : &talk->oldest) = debt;
     talk->newest = debt;
     talk->debts++;
+    FOR_LIVE_FIRINGS (firing, unit)
+        talk->has_guessed |= talk->midstream && (firing->step->directions & BIT(DOWN));
 }
 
 void debts_pay(struct talk *talk, uint64_t count)
@@ -38,6 +44,13 @@ struct debt *debts_oldest(struct talk *talk)
     while (talk->oldest && !talk->oldest->count)
         debts_pay(talk, NEVER);
     return talk->oldest;
+}
+
+void debts_note_surplus(struct talk *talk)
+{
+    if (talk->has_guessed)
+        scope_report(talk->scope, EVENT_NOTICE, NULL, NOTICE_SURPLUS);
+    talk->has_guessed = false;
 }
 
 void debts_forget(struct talk *talk, const char *reason)

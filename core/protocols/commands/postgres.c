@@ -293,6 +293,8 @@ static void take_reply(struct talk *talk, char type)
                                        "had failed");
         debts_pay(talk, NEVER);
     }
+    if (!debt && type == 'Z')
+        debts_note_surplus(talk);
     bool is_owed = debt && !is_one_of(type, "NASG");
     talk_label(talk, DOWN, is_owed ? debt->unit : NULL);
     if (is_owed && debt->kind == DEBT_STEPS && is_one_of(type, "123CITnsE"))

@@ -231,6 +231,8 @@ static void settle_reply(struct talk *talk)
     reply->kind = confirms || is_pushed ? kind : 0;
     reply->is_settled = true;
     reply->is_owed = debt && !is_pushed;
+    if (!debt && !is_pushed)
+        debts_note_surplus(talk);
     talk_label(talk, DOWN, reply->is_owed ? debt->unit : NULL);
 }
 

@@ -74,8 +74,9 @@ struct talk {
     uint64_t told_instance; /* the newest rule that has been reported as blind */
     uint8_t turns_left;     /* in which a dialect is looked for */
     bool midstream;
-    bool is_proven;  /* the dialect has read a whole message */
-    bool is_foreign; /* it is plainly HTTP, or another layer has said why it is closed */
+    bool has_guessed; /* in midstream, a fault was meant for a reply */
+    bool is_proven;   /* the dialect has read a whole message */
+    bool is_foreign;  /* it is plainly HTTP, or another layer has said why it is closed */
     bool client_spoke_last;
     bool has_failed; /* for want of memory, or of room for debts */
     bool may_hold_up;
@@ -136,6 +137,9 @@ void debts_pay(struct talk *talk, uint64_t count);
 
 /* The oldest debt, or NULL. */
 struct debt *debts_oldest(struct talk *talk);
+
+/* A reply has come that no command in sight had asked for. */
+void debts_note_surplus(struct talk *talk);
 
 /* No more replies will be seen. `reason` is for their faults, or NULL. */
 void debts_forget(struct talk *talk, const char *reason);
