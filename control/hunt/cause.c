@@ -81,12 +81,21 @@ static void read_output(struct cause *cause, const char *output)
     free(text);
 }
 
-struct cause cause_of(const json_t *scenario, const struct outcome *outcome)
+struct cause cause_of(const json_t *scenario, const struct outcome *outcome, uint64_t usual_words)
 {
     struct cause cause = {.failure = outcome->failure};
     read_faults(&cause, scenario);
     read_output(&cause, outcome->output);
+    cause.is_mute = json_object_get(scenario_rule(scenario, 0), "method") &&
+                    (!cause.last_words || cause.last_words == usual_words);
     return cause;
+}
+
+uint64_t cause_last_words(const struct outcome *outcome)
+{
+    struct cause cause = {0};
+    read_output(&cause, outcome->output);
+    return cause.last_words;
 }
 
 bool cause_is_shared(const struct cause *one, const struct cause *other)
@@ -104,5 +113,5 @@ bool cause_is_shared(const struct cause *one, const struct cause *other)
     bool is_its_dial =
         are_alike && (one->is_wide || other->is_wide) && !failure_is_of_oracle(one->failure);
     return one->frame == other->frame &&
-           (is_its_dial || (one->faults == other->faults && says_the_same));
+           (is_its_dial || (one->faults == other->faults && says_the_same && !one->is_mute));
 }

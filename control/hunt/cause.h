@@ -11,14 +11,17 @@ struct cause {
     bool stalls;     /* its one fault is a silence */
     bool breaks;     /* or an end of the connection, or no connection */
     bool is_wide;    /* a rule is aimed at a connection or a lookup, and at nothing inside one */
+    bool is_mute;    /* it is on a route, and the output has no sign of the failure */
     uint64_t depth;  /* how many faults it takes */
     uint64_t faults; /* these three are hashes */
     uint64_t frame;  /* the program's own innermost one, in a stack trace */
     uint64_t last_words;
 };
 
-/* `scenario` has the rules that fired. */
-struct cause cause_of(const json_t *scenario, const struct outcome *outcome);
+/* `scenario` has the rules that fired. `usual_words` are the last ones of a run that passes. */
+struct cause cause_of(const json_t *scenario, const struct outcome *outcome, uint64_t usual_words);
+
+uint64_t cause_last_words(const struct outcome *outcome);
 
 bool cause_is_shared(const struct cause *one, const struct cause *other);
 

@@ -91,6 +91,7 @@ static bool open_generator(struct hunt *hunt, const struct outcome *clean)
         .shards = settings->shards,
     };
     hunt->generator = generator_open(&options, clean);
+    hunt->triage.usual_words = cause_last_words(clean);
     size_t count = generator_targets(hunt->generator)->count;
     if (generator_has_work(hunt->generator))
         message("hunting with seed %s: %zu target%s", settings->seed, count, plural(count));

@@ -47,7 +47,7 @@ static struct finding *find_settled(const struct triage *triage, const json_t *s
 static struct finding *find_cause(const struct triage *triage, const json_t *scenario,
                                   const struct outcome *outcome)
 {
-    struct cause cause = cause_of(scenario, outcome);
+    struct cause cause = cause_of(scenario, outcome, triage->usual_words);
     for (struct finding *finding = triage->findings; finding < triage->findings + triage->count;
          finding++)
         if (finding->standing != STANDING_FLAKY && (cause_is_shared(&cause, &finding->causes[0]) ||
@@ -161,7 +161,7 @@ static struct finding *file_finding(struct triage *triage, struct finding *fresh
                                     const json_t *scenario)
 {
     struct finding *place = find(triage, fresh->scenario, fresh->outcome->failure);
-    fresh->causes[1] = cause_of(fresh->scenario, fresh->outcome);
+    fresh->causes[1] = cause_of(fresh->scenario, fresh->outcome, triage->usual_words);
     if (!place && fresh->standing == STANDING_CONFIRMED)
         place = join_cause(triage, fresh->scenario, fresh->outcome);
     if (place && (place->standing != STANDING_FLAKY || fresh->standing != STANDING_CONFIRMED)) {
@@ -188,7 +188,7 @@ const struct finding *triage_case(struct triage *triage, uint64_t number, const 
     json_t *fired = shrink_to_fired(scenario, outcome);
     struct finding *known =
         find_within(triage, fired, outcome->failure) ?: join_cause(triage, fired, outcome);
-    struct cause cause = cause_of(fired, outcome);
+    struct cause cause = cause_of(fired, outcome, triage->usual_words);
     json_decref(fired);
     if (known) {
         count_case(known, scenario);

@@ -34,6 +34,7 @@ struct triage {
     const struct reproducer *reproducer;
     const struct subject *baseline; /* or NULL */
     const json_t *ignored;          /* fingerprints, as keys */
+    uint64_t usual_words;           /* for cause_of */
     struct finding *findings;
     size_t count;
 };

@@ -17,7 +17,8 @@ def test_the_manifest_covers_every_file(out):
     name = f"findings/{bundle.only['fingerprint']}"
     listed = bundle.json("manifest.json")["files"]
     assert set(listed) == {f"{name}.ini", f"{name}.events.jsonl", f"{name}.output.txt",
-                           "findings.jsonl", "summary.json", "junit.xml", "scan.json"}
+                           "findings.jsonl", "cases.jsonl", "summary.json", "junit.xml",
+                           "scan.json"}
     assert len(bundle.files) == len(listed) + 1
     for path, entry in listed.items():
         assert hashlib.sha256((out / path).read_bytes()).hexdigest() == entry["sha256"]

@@ -136,9 +136,12 @@ def test_a_bug_that_takes_two_faults_is_one_finding_with_its_dials(out):
     assert any("connect=refuse" in way for way in finding["also"].values())
 
 
-def test_two_bugs_that_end_alike_stay_two(out):
-    command = script("if fails('/a'): sys.exit('no price')\nif fails('/b'): sys.exit('no stock')")
-    assert len(hunt(out, command, "--faults", "reset", "--cases", 4).findings) == 2
+@pytest.mark.parametrize("one, other, count", [
+    ("no price", "no stock", 2), ("cannot get /a", "cannot get /b", 1), (1, 1, 2)])
+def test_routes_share_a_finding_only_if_the_program_says_the_same(out, one, other, count):
+    command = script("print('shopping', flush=True)\n"
+                     f"if fails('/a'): sys.exit({one!r})\nif fails('/b'): sys.exit({other!r})")
+    assert len(hunt(out, command, "--faults", "reset", "--cases", 4).findings) == count
 
 
 def test_the_fingerprint_of_a_whole_connection_still_holds(out, plain_servers):

@@ -149,7 +149,8 @@ def test_a_steady_port_is_named_and_other_protocols_are_cut(out, plain_servers):
               "sys.exit(reply not in (b'', b'+PONG\\r\\n'))")
     bundle = hunt(out, [PYTHON, "-S", "-c", client], "--faults", "reset,close", "--cases", 6)
     assert words(bundle.only) == [
-        {"side=client", f"port={redis.port}", "times=1", "cut=close", "cut_after=1B"}]
+        {"side=client", f"port={redis.port}", "command=PING", "times=1", "cut=close",
+         "cut_after=1B"}]
     stream, = (target for target in bundle.summary["targets"] if target["kind"] == "stream")
     assert stream["messages"] == 1
 
