@@ -158,12 +158,17 @@ static void reset(struct round *round, int fd)
     round->next_ns = least(round->next_ns, scope->now_ns + RESET_POLL_NS);
 }
 
-static void report_out_of_reach(struct round *round)
+/* A rule thread that comes meanwhile begins with a look at every connection. */
+static void report_out_of_reach(struct round *round, int error)
 {
     static const char reason[] =
         "the daemon may not take the socket from its process, which is asleep: the cut comes when "
         "that wakes" USE_RELAY;
-    atomic_store(&round->identity.slot->needs_rule_thread, true);
+    struct process_slot *process = round->identity.slot;
+    if (error == ENOENT || error == ESRCH || atomic_load(&process->awaits_rule_thread) ||
+        atomic_load(&process->rule_thread))
+        return;
+    atomic_store(&process->needs_rule_thread, true);
     scope_report(&round->plan.scope, EVENT_NOTICE, NULL, reason);
     FOR_LIVE_FIRINGS (firing, round->plan.unit)
         if (firing->step->effects & BIT(EFFECT_CUT))
@@ -178,8 +183,7 @@ static void cut(struct round *round, unsigned cuts)
     if (fd < 0 || round->connection.ends.is_unix)
         round->deputy->patience_ns[round->index] = 0;
     if (fd < 0) {
-        if (fd != -ENOENT && fd != -ESRCH)
-            report_out_of_reach(round);
+        report_out_of_reach(round, -fd);
         return;
     }
     if (cuts & CUTS_RESET) {
@@ -203,8 +207,7 @@ static void follow_dead_link(struct round *round)
         return;
     int fd = take_socket(round);
     if (fd < 0) {
-        if (fd != -ENOENT && fd != -ESRCH)
-            report_out_of_reach(round);
+        report_out_of_reach(round, -fd);
         return;
     }
     uint64_t *patience_ns = &deputy->patience_ns[round->index];

@@ -110,7 +110,8 @@ struct process_slot {
     _Atomic uint32_t rule_thread;
     /* Of the relay that keeps the slot for the process, or 0. Negative in the same way. */
     _Atomic int32_t relay_pid;
-    _Atomic uint8_t needs_rule_thread; /* set by a deputy that could not reach it */
+    _Atomic uint8_t needs_rule_thread;  /* set by a deputy that could not reach it */
+    _Atomic uint8_t awaits_rule_thread; /* which has been started, and has yet to run */
     _Atomic uint8_t is_nudged; /* another process wants its rule thread to look at the slots */
     _Atomic uint8_t is_twin;   /* a relay's, for a host that has a slot of its own too */
     char name[32];

@@ -88,6 +88,7 @@ static void join(bool after_exec)
     struct process_slot *process = attachment.identity.slot;
     slots_name_process(&attachment.identity);
     atomic_store(&process->needs_rule_thread, false);
+    atomic_store(&process->awaits_rule_thread, false);
     atomic_fetch_add(&process->attachments, 1);
 }
 
@@ -383,12 +384,19 @@ void attachment_privileges_changed(void)
     atomic_store(&tie.reach_now, UNASKED);
 }
 
+void attachment_await_rule_thread(bool awaits)
+{
+    if (attachment.member && !tie.has_left)
+        atomic_store(&attachment.identity.slot->awaits_rule_thread, awaits);
+}
+
 void attachment_show_rule_thread(struct epitaph *epitaph, int32_t tid)
 {
     lock_take(&tie.lock);
     if (attachment.member && !tie.has_left) {
         epitaph_aim(epitaph, &attachment.identity.slot->rule_thread);
         atomic_store(&attachment.identity.slot->rule_thread, (uint32_t)tid);
+        attachment_await_rule_thread(false);
     }
     lock_drop(&tie.lock);
 }

@@ -87,6 +87,9 @@ uint64_t attachment_edition_of(const struct snapshot *snapshot);
 bool attachment_is_within_reach(void);
 void attachment_privileges_changed(void);
 
+/* Tells the board whether a rule thread is on its way. */
+void attachment_await_rule_thread(bool awaits);
+
 /* For the rule thread: tells the board that it runs, or with a `tid` of 0 that it does not. */
 void attachment_show_rule_thread(struct epitaph *epitaph, int32_t tid);
 

@@ -132,8 +132,12 @@ void rule_thread_review(int fd)
 {
     if (atomic_load(&rule_thread.thread.runs) || !is_needed())
         return;
+    attachment_await_rule_thread(true);
     presize_descriptor_table(fd);
-    if (!thread_start(&rule_thread.thread) && !attachment_is_within_reach())
+    bool has_started = thread_start(&rule_thread.thread);
+    if (!atomic_load(&rule_thread.thread.runs))
+        attachment_await_rule_thread(false);
+    if (!has_started && !attachment_is_within_reach())
         attachment_notice("cannot start a thread: idle connections will feel changes at their next "
                           "use" USE_RELAY);
 }

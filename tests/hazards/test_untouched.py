@@ -28,9 +28,9 @@ WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (
 @pytest.fixture
 def sleeping(start_daemon, start_sleeper, socket_path, connect, port):
     """Gives the daemon's client, a host that is asleep, and the peer of its connection."""
-    def start_all(*arguments, prefix=()):
+    def start_all(*arguments, prefix=(), tracer=()):
         snag = start_daemon(prefix=prefix)[1]
-        host = start_sleeper(socket_path, *arguments, prefix=prefix)
+        host = start_sleeper(socket_path, *arguments, prefix=[*tracer, *prefix])
         peer = connect(port)
         wait_until(snag.connections, "the connection to be listed")
         return snag, host, peer
@@ -224,10 +224,13 @@ def test_reset_from_outside_waits_for_the_bytes_before_it(snag, start, connect, 
     assert (peer.wait_for_end(), peer.size) == (RESET, size)
 
 
-@pytest.mark.parametrize("dumpable", [True, False])
-def test_rule_thread_stays_only_where_the_daemon_cannot_reach(sleeping, dumpable):
+SLOW_THREADS = ["strace", "-Dfqo/dev/null", "--inject=set_robust_list:delay_enter=200ms"]
+
+
+@pytest.mark.parametrize("dumpable, tracer", [(True, []), (False, []), (False, SLOW_THREADS)])
+def test_rule_thread_stays_only_where_the_daemon_cannot_reach(sleeping, dumpable, tracer):
     snag, host, peer = sleeping("recv", *["undumpable"] * (not dumpable),
-                                prefix=WITHOUT_CAPABILITIES)
+                                prefix=WITHOUT_CAPABILITIES, tracer=tracer)
     wait_until(lambda: thread_count(host.pid) == (IDLE_THREADS if dumpable else 2))
     snag.cut(snag.connections()[0]["id"])
     assert peer.wait_for_end() == RESET
