@@ -10,7 +10,7 @@ import pytest
 
 from support.build import PYTHON
 from support.engines import engine  # noqa: F401
-from support.postgres import PASSWORD, psql, start_postgres
+from support.postgres import PASSWORD, ask, start_postgres
 from support.processes import run
 from support.servers import Servers
 
@@ -35,7 +35,7 @@ def client(preload):
 @pytest.fixture
 def table(postgres):
     name = "t" + uuid.uuid4().hex
-    run(*psql(postgres.words, f"CREATE TABLE {name} (n int)"), env=PASSWORD, check=True)
+    ask(postgres.words, f"CREATE TABLE {name} (n int)")
     return name
 
 

@@ -5,13 +5,9 @@ import time
 
 import pytest
 
-from support.postgres import PASSWORD, psql
+from support.postgres import PASSWORD, ask, psql
 from support.processes import run
 from support.waiting import assert_took
-
-
-def ask(postgres, statement):
-    return run(*psql(postgres.words, statement), env=PASSWORD, check=True).stdout.strip()
 
 
 @pytest.mark.parametrize("stream, rows", [("down", "1"), ("up", "0")])
@@ -25,7 +21,7 @@ def test_a_commit_is_lost(snag, postgres, table, client, stream, rows):
             connection.commit()
         except psycopg2.OperationalError:
             print('"lost"')""", postgres.words, table) == "lost"
-    assert ask(postgres, f"SELECT count(*) FROM {table}") == rows
+    assert ask(postgres.words, f"SELECT count(*) FROM {table}") == rows
     assert [(event["command"], event["protocol"]) for event in snag.events()] == [
         ("COMMIT", "postgres")]
 
@@ -43,7 +39,7 @@ def test_a_notice_is_no_reply(snag, postgres, table, preload):
         PERFORM pg_sleep(0.2); INSERT INTO {table} VALUES (1); END $$"""),
                  env={**preload, **PASSWORD})
     assert "working" in result.stderr and result.returncode == 2
-    assert ask(postgres, f"SELECT count(*) FROM {table}") == "1"
+    assert ask(postgres.words, f"SELECT count(*) FROM {table}") == "1"
 
 
 @pytest.mark.parametrize("words, rows", [("", "20000"), ("stream=up cut_after=50kB", "0")])
@@ -52,7 +48,7 @@ def test_copy_in(snag, postgres, table, preload, words, rows):
     result = run(*psql(postgres.words, f"COPY {table} FROM STDIN"), input="12345\n" * 20000,
                  env={**preload, **PASSWORD})
     assert result.returncode == 2
-    assert ask(postgres, f"SELECT count(*) FROM {table}") == rows
+    assert ask(postgres.words, f"SELECT count(*) FROM {table}") == rows
 
 
 def test_copy_out_keeps_the_next_command_in_step(snag, postgres, preload):
@@ -78,7 +74,7 @@ def test_a_prepared_statement_is_hit_when_it_runs(snag, postgres, table, client)
                 except asyncpg.ConnectionDoesNotExistError:
                     return print(n)
         asyncio.run(main())""", postgres.port, table) == 2
-    assert ask(postgres, f"SELECT count(*) FROM {table}") == "3"
+    assert ask(postgres.words, f"SELECT count(*) FROM {table}") == "3"
     assert "98765" not in json.dumps([{**event, "time": 0} for event in snag.events()])
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.postgres import PASSWORD, psql
+from support.postgres import PASSWORD, ask, psql
 from support.processes import run
 from support.recipes import recipe
 from support.waiting import assert_took, wait_until
@@ -21,8 +21,7 @@ def test_a_blind_retry_of_a_commit(type_in, postgres, table, preload, name, rows
     type_in(f"add {name}")
     pay = psql(postgres.words, "BEGIN", f"INSERT INTO {table} VALUES (1)", "COMMIT;")
     assert [run(*pay, env={**preload, **PASSWORD}).returncode for _ in range(2)] == [2, 0]
-    count = run(*psql(postgres.words, f"SELECT count(*) FROM {table}"), env=PASSWORD)
-    assert count.stdout.strip() == rows
+    assert ask(postgres.words, f"SELECT count(*) FROM {table}") == rows
 
 
 def test_a_pool_is_cut_at_once(type_in, pool):
@@ -54,8 +53,7 @@ def test_psql_gives_up_on_a_dead_link(type_in, postgres, preload, start):
     began = time.monotonic()
     host = start(*psql(words, query), env={**preload, **PASSWORD}, stderr=subprocess.PIPE,
                  text=True)
-    wait_until(lambda: query in run(*psql(postgres.words, "SELECT query FROM pg_stat_activity"),
-                                    env=PASSWORD).stdout)
+    wait_until(lambda: query in ask(postgres.words, "SELECT query FROM pg_stat_activity"))
     type_in("add dead-link", "network.md")
     assert "timed out" in host.stderr.read()
     assert_took(time.monotonic() - began, 2, 5)

@@ -8,7 +8,7 @@ import pytest
 
 from hunt.helper import hunt, sample, script, words
 from support.build import PYTHON
-from support.postgres import PASSWORD, start_postgres
+from support.postgres import PASSWORD, ask, start_postgres
 from support.processes import run
 
 PAYMENT = """
@@ -60,9 +60,7 @@ def cases(bundle):
 
 def test_a_lost_commit_is_found_at_once(out, plain_servers):
     database = start_postgres(plain_servers).words
-    run(PYTHON, "-c", "import psycopg2, sys\nwith psycopg2.connect(sys.argv[1]) as connection:\n"
-        "  connection.cursor().execute('CREATE TABLE payments (name text)')", database,
-        env=PASSWORD, check=True)
+    ask(database, "CREATE TABLE payments (name text)")
     bundle = hunt(out, [PYTHON, "-c", PAYMENT, database], "--cases", 50, "--faults", "reset,close",
                   env=PASSWORD)
     finding = bundle.only

@@ -44,3 +44,8 @@ def start_postgres(servers, identity=None):
 
 def psql(words, *statements):
     return [PROGRAMS / "psql", "-XAt", *(f"-c{statement}" for statement in statements), words]
+
+
+def ask(words, statement):
+    """What psql prints for it, outside snag."""
+    return run(*psql(words, statement), env=PASSWORD, check=True).stdout.strip()

@@ -3,8 +3,7 @@
 import pytest
 
 from support.build import PYTHON
-from support.postgres import PASSWORD, psql, start_postgres
-from support.processes import run
+from support.postgres import PASSWORD, ask, psql, start_postgres
 from support.servers import Servers
 
 PAY = """
@@ -23,7 +22,7 @@ def database(pki):
     """The words to connect with. It has a self-signed certificate, and insists on TLS and SCRAM."""
     servers = Servers()
     words = start_postgres(servers, pki.self_signed).words
-    run(*psql(words, "CREATE TABLE payments (name text)"), env=PASSWORD, check=True)
+    ask(words, "CREATE TABLE payments (name text)")
     yield words
     servers.close()
 
