@@ -44,14 +44,12 @@ static struct finding *find_settled(const struct triage *triage, const json_t *s
     return finding && finding->standing != STANDING_FLAKY ? finding : NULL;
 }
 
-static struct finding *find_cause(const struct triage *triage, const json_t *scenario,
-                                  const struct outcome *outcome)
+static struct finding *find_cause(const struct triage *triage, const struct cause *cause)
 {
-    struct cause cause = cause_of(scenario, outcome, triage->usual_words);
     for (struct finding *finding = triage->findings; finding < triage->findings + triage->count;
          finding++)
-        if (finding->standing != STANDING_FLAKY && (cause_is_shared(&cause, &finding->causes[0]) ||
-                                                    cause_is_shared(&cause, &finding->causes[1])))
+        if (finding->standing != STANDING_FLAKY && (cause_is_shared(cause, &finding->causes[0]) ||
+                                                    cause_is_shared(cause, &finding->causes[1])))
             return finding;
     return NULL;
 }
@@ -64,14 +62,14 @@ static bool is_ignored(const struct triage *triage, const json_t *scenario, stru
 
 /* To ignore one way to a cause is to ignore them all. */
 static struct finding *join_cause(struct triage *triage, const json_t *scenario,
-                                  const struct outcome *outcome)
+                                  const struct cause *cause)
 {
-    struct finding *finding = find_cause(triage, scenario, outcome);
+    struct finding *finding = find_cause(triage, cause);
     if (!finding)
         return NULL;
-    json_object_set_new(finding->also, scenario_fingerprint(scenario, outcome->failure).text,
+    json_object_set_new(finding->also, scenario_fingerprint(scenario, cause->failure).text,
                         scenario_copy(scenario));
-    if (is_ignored(triage, scenario, outcome->failure))
+    if (is_ignored(triage, scenario, cause->failure))
         finding->standing = STANDING_IGNORED;
     return finding;
 }
@@ -79,10 +77,11 @@ static struct finding *join_cause(struct triage *triage, const json_t *scenario,
 bool triage_needs_runs(const struct triage *triage, const json_t *scenario,
                        const struct outcome *outcome)
 {
+    if (!failure_is_real(outcome->failure))
+        return false;
     json_t *fired = shrink_to_fired(scenario, outcome);
-    bool needs = failure_is_real(outcome->failure) &&
-                 !find_settled(triage, fired, outcome->failure) &&
-                 !find_cause(triage, fired, outcome);
+    struct cause cause = cause_of(fired, outcome, triage->usual_words);
+    bool needs = !find_settled(triage, fired, outcome->failure) && !find_cause(triage, &cause);
     json_decref(fired);
     return needs;
 }
@@ -163,7 +162,7 @@ static struct finding *file_finding(struct triage *triage, struct finding *fresh
     struct finding *place = find(triage, fresh->scenario, fresh->outcome->failure);
     fresh->causes[1] = cause_of(fresh->scenario, fresh->outcome, triage->usual_words);
     if (!place && fresh->standing == STANDING_CONFIRMED)
-        place = join_cause(triage, fresh->scenario, fresh->outcome);
+        place = join_cause(triage, fresh->scenario, &fresh->causes[1]);
     if (place && (place->standing != STANDING_FLAKY || fresh->standing != STANDING_CONFIRMED)) {
         count_case(place, scenario);
         finding_free(fresh);
@@ -186,9 +185,9 @@ const struct finding *triage_case(struct triage *triage, uint64_t number, const 
                                   struct outcome *outcome)
 {
     json_t *fired = shrink_to_fired(scenario, outcome);
-    struct finding *known =
-        find_within(triage, fired, outcome->failure) ?: join_cause(triage, fired, outcome);
     struct cause cause = cause_of(fired, outcome, triage->usual_words);
+    struct finding *known =
+        find_within(triage, fired, outcome->failure) ?: join_cause(triage, fired, &cause);
     json_decref(fired);
     if (known) {
         count_case(known, scenario);
