@@ -115,6 +115,11 @@ def test_a_rule_finds_the_commands_of_a_pool_that_is_open(snag, pool):
     assert pool() == 2
 
 
+def test_a_cut_pool_is_counted_in_json(postgres, pool, cli):
+    assert json.loads(cli("cut", "--json", f"port={postgres.port}").stdout)["cut"] == 3
+    assert pool() == 0
+
+
 def test_a_command_meets_a_dead_link(snag, postgres, preload):
     words = f"{postgres.words} keepalives_idle=1 keepalives_interval=1 keepalives_count=1"
     snag.add("command=SELECT* cut=blackhole")

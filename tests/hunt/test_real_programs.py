@@ -161,6 +161,18 @@ def test_a_lookup_is_a_target(out, plain_servers):
     assert finding["hit"] == "the lookup of localhost" and "dns=servfail" in words(finding)[0]
 
 
+@pytest.mark.parametrize("kind, word", [
+    ("blackhole", "cut=blackhole"), ("loss", "loss="), ("delay_p99", "delay_p99="),
+    ("early", "early=yes"), ("encoded", "encoded=yes"), ("dns_delay", "dns_delay=")])
+def test_the_catalogue_has_a_fault_that_takes_effect(out, plain_servers, kind, word):
+    site = f"http://localhost:{plain_servers.nginx(backend=False).port}"
+    fetch = "wget -qO/dev/null -t1 -T2"
+    command = ["sh", "-c", f"{fetch} {site}/files/1MB; {fetch} --post-data=a {site}; true"]
+    bundle = hunt(out, command, "--faults", kind, "--cases", 1, status=0)
+    assert word in cases(bundle)[0]["words"]
+    assert bundle.summary["cases_without_fault"] == 0
+
+
 def test_a_hunt_in_a_log_shows_its_progress_and_what_it_never_tried(out):
     command = script("import time; time.sleep(1)\nfor n in 'abcdefghijklmnopqrst': fails('/' + n)")
     bundle = hunt(out, command, "--time", "11s", "--faults", "reset", status=0)
