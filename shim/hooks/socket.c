@@ -16,6 +16,24 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+/* A signal that comes before a relay has taken up a trapped call fails it with EINTR, even if the
+ * call never blocks. It has done nothing by then, so it is made again if `is_spurious`. */
+#define PAST_RELAY(call, is_spurious)                                                              \
+    ({                                                                                             \
+        int outcome;                                                                               \
+        while ((outcome = (call)) < 0 && errno == EINTR && attachment.only_looks_on &&             \
+               (is_spurious))                                                                      \
+            continue;                                                                              \
+        outcome;                                                                                   \
+    })
+
+/* A TCP dial that is really interrupted goes on, and one that has not begun polls as hung up. */
+static bool has_not_dialled(int fd)
+{
+    return !kernel_blocks(fd) || (kernel_option(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP &&
+                                  (kernel_events(fd) & (POLLHUP | POLLERR)) == POLLHUP);
+}
+
 SNAG_HOOK int socket(int family, int type, int protocol)
 {
     int fd = REAL(socket)(family, type, protocol);
@@ -33,7 +51,7 @@ SNAG_HOOK int socketpair(int family, int type, int protocol, int pair[2])
 
 SNAG_HOOK int listen(int fd, int backlog)
 {
-    int result = REAL(listen)(fd, backlog);
+    int result = PAST_RELAY(REAL(listen)(fd, backlog), true);
     if (!result)
         descriptors_mark_listener(fd);
     return result;
@@ -59,7 +77,7 @@ static int accepted(int fd, int listener, const struct socket_address *peer,
 SNAG_HOOK int accept4(int listener, __SOCKADDR_ARG address, socklen_t *size, int flags)
 {
     if (!follows_accept(address.__sockaddr__, size))
-        return REAL(accept4)(listener, address, size, flags);
+        return PAST_RELAY(REAL(accept4)(listener, address, size, flags), !kernel_blocks(listener));
     struct socket_address peer = {.size = sizeof peer.storage};
     return accepted(REAL(accept4)(listener, &peer.any, &peer.size, flags), listener, &peer,
                     address.__sockaddr__, size);
@@ -68,7 +86,7 @@ SNAG_HOOK int accept4(int listener, __SOCKADDR_ARG address, socklen_t *size, int
 SNAG_HOOK int accept(int listener, __SOCKADDR_ARG address, socklen_t *size)
 {
     if (!follows_accept(address.__sockaddr__, size))
-        return REAL(accept)(listener, address, size);
+        return PAST_RELAY(REAL(accept)(listener, address, size), !kernel_blocks(listener));
     struct socket_address peer = {.size = sizeof peer.storage};
     return accepted(REAL(accept)(listener, &peer.any, &peer.size), listener, &peer,
                     address.__sockaddr__, size);
@@ -81,7 +99,7 @@ SNAG_HOOK int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
     if (!conn)
         host_lookup_note_target(address.__sockaddr__, size);
     if (!conn || !ends_copy(&target, address.__sockaddr__, size))
-        return REAL(connect)(fd, address, size);
+        return PAST_RELAY(REAL(connect)(fd, address, size), has_not_dialled(fd));
     sweep_find_daemon();
     return (int)to_libc(host_dial(conn, fd, &target));
 }
@@ -111,7 +129,7 @@ static void give_real_name(const struct conn *conn, bool is_own, void *address, 
 SNAG_HOOK int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
 {
     socklen_t capacity = size ? *size : 0;
-    int result = REAL(getsockname)(fd, address, size);
+    int result = PAST_RELAY(REAL(getsockname)(fd, address, size), true);
     struct conn *conn = result ? NULL : named_conn(fd);
     struct socket_address own;
     if (conn && size && atomic_load(&conn->linked) && host_dial_foresee_name(conn, fd, &own))
@@ -123,7 +141,7 @@ SNAG_HOOK int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
 SNAG_HOOK int getpeername(int fd, __SOCKADDR_ARG address, socklen_t *size)
 {
     socklen_t capacity = size ? *size : 0;
-    int result = REAL(getpeername)(fd, address, size);
+    int result = PAST_RELAY(REAL(getpeername)(fd, address, size), true);
     give_real_name(result ? NULL : named_conn(fd), false, address.__sockaddr__, capacity);
     return result;
 }
@@ -141,7 +159,7 @@ SNAG_HOOK int getsockopt(int fd, int level, int name, void *value, socklen_t *si
 {
     struct conn *conn = enter_for_option(fd, level, name);
     if (!conn)
-        return REAL(getsockopt)(fd, level, name, value, size);
+        return PAST_RELAY(REAL(getsockopt)(fd, level, name, value, size), true);
     ssize_t result = from_libc(REAL(getsockopt)(fd, level, name, value, size));
     struct link *link = conn->link;
     if (!result && link && level == SOL_SOCKET &&

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes as c
+import errno
 import fcntl
 import os
 import resource
@@ -165,3 +166,36 @@ def test_the_port_of_a_killed_server_is_free_at_once(servers):
         stack.callback(os.kill, relay, signal.SIGCONT)
         os.kill(waiter, signal.SIGKILL)
         wait_until(lambda: not is_listening(address), "the port to close")
+
+
+@same_as_direct
+def test_a_storm_of_signals_interrupts_no_call_that_cannot_block(snag):
+    """dnsmasq drops a client if its getsockname meets the SIGCHLD of an earlier one."""
+    listener = blocking_listener()
+    listener.setblocking(False)
+    served = socket.create_connection(listener.getsockname())
+    accepted = listener.accept()[0]
+    name, size = c.create_string_buffer(16), c.c_int(16)
+    target = struct.pack("=H", socket.AF_INET) + struct.pack("!H4B8x", 1, 127, 0, 0, 1)
+
+    def dial():
+        with socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as sock:
+            return libc.connect(sock.fileno(), target, len(target))
+
+    calls = {
+        "listen": lambda: libc.listen(listener.fileno(), 9),
+        "accept": lambda: libc.accept(listener.fileno(), None, None),
+        "accept4": lambda: libc.accept4(listener.fileno(), None, None, 0),
+        "connect": dial,
+        "getsockname": lambda: libc.getsockname(accepted.fileno(), name, c.byref(size)),
+        "getpeername": lambda: libc.getpeername(accepted.fileno(), name, c.byref(size)),
+        "getsockopt": lambda: libc.getsockopt(served.fileno(), socket.SOL_SOCKET, socket.SO_ERROR,
+                                              name, c.byref(c.c_int(4))),
+    }
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    for label, call in calls.items():
+        errors = set()
+        for attempt in range(300):
+            signal.setitimer(signal.ITIMER_REAL, (1 + attempt % 40) / 1e6)
+            errors.add(call() and c.get_errno())
+        yield label, errno.EINTR in errors
