@@ -24,8 +24,8 @@ function(link_as_before_2_34 name soname)
   target_link_libraries(snag_shim PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/likenesses/lib${name}.so)
 endfunction()
 link_as_before_2_34(old_pthread libpthread.so.0 pthread_create pthread_attr_setstacksize
-                    pthread_sigmask __pthread_register_cancel __pthread_unregister_cancel
-                    __pthread_unwind_next)
+                    pthread_sigmask pthread_key_create pthread_setspecific
+                    __pthread_register_cancel __pthread_unregister_cancel __pthread_unwind_next)
 link_as_before_2_34(old_dl libdl.so.2 dlsym dladdr dladdr1 dlerror dlinfo)
 set_target_properties(snag_shim PROPERTIES SKIP_BUILD_RPATH ON)
 

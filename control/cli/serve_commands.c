@@ -2,7 +2,7 @@
 #include "control/cli/commands.h"
 
 #include "control/cli/client.h"
-#include "control/cli/service.h"
+#include "control/cli/foreground.h"
 #include "control/launcher/launcher.h"
 #include "control/relay/enclose.h"
 #include "control/relay/keeper.h"
@@ -15,7 +15,7 @@
 #include <string.h>
 
 struct serve_options {
-    struct service_options service;
+    struct foreground_options foreground;
     const char *dashboard;
     const char *queue_limit;
     const char *queue_total;
@@ -38,8 +38,8 @@ static uint64_t positive(const char *name, const char *text,
 
 static void settle_daemon_options(struct serve_options *options)
 {
-    struct daemon_options *daemon = &options->service.daemon;
-    const struct rule_options *rules = &options->service.rules;
+    struct daemon_options *daemon = &options->foreground.daemon;
+    const struct rule_options *rules = &options->foreground.rules;
     if ((rules->match || rules->faults) && !rules->chaos)
         exit(usage_error("--%s narrows --chaos, which is not given",
                          rules->match ? "match" : "faults"));
@@ -70,8 +70,8 @@ static void refuse_with_attach(const struct option_spec *spec)
 /* Parses a command's own options together with those that all three share. */
 static char **parse(struct syntax syntax, struct serve_options *options, int argc, char **argv)
 {
-    struct service_options *service = &options->service;
-    struct rule_options *rules = &service->rules;
+    struct foreground_options *foreground = &options->foreground;
+    struct rule_options *rules = &foreground->rules;
     const struct option_spec shared[] = {
         {"config", "FILE", "read rules from an INI or JSON file", 'c', .value = &rules->file},
         {"rule", "WORDS", "add a rule, such as 'port=5432 delay=200ms'; may repeat",
@@ -83,23 +83,24 @@ static char **parse(struct syntax syntax, struct serve_options *options, int arg
         {"faults", "KINDS", "keep only these effects of --chaos, such as delay,status",
          .value = &rules->faults},
         {"seed", "S", "repeat the random choices of an earlier run",
-         .value = &service->daemon.seed},
+         .value = &foreground->daemon.seed},
         {"strict", NULL, "fail on a rule that never fired, a skipped fault or lost bytes",
-         .flag = &service->strict},
-        {"quiet", NULL, "print only warnings and errors", 'q', .flag = &service->quiet},
+         .flag = &foreground->strict},
+        {"quiet", NULL, "print only warnings and errors", 'q', .flag = &foreground->quiet},
         {"socket", "PATH", "the control socket (default: $SNAG_SOCKET, or the user's own)",
-         .value = &service->daemon.socket_path},
+         .value = &foreground->daemon.socket_path},
         {"dashboard", "HOST:PORT",
          "or 'off' (default: " DAEMON_DEFAULT_DASHBOARD ", or a free port)",
          .value = &options->dashboard},
-        {"token", "T", "the dashboard's token (default: random)", .value = &service->daemon.token},
+        {"token", "T", "the dashboard's token (default: random)",
+         .value = &foreground->daemon.token},
         {"queue-limit", "SIZE", "the most bytes held back per connection (default: 32MiB)",
          .value = &options->queue_limit},
         {"queue-total", "SIZE", "the most bytes held back per process (default: 1GiB)",
          .value = &options->queue_total},
         {"drain", "DURATION", "how long an ending process waits for held bytes (default: 10s)",
          .value = &options->drain},
-        TLS_OPTION_SPECS(&service->daemon.tls),
+        TLS_OPTION_SPECS(&foreground->daemon.tls),
         {0},
     };
     syntax.more_options = shared;
@@ -117,7 +118,7 @@ static struct option_spec attach_option(struct serve_options *options)
 }
 
 /* Becomes the command, or stands in for it, under a daemon that is known to answer. */
-static int join_daemon(const struct service_options *options)
+static int join_daemon(const struct foreground_options *options)
 {
     char *found = client_find_socket(&(struct client){.socket = options->daemon.socket_path});
     json_t *more = client_variables(&(struct client){.socket = found});
@@ -147,13 +148,13 @@ static int start(struct serve_options *options, int refusal)
 {
     int status = refusal;
     if (!refusal && options->attach)
-        status = join_daemon(&options->service);
+        status = join_daemon(&options->foreground);
     else if (!refusal)
-        status = !options->service.launch.program || enclose_is_absent()
-                     ? service_run(&options->service)
+        status = !options->foreground.launch.program || enclose_is_absent()
+                     ? foreground_run(&options->foreground)
                      : EXIT_FAILURE;
-    free(options->service.rules.words.items);
-    free(options->service.daemon.tls.ca_files.items);
+    free(options->foreground.rules.words.items);
+    free(options->foreground.daemon.tls.ca_files.items);
     return status;
 }
 
@@ -169,7 +170,7 @@ int run_command(int argc, char **argv)
         {"force", NULL, "preload even a CMD that ignores it; what it starts may not",
          .flag = &force},
         {"no-wait", NULL, "end with CMD, even if it leaves processes behind",
-         .flag = &options.service.no_wait},
+         .flag = &options.foreground.no_wait},
         {0},
     };
     const struct syntax syntax = {
@@ -191,10 +192,10 @@ int run_command(int argc, char **argv)
         .options = own,
     };
     char **command = parse(syntax, &options, argc, argv);
-    int refusal = force ? EXIT_SUCCESS : doctor_admit(command, &relays, options.service.quiet);
-    options.service.launch = (struct launch){.program = command[0], .argv = command};
+    int refusal = force ? EXIT_SUCCESS : doctor_admit(command, &relays, options.foreground.quiet);
+    options.foreground.launch = (struct launch){.program = command[0], .argv = command};
     if (relays)
-        options.service.launch.way = options.attach ? RELAYED_AND_TIED : RELAYED;
+        options.foreground.launch.way = options.attach ? RELAYED_AND_TIED : RELAYED;
     return start(&options, refusal);
 }
 
@@ -240,9 +241,9 @@ int proxy_command(int argc, char **argv)
     if (!listen_at || !forward_to)
         return start(&options, usage_error("--%s is missing", listen_at ? "to" : "listen"));
 
-    options.service.daemon.is_proxy = true;
+    options.foreground.daemon.is_proxy = true;
     char *relay[] = {"snag", "_proxy", (char *)listen_at, (char *)forward_to, NULL};
-    options.service.launch =
+    options.foreground.launch =
         (struct launch){.program = proc_own_file(), .argv = relay, .is_ours = true};
     return start(&options, proxy_check(listen_at, forward_to));
 }

@@ -129,7 +129,7 @@ int cut_command(int argc, char **argv)
         .operands = "CONN... | WORDS...",
         .description =
             "Resets live connections: by the ids that 'snag conns' shows, or all that the\n"
-            "keys side, port, peer, unix, process and sni select.\n",
+            "keys side, port, peer, unix, process, node, peer_node and sni select.\n",
         .examples = "snag cut 17\n"
                     "snag cut side=client port=5432\n",
         .min_operands = 1,

@@ -1,5 +1,7 @@
 #include "control/daemon/board_reader.h"
 
+#include "core/shared/nodes.h"
+
 #include <string.h>
 
 uint32_t board_reader_process_slots(const struct board *board)
@@ -31,13 +33,16 @@ struct totals board_reader_totals(const struct board *board)
     return totals;
 }
 
-bool board_reader_process(const struct board *board, uint32_t index, struct process_copy *process)
+bool board_reader_process(const struct board *board, uint32_t index, struct identity *process)
 {
     const struct process_slot *slot = &board->processes[index];
     int32_t pid = atomic_load(&slot->pid);
-    *process = (struct process_copy){.pid = (int32_t)(pid < 0 ? -(uint32_t)pid : (uint32_t)pid)};
+    *process = (struct identity){.pid = (int32_t)(pid < 0 ? -(uint32_t)pid : (uint32_t)pid)};
     memcpy(process->name, slot->name, sizeof process->name - 1);
     memcpy(process->program, slot->program, sizeof process->program - 1);
+    process->node = slot->node;
+    process->network = slot->network;
+    nodes_name(board, process->node, process->node_name);
     return process->pid != 0;
 }
 

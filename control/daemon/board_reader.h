@@ -3,7 +3,7 @@
 #ifndef SNAG_CONTROL_DAEMON_BOARD_READER_H
 #define SNAG_CONTROL_DAEMON_BOARD_READER_H
 
-#include "core/shared/board.h"
+#include "core/rules/unit.h"
 
 /* Counts since the daemon started. */
 struct totals {
@@ -15,12 +15,6 @@ struct totals {
     uint64_t effects[EFFECTS];
     uint64_t bytes[DIRECTIONS];
     uint64_t events_dropped;
-};
-
-struct process_copy {
-    int32_t pid;
-    char name[32];
-    char program[64];
 };
 
 struct connection_copy {
@@ -45,8 +39,8 @@ struct totals board_reader_totals(const struct board *board);
 uint32_t board_reader_process_slots(const struct board *board);
 uint32_t board_reader_connection_slots(const struct board *board);
 
-/* False if the slot is free. */
-bool board_reader_process(const struct board *board, uint32_t index, struct process_copy *process);
+/* False if the slot is free. The first leaves the identity's `slot` empty. */
+bool board_reader_process(const struct board *board, uint32_t index, struct identity *process);
 bool board_reader_connection(const struct board *board, uint32_t index,
                              struct connection_copy *connection);
 

@@ -81,12 +81,8 @@ static int take_socket(struct round *round)
 /* Rules see the connection as its latest holder would. */
 static void take_part_of_holder(struct round *round)
 {
-    struct process_copy process;
-    board_reader_process(round->board, round->connection.process_index, &process);
+    board_reader_process(round->board, round->connection.process_index, &round->identity);
     round->identity.slot = &round->board->processes[round->connection.process_index];
-    round->identity.pid = process.pid;
-    memcpy(round->identity.name, process.name, sizeof process.name);
-    memcpy(round->identity.program, process.program, sizeof process.program);
 }
 
 /* A host that sleeps through the end of its dial has not told of it. */

@@ -5,6 +5,7 @@
 #include "control/util/clock.h"
 #include "core/base/choice.h"
 #include "core/base/glob.h"
+#include "core/rules/unit.h"
 
 #include <string.h>
 
@@ -61,9 +62,10 @@ static void deliver_skip(struct feed *feed, const struct event *cause, const str
 }
 
 static bool could_act(const struct feed *feed, const struct ruleset *set, const struct rule *rule,
-                      const char *process)
+                      const char *process, const char *node)
 {
     return rule->enabled && rule->effects &&
+           (!*process || match_lists_node(set, rule->match.nodes, node)) &&
            atomic_load(&feed->book->memory->board->rules[rule->counter].fired) < rule->times &&
            (!*process || !rule->match.processes.count ||
             ruleset_globs_match(set, rule->match.processes, process, strlen(process),
@@ -79,8 +81,8 @@ static void skip_newer_rules(struct feed *feed, struct event *lapse)
     cause.time_ns = clock_now_ns();
     for (const struct rule *rule = set->rules; rule < set->rules + set->rule_count; rule++)
         if (set->enabled && rule->instance > lapse->rule_instance &&
-            (could_act(feed, set, rule, lapse->process) ||
-             (*lapse->host && could_act(feed, set, rule, lapse->host))))
+            (could_act(feed, set, rule, lapse->process, lapse->node) ||
+             (*lapse->host && could_act(feed, set, rule, lapse->host, lapse->node))))
             deliver_skip(feed, &cause, rule);
     lapse->rule_instance = feed->book->last_instance;
 }

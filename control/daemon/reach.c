@@ -1,5 +1,6 @@
 #include "control/daemon/reach.h"
 
+#include "control/daemon/networks.h"
 #include "control/util/clock.h"
 #include "control/util/text.h"
 #include "core/shared/board.h"
@@ -56,7 +57,8 @@ struct attach_facts reach_examine(int socket_fd)
     if (pidfd >= 0)
         close(pidfd);
     enum reach reach = may_trace_anyone() ? REACH_ALWAYS : REACH_UNCHANGED;
-    return (struct attach_facts){clock_now_ns(), host.pid, reaches ? reach : REACH_NONE};
+    return (struct attach_facts){clock_now_ns(), host.pid, reaches ? reach : REACH_NONE,
+                                 networks_identify(socket_fd)};
 }
 
 static bool has_board(int32_t pid)

@@ -8,20 +8,28 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool has_died(const struct process_slot *process, int32_t pid)
+static bool has_died(const struct board *board, const struct process_slot *process, int32_t pid)
 {
-    pid = atomic_load(&process->relay_pid) ?: pid;
-    return (atomic_load(&process->rule_thread) & FUTEX_OWNER_DIED) ||
+    int32_t relay_pid = atomic_load(&process->relay_pid);
+    if (relay_pid < 0) {
+        process = &board->processes[~(uint32_t)relay_pid % BOARD_PROCESSES];
+        if (!atomic_load(&process->pid))
+            return true;
+    }
+    pid = relay_pid ?: pid;
+    return ((atomic_load(&process->rule_thread) | atomic_load(&process->lifeline)) &
+            FUTEX_OWNER_DIED) ||
            (pid > 0 && reach_has_died(pid));
 }
 
 static struct event event_of(const struct board *board, uint32_t process_index, uint32_t type,
                              uint64_t now_ns)
 {
-    struct process_copy process;
+    struct identity process;
     board_reader_process(board, process_index, &process);
     struct event event = {.type = type, .pid = process.pid, .time_ns = now_ns};
     memcpy(event.process, process.name, sizeof event.process - 1);
+    memcpy(event.node, process.node_name, sizeof event.node);
     return event;
 }
 
@@ -114,7 +122,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
     uint32_t processes = board_reader_process_slots(board);
     for (uint32_t i = 0; i < processes; i++) {
         int32_t pid = atomic_load(&board->processes[i].pid);
-        if (pid && has_died(&board->processes[i], pid))
+        if (pid && has_died(board, &board->processes[i], pid))
             dead_pids[i] = pid;
         else if (pid && !atomic_load(&board->processes[i].is_twin))
             live++;
@@ -129,6 +137,7 @@ unsigned reaper_run(struct board *board, uint64_t now_ns)
             continue;
         report_process(board, i, now_ns);
         atomic_store(&process->rule_thread, 0);
+        atomic_store(&process->lifeline, 0);
         atomic_store(&process->relay_pid, 0);
         atomic_store(&process->is_twin, false);
         atomic_store(&process->pid, 0);

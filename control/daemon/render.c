@@ -19,6 +19,11 @@ json_t *render_text(const char *text)
     return must(string);
 }
 
+json_t *render_name(const char *name)
+{
+    return *name ? render_text(name) : json_null();
+}
+
 json_t *render_count(uint64_t count)
 {
     return json_integer(counted_since(count, 0));
@@ -111,6 +116,7 @@ json_t *daemon_event_json(const struct daemon_event *event)
         add_firing(object, event);
     add_count(object, "pid", (uint32_t)event->raw.pid);
     add_text(object, "process", event->raw.process);
+    add_text(object, "node", event->raw.node);
     add_count(object, "connection", event->raw.connection);
     render_endpoints(object, &event->raw.ends);
     add_text(object, "sni", event->raw.server_name);
@@ -166,6 +172,7 @@ char *daemon_event_text_from_json(const json_t *event)
     write_member(line, event, " for ", "sni");
     write_member(line, event, " in ", "process");
     write_member(line, event, *text_member(event, "process") ? "/" : " in process ", "pid");
+    write_member(line, event, " of node ", "node");
     write_member(line, event, ": ", "reason");
     (void)fclose(line);
 

@@ -9,6 +9,7 @@
 /* Any bytes, as text_printable writes them. */
 json_t *render_text(const char *text);
 
+json_t *render_name(const char *name); /* null if it is empty */
 json_t *render_count(uint64_t count);
 
 /* {"up": ..., "down": ...} */

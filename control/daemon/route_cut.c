@@ -4,7 +4,7 @@
 #include "control/daemon/render.h"
 #include "control/daemon/routes.h"
 #include "control/util/memory.h"
-#include "core/rules/unit.h"
+#include "core/shared/nodes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +19,11 @@ struct selection {
 
 static bool selects(struct snapshot *snapshot, struct connection_copy *connection)
 {
-    struct process_copy process;
-    struct identity identity = {0};
-    board_reader_process(snapshot->board, connection->process_index, &process);
-    memcpy(identity.name, process.name, sizeof process.name);
-    memcpy(identity.program, process.program, sizeof process.program);
+    struct identity identity;
+    board_reader_process(snapshot->board, connection->process_index, &identity);
+    if (snapshot->set->rules->match.peer_nodes.count)
+        connection->ends.peer_node =
+            nodes_find_peer(snapshot->board, identity.network, &connection->ends);
     bool is_unix = connection->ends.is_unix;
     struct scope scope = {&identity, snapshot, .ends = connection->ends,
                           .unix_path = is_unix ? connection->name : NULL,
@@ -96,7 +96,8 @@ static json_t *read_rule(json_t *body, struct rules_error *error)
     if (keys && stray_key(keys)) {
         (void)snprintf(
             error->text, sizeof error->text,
-            "%.32s does not select a connection; use side, port, peer, unix, process or sni",
+            "%.32s does not select a connection; use side, port, peer, unix, process, node, "
+            "peer_node or sni",
             stray_key(keys));
     } else if (keys) {
         json_object_set_new(keys, "pass", json_true());

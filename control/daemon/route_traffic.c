@@ -4,6 +4,7 @@
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
+#include "core/shared/nodes.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -59,7 +60,7 @@ static bool is_faulted(const struct rulebook *book, const struct connection_copy
 static json_t *render_connection(const struct rulebook *book,
                                  const struct connection_copy *connection, uint64_t now_ns)
 {
-    struct process_copy process;
+    struct identity process;
     board_reader_process(book->memory->board, connection->process_index, &process);
     json_t *rules = json_array();
     for (unsigned i = 0; i < connection->active_count; i++)
@@ -73,8 +74,13 @@ static json_t *render_connection(const struct rulebook *book,
         "port", "unix", connection->ends.is_unix ? render_text(connection->name) : json_null(),
         "bytes", render_bytes(connection->bytes), "age_s", (double)age_ms / 1e3, "rules", rules);
     render_endpoints(object, &connection->ends);
-    bool has_name = !connection->ends.is_unix && *connection->name;
-    json_object_set_new(object, "sni", has_name ? render_text(connection->name) : json_null());
+    json_object_set_new(object, "sni",
+                        render_name(connection->ends.is_unix ? "" : connection->name));
+    char peer[NODE_NAME_BYTES];
+    struct board *board = book->memory->board;
+    nodes_name(board, nodes_find_peer(board, process.network, &connection->ends), peer);
+    json_object_set_new(object, "node", render_name(process.node_name));
+    json_object_set_new(object, "peer_node", render_name(peer));
     return object;
 }
 

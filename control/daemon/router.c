@@ -1,5 +1,6 @@
 #include "control/daemon/router.h"
 
+#include "control/daemon/networks.h"
 #include "control/daemon/reach.h"
 #include "control/daemon/routes.h"
 #include "control/dashboard/assets.h"
@@ -123,11 +124,13 @@ static void attach_host(struct daemon *daemon, struct evhttp_request *request, b
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
     int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
-    if (!mappings_send(&daemon->memory, fd, reach_examine(fd), is_relay,
+    struct attach_facts facts = reach_examine(fd);
+    if (!mappings_send(&daemon->memory, fd, facts, is_relay,
                        daemon->tls ? daemon->tls->settings_fd : -1) &&
         !is_relay)
         feed_post_lapse(&daemon->feed,
                         "faults lapsed for a process that started while the daemon did not answer");
+    networks_survey(daemon->memory.board, fd, facts.pid);
     evhttp_connection_free(connection);
 }
 

@@ -111,6 +111,10 @@ static struct ruleset *link_with(const struct rulebook *book, size_t place,
 /* Frees `linked`. */
 static void publish(struct rulebook *book, struct ruleset *linked)
 {
+    for (const struct rule *rule = linked->rules; rule < linked->rules + linked->rule_count; rule++)
+        linked->peer_node_sides |= rule->match.peer_nodes.count ? BIT(rule->match.side) : 0;
+    atomic_store(&book->memory->board->nodes.servers_ask,
+                 (linked->peer_node_sides & ~BIT(SIDE_CLIENT)) != 0);
     linked->enabled = book->enabled;
     linked->trace = book->trace;
     linked->seed = choice_hash(0, book->seed, strlen(book->seed));

@@ -55,11 +55,13 @@ static void add_traffic(json_t *object, const struct totals *totals)
 static json_t *render_processes(const struct board *board)
 {
     json_t *processes = json_array();
-    struct process_copy process;
+    struct identity process;
     for (uint32_t i = 0, slots = board_reader_process_slots(board); i < slots; i++)
         if (board_reader_process(board, i, &process) && !atomic_load(&board->processes[i].is_twin))
-            json_array_append_new(processes, json_pack("{si so}", "pid", process.pid, "name",
-                                                       render_text(process.name)));
+            json_array_append_new(processes,
+                                  json_pack("{si so so*}", "pid", process.pid, "name",
+                                            render_text(process.name), "node",
+                                            process.node ? render_text(process.node_name) : NULL));
     return processes;
 }
 

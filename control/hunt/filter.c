@@ -31,7 +31,7 @@ bool filter_open(struct filter *filter, const char *words, struct rules_error *e
     if (!set)
         return false;
     struct rule *rule = &set->rules[0];
-    rule->match.headers = rule->match.header_globs = rule->match.queries =
+    rule->match.headers = rule->match.header_globs = rule->match.queries = rule->match.peer_nodes =
         (struct span){0}; /* events show none whole */
     filter->needs_http = rule->unit == UNIT_EXCHANGE;
     filter->snapshot = must(snapshot_open(&runtime, NULL, set));
@@ -44,6 +44,14 @@ void filter_close(struct filter *filter)
     snapshot_release(filter->snapshot);
 }
 
+static struct identity identity_of(const struct event *event)
+{
+    struct identity identity = {0};
+    memcpy(identity.name, event->process, sizeof event->process);
+    memcpy(identity.node_name, event->node, sizeof event->node);
+    return identity;
+}
+
 static bool admits_connection(struct snapshot *snapshot, const struct event *event)
 {
     const struct ruleset *set = snapshot->set;
@@ -54,8 +62,7 @@ static bool admits_connection(struct snapshot *snapshot, const struct event *eve
     /* A connection opens before its ClientHello, and a long name is cut. */
     match.needs_hello &=
         event->type != EVENT_OPENED && strlen(event->server_name) < sizeof event->server_name - 1;
-    struct identity identity = {0};
-    memcpy(identity.name, event->process, sizeof event->process);
+    struct identity identity = identity_of(event);
     struct scope scope = {.identity = &identity,
                           .snapshot = snapshot,
                           .ends = event->ends,
@@ -93,10 +100,9 @@ static bool admits_lookup(const struct filter *filter, const struct event *event
 {
     const struct ruleset *set = filter->snapshot->set;
     const struct match *match = &set->rules[0].match;
-    struct identity identity = {0};
-    memcpy(identity.name, event->process, sizeof event->process);
-    size_t fitting_keys =
-        !!match->peers.offset + !!match->processes.count + (match->side == SIDE_CLIENT);
+    struct identity identity = identity_of(event);
+    size_t fitting_keys = !!match->peers.offset + !!match->processes.count + !!match->nodes.count +
+                          (match->side == SIDE_CLIENT);
     return json_object_size(filter->match) == fitting_keys &&
            strlen(event->host) < sizeof event->host - 1 &&
            scope_is_of_process(&(struct scope){.identity = &identity}, set, match) &&

@@ -1,12 +1,15 @@
 #include "control/relay/bridge.h"
 
 #include "control/relay/http2/gateway.h"
+#include "control/relay/sockets.h"
 #include "control/relay/tie.h"
 #include "control/util/file.h"
 #include "control/util/memory.h"
+#include "core/shared/nodes.h"
 #include "core/shared/slots.h"
 #include "core/stream/opening.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 static struct bridge *bridges;
@@ -182,6 +185,23 @@ void bridge_restart(struct bridge *bridge)
     bridge->doorway.turns_left = GREETING_TURNS;
     if (plan_is_busy(&bridge->plan))
         bridge_flow(bridge);
+}
+
+int bridge_dial(struct bridge *bridge, int fd, const struct socket_address *target)
+{
+    struct scope *scope = &bridge->plan.scope;
+    bool is_shown =
+        scope->identity->node && scope->ends.side == SIDE_CLIENT && bridge->slot != &unlisted;
+    if (is_shown)
+        nodes_note_dial(tie.board, bridge->slot_index, scope->identity->node, scope->ends.port,
+                        loop_now_ns());
+    int error = connect(fd, &target->any, target->size) == 0 || errno == EINPROGRESS ? 0 : errno;
+    if (is_shown) {
+        struct socket_address own = socket_own_address(fd);
+        endpoints_set_local(&scope->ends, &own);
+        slots_show_ends(tie.board, bridge->slot_index, scope);
+    }
+    return error;
 }
 
 void bridge_establish(struct bridge *bridge, const struct socket_address *local)

@@ -83,6 +83,9 @@ struct draw_record *bridge_find_records(struct scope *scope, struct connection_s
 /* What follows is another protocol from its first byte, and the flow holds nothing. */
 void bridge_restart(struct bridge *bridge);
 
+/* Dials the real server from `fd`, which does not block. Returns 0, or the errno of a failure. */
+int bridge_dial(struct bridge *bridge, int fd, const struct socket_address *target);
+
 /* A client's dial has succeeded. */
 void bridge_establish(struct bridge *bridge, const struct socket_address *local);
 

@@ -135,8 +135,9 @@ static int release(struct bridge *bridge, struct dial_verdict *verdict)
     opening_redirect(&bridge->plan, &facade->peer);
     struct socket_address target =
         bridge->plan.scope.ends.is_stub ? loop_back(far->watch.fd, &facade->peer) : facade->peer;
-    if (connect(far->watch.fd, &target.any, target.size) != 0 && errno != EINPROGRESS)
-        return -errno;
+    int error = bridge_dial(bridge, far->watch.fd, &target);
+    if (error)
+        return -error;
     far->is_dialling = true;
     facade->local = socket_own_address(far->watch.fd);
     return -EINPROGRESS;

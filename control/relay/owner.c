@@ -1,5 +1,6 @@
 #include "control/relay/owner.h"
 
+#include "control/daemon/board_reader.h"
 #include "control/daemon/reach.h"
 #include "control/relay/sockets.h"
 #include "control/relay/tie.h"
@@ -7,9 +8,11 @@
 #include "control/util/memory.h"
 #include "control/util/proc.h"
 #include "control/util/text.h"
+#include "core/shared/nodes.h"
 #include "core/shared/slots.h"
 
 #include <elf.h>
+#include <envz.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -40,10 +43,13 @@ static void join_board(struct owner *owner)
     owner->identity.pid = abs(pid);
     owner->member = slots_take_process(tie.board, pid);
     owner->identity.slot = owner->member ? &tie.board->processes[owner->member - 1] : &unlisted;
-    atomic_store(&owner->identity.slot->relay_pid, tie.pid);
+    atomic_store(&owner->identity.slot->relay_pid, tie.relay_pid);
     atomic_store(&owner->identity.slot->is_twin, are_hosts);
-    slots_name_process(&owner->identity);
+    owner->identity.network = tie.network;
+    slots_name_process(tie.board, &owner->identity);
     owner->lapse = NULL;
+    if (*owner->identity.node_name && !owner->identity.node)
+        owner_notice(owner, NOTICE_TOO_MANY_NODES);
     if (!owner->member)
         owner_notice(owner,
                      "more than 4096 processes are attached: this one is not listed or counted");
@@ -89,9 +95,50 @@ struct owner *owner_of_nobody(void)
     return &nobody;
 }
 
+static bool name_node(struct owner *owner, const char *name)
+{
+    return name && nodes_name_is_valid(name) &&
+           memccpy(owner->identity.node_name, name, '\0', NODE_NAME_BYTES);
+}
+
+static struct owner *find_owner(pid_t pid)
+{
+    struct owner *owner = owners;
+    while (owner && (owner->pid != pid || owner->pidfd.fd < 0))
+        owner = owner->next;
+    return owner;
+}
+
+static void copy_node_of_host(struct owner *owner)
+{
+    struct identity host;
+    for (uint32_t i = board_reader_process_slots(tie.board); i--;)
+        if (board_reader_process(tie.board, i, &host) && host.pid == owner->pid &&
+            !atomic_load(&tie.board->processes[i].relay_pid))
+            name_node(owner, host.node_name);
+}
+
+/* A server that sets its title writes over what /proc shows of its environment, and a program may
+ * clear it. Such a process has the name of its parent, or else the relay's. */
+static void read_node(struct owner *owner, pid_t tid)
+{
+    char *path = text_printf("/proc/%d/environ", tid);
+    struct buffer variables = HEAP_BUFFER;
+    file_read(path, SIZE_MAX, &variables);
+    buffer_add(&variables, (struct text){"", 1});
+    if (!name_node(owner, envz_get(variables.data, variables.size, ENV_NAME)) &&
+        !*owner->identity.node_name) {
+        const struct owner *parent = find_owner((pid_t)proc_status(tid, "PPid"));
+        name_node(owner, parent ? parent->identity.node_name : getenv(ENV_NAME));
+    }
+    buffer_clear(&variables);
+    free(path);
+}
+
 struct owner *owner_of_proxy(void)
 {
     struct owner *owner = add_owner(getpid(), -1);
+    name_node(owner, getenv(ENV_NAME));
     prctl(PR_GET_NAME, owner->identity.name);
     (void)snprintf(owner->identity.program, sizeof owner->identity.program, "%s",
                    program_invocation_short_name);
@@ -147,11 +194,15 @@ void owner_follow_exec(struct owner *owner, pid_t tid)
         memcmp(image, owner->image, sizeof image) == 0)
         return;
     read_names(owner, tid);
+    if (are_hosts)
+        copy_node_of_host(owner);
+    else
+        read_node(owner, tid);
     owner->trusted_ns = 0;
     owner->libcurl = LIBCURL_UNKNOWN;
     owner->resolver = RESOLVER_UNKNOWN;
     if (owner->identity.slot)
-        slots_name_process(&owner->identity);
+        slots_name_process(tie.board, &owner->identity);
     else
         join_board(owner);
     if (!are_hosts)
@@ -190,13 +241,13 @@ static pid_t process_of(pid_t tid)
 struct owner *owner_of_thread(pid_t tid)
 {
     pid_t pid = process_of(tid);
-    for (struct owner *owner = owners; owner; owner = owner->next)
-        if (owner->pid == pid && owner->pidfd.fd >= 0)
-            return owner;
+    struct owner *owner = find_owner(pid);
+    if (owner)
+        return owner;
     int pidfd = reach_process(pid);
     if (pidfd < 0)
         return NULL;
-    struct owner *owner = add_owner(pid, pidfd);
+    owner = add_owner(pid, pidfd);
     loop_watch(&owner->pidfd, EPOLLIN);
     owner_follow_exec(owner, tid);
     return owner;
@@ -239,6 +290,7 @@ static void post(const struct owner *owner, enum event_type type, const char *re
     const struct identity *identity = &owner->identity;
     struct event event = {.type = type, .pid = identity->pid, .time_ns = loop_now_ns()};
     memcpy(event.process, identity->name, sizeof event.process - 1);
+    memcpy(event.node, identity->node_name, sizeof event.node);
     if (type == EVENT_LAPSE)
         memcpy(event.host, identity->program, sizeof event.host - 1);
     (void)snprintf(event.reason, sizeof event.reason, "%s", reason);
@@ -255,6 +307,14 @@ void owner_lapse(struct owner *owner, const char *reason)
 void owner_notice(const struct owner *owner, const char *reason)
 {
     post(owner, EVENT_NOTICE, reason);
+}
+
+void owner_show_listener(const struct owner *owner, const struct socket_address *own)
+{
+    if (own->any.sa_family != AF_INET && own->any.sa_family != AF_INET6)
+        return;
+    struct address host = address_of(own);
+    nodes_note_listener(tie.board, owner->identity.node, tie.network, &host, address_port(own));
 }
 
 void owner_notice_stray(struct owner *owner, int copy)

@@ -54,6 +54,9 @@ void owner_notice(const struct owner *owner, const char *reason);
  */
 void owner_notice_stray(struct owner *owner, int copy);
 
+/* Writes on the board that the port is that of the process's node. */
+void owner_show_listener(const struct owner *owner, const struct socket_address *own);
+
 /* Lists them all on a new board. */
 void owners_join_board(void);
 

@@ -8,6 +8,7 @@
 #include "control/relay/tie.h"
 #include "control/relay/unix_use.h"
 #include "core/shared/attach.h"
+#include "core/shared/nodes.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -109,6 +110,20 @@ static void tell_of_enclosure(struct trap *trap)
     trap_answer(trap, enclosure_tag(stat(tie.socket_path, &status) == 0 ? status.st_ino : 0));
 }
 
+static void note_listener(struct trap *trap)
+{
+    int copy = owner_take(trap->owner, trap->tid, trap_fd(trap));
+    if (copy < 0)
+        return;
+    trap->copy = copy;
+    struct socket_address own = socket_own_address(copy);
+    /* It is the call that picks the port of a socket that is not bound. */
+    if (own.any.sa_family != AF_UNIX && !address_port(&own) &&
+        listen(copy, (int)trap->arguments[1]) == 0)
+        own = socket_own_address(copy);
+    owner_show_listener(trap->owner, &own);
+}
+
 static void on_trap(struct watch *watch, uint32_t events)
 {
     struct trap trap;
@@ -136,6 +151,8 @@ static void on_trap(struct watch *watch, uint32_t events)
         if (trap.call == CALL_IO_URING)
             owner_notice(trap.owner, "the process sets up io_uring: connections that it dials or "
                                      "accepts through that have no faults");
+        else if (nodes_count(tie.board))
+            note_listener(&trap);
         trap_pass(&trap);
         return;
     }

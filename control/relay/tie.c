@@ -5,6 +5,8 @@
 #include "control/util/message.h"
 #include "core/shared/attach.h"
 #include "core/shared/layout.h"
+#include "core/shared/nodes.h"
+#include "core/shared/slots.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -12,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define FIRST_PATIENCE_MS 3000
@@ -51,7 +54,13 @@ static void give(void *memory, size_t size)
     free(memory);
 }
 
-static struct runtime runtime = {.take = take, .give = give};
+static uint64_t nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = NODE_NAP_NS}, NULL);
+    return loop_now_ns();
+}
+
+static struct runtime runtime = {.take = take, .give = give, .nap = nap};
 
 static bool read_set(void *copy, uint32_t offset, uint32_t size_bytes)
 {
@@ -114,6 +123,22 @@ static void on_bell(struct watch *watch, uint32_t events)
     tie_snapshot(loop_now_ns());
 }
 
+/* For a daemon that cannot tell by the relay's pid whether it lives. Returns the slot as a member.
+ */
+static uint16_t take_own_slot(void)
+{
+    static struct epitaph epitaph;
+    uint16_t member = slots_take_process(tie.board, tie.pid);
+    if (!member)
+        return 0;
+    struct process_slot *slot = &tie.board->processes[member - 1];
+    atomic_store(&slot->is_twin, true);
+    atomic_store(&slot->lifeline, (uint32_t)getpid());
+    epitaph_aim(&epitaph, &slot->lifeline);
+    syscall(SYS_set_robust_list, &epitaph.head, sizeof epitaph.head);
+    return member;
+}
+
 static void adopt(const int files[FILES], const struct attach_facts *facts)
 {
     must(map_files(files[RULES_FILE], files[BOARD_FILE]) ? tie.board : NULL);
@@ -121,6 +146,8 @@ static void adopt(const int files[FILES], const struct attach_facts *facts)
     if (facts->now_ns < state.asked_ns || facts->now_ns > now_ns)
         loop_shift_clock(facts->now_ns - now_ns);
     tie.pid = facts->pid ?: -getpid();
+    tie.relay_pid = facts->pid ?: -take_own_slot();
+    tie.network = facts->network;
     tie.shares_pids = facts->pid == getpid();
     /* Other relays have the old bell too, so it stays in the loop's set, where nothing rings it. */
     loop_close(&state.bell);

@@ -17,7 +17,9 @@ struct tie_duties {
 struct tie {
     const char *socket_path;
     struct board *board;
-    int32_t pid;         /* the relay's, as a process slot gives it */
+    int32_t pid;       /* the relay's, as a process slot gives it */
+    int32_t relay_pid; /* as the slots of its processes give it */
+    uint16_t network;
     bool shares_pids;    /* the daemon is in the relay's PID namespace */
     size_t bytes_in_use; /* by the core */
     /* Those of the first daemon, whose CA the programs trust; or NULL if it had no --tls. */

@@ -132,8 +132,9 @@ static bool lookup_can_match(const struct check *check)
     for (enum key_id key = 0; rules_keys[key].group == GROUP_MATCH; key++)
         if (!unless(check,
                     key == KEY_SIDE ? is(rule, key, "server")
-                                    : key != KEY_PEER && key != KEY_PROCESS,
-                    key, "never holds for a lookup, on which dns acts; match by peer or process"))
+                                    : key != KEY_PEER && key != KEY_PROCESS && key != KEY_NODE,
+                    key,
+                    "never holds for a lookup, on which dns acts; match by peer, process or node"))
             return false;
     struct items peers = items_of(rule, KEY_PEER);
     bool has_address = false;
@@ -151,6 +152,7 @@ static bool rule_can_match(const struct check *check)
         "never holds on a Unix socket; make one rule for unix, and one for TCP";
     return unless(check, has(rule, KEY_UNIX), KEY_PORT, no_address) &&
            unless(check, has(rule, KEY_UNIX), KEY_PEER, no_address) &&
+           unless(check, has(rule, KEY_UNIX), KEY_PEER_NODE, no_address) &&
            (!looks_up(check->draft) || lookup_can_match(check)) &&
            unless(check, speaks_http(check->draft), KEY_COMMAND,
                   "is for Redis and PostgreSQL, so not with HTTP keys; make a rule for each") &&

@@ -18,6 +18,8 @@ struct runtime {
     struct draw_record *(*find_records)(struct scope *scope, struct connection_slot **slot);
     /* For a board that is not mapped whole. It gives NULL for want of memory. */
     struct name_table *(*find_names)(void);
+    /* Lets another process run for NODE_NAP_NS, and returns the time. May be NULL. */
+    uint64_t (*nap)(void);
     bool is_deputy;         /* it draws on behalf of a process that is asleep */
     _Atomic bool is_ending; /* a signal may have interrupted malloc, so regexes are not freed */
 };

@@ -2,6 +2,7 @@
 #include "core/base/choice.h"
 #include "core/rules/unit.h"
 #include "core/shared/names.h"
+#include "core/shared/nodes.h"
 
 #include <string.h>
 
@@ -52,7 +53,32 @@ static bool name_listed(const struct ruleset *set, struct span globs, const char
     return ruleset_globs_match(set, globs, name, strlen(name), GLOB_EXACT_CASE);
 }
 
-/* All the keys but `peer`. */
+OUT_OF_LINE bool match_lists_node(const struct ruleset *set, struct span globs, const char *name)
+{
+    const struct span *items = ruleset_at(set, globs);
+    bool only_excludes = true;
+    bool is_listed = false;
+    for (uint32_t i = 0; i < globs.count; i++) {
+        const char *glob = ruleset_at(set, items[i]);
+        bool excludes = *glob == '!';
+        bool matches = *name && glob_match(glob + excludes, name, strlen(name), GLOB_EXACT_CASE);
+        if (matches && excludes)
+            return false;
+        only_excludes &= excludes;
+        is_listed |= matches;
+    }
+    return is_listed || only_excludes;
+}
+
+OUT_OF_LINE static bool peer_node_listed(const struct scope *scope, const struct ruleset *set,
+                                         const struct match *match)
+{
+    char name[NODE_NAME_BYTES];
+    return match_lists_node(set, match->peer_nodes,
+                            nodes_name(scope->snapshot->board, scope->ends.peer_node, name));
+}
+
+/* All the keys but `peer` and `peer_node`. */
 static bool service_matches(const struct scope *scope, const struct ruleset *set,
                             const struct match *match)
 {
@@ -70,14 +96,18 @@ bool scope_matches_so_far(const struct scope *scope, const struct ruleset *set,
                           const struct match *match)
 {
     return service_matches(scope, set, match) &&
-           (!match->peers.offset || peer_listed(scope, set, match));
+           (!match->peers.offset || peer_listed(scope, set, match)) &&
+           (!match->peer_nodes.count || peer_node_listed(scope, set, match));
 }
 
 bool scope_is_of_process(const struct scope *scope, const struct ruleset *set,
                          const struct match *match)
 {
-    return !match->processes.count || name_listed(set, match->processes, scope->identity->name) ||
-           name_listed(set, match->processes, scope->identity->program);
+    const struct identity *identity = scope->identity;
+    if (match->nodes.count && !match_lists_node(set, match->nodes, identity->node_name))
+        return false;
+    return !match->processes.count || name_listed(set, match->processes, identity->name) ||
+           name_listed(set, match->processes, identity->program);
 }
 
 OUT_OF_LINE static bool hello_matches(const char *name, const struct ruleset *set,
@@ -106,8 +136,9 @@ void scope_name_server(struct scope *scope, const char *name)
 static uint64_t service_of(const struct scope *scope)
 {
     const struct identity *identity = scope->identity;
-    uint64_t names = choice_hash(choice_hash(0, identity->name, strlen(identity->name) + 1),
-                                 identity->program, strlen(identity->program));
+    uint64_t names =
+        choice_hash(choice_hash(identity->node, identity->name, strlen(identity->name) + 1),
+                    identity->program, strlen(identity->program));
     return scope->unix_path ? 0 : names << 18 | (scope->ends.side + 1U) << 16 | scope->ends.port;
 }
 

@@ -1,6 +1,7 @@
 #include "core/rules/plan.h"
 
 #include "core/rules/ledger.h"
+#include "core/shared/nodes.h"
 
 /* The rules as they stood at the previous look. */
 struct past {
@@ -20,8 +21,24 @@ static bool seen_before(const struct past *past, const struct rule *rule, uint64
            rule_window(then, past->seen_ns).opened_ns == rule_window(rule, now_ns).opened_ns;
 }
 
+/* A client can be accepted before its own call has returned, and it has shown its port. */
+OUT_OF_LINE static void find_peer_node(struct scope *scope, enum plan_moment moment)
+{
+    struct board *board = scope->snapshot->board;
+    struct endpoints *ends = &scope->ends;
+    uint64_t (*nap)(void) = scope->snapshot->runtime->nap;
+    bool may_wait = nap && ends->side == SIDE_SERVER && moment == PLAN_OPENING;
+    for (uint64_t now_ns = scope->now_ns; !ends->peer_node; now_ns = nap()) {
+        bool waits = may_wait && now_ns < scope->now_ns + NODE_DIAL_PATIENCE_NS &&
+                     nodes_are_dialling(board, ends->port, now_ns);
+        ends->peer_node = nodes_find_peer(board, scope->identity->network, ends);
+        if (ends->peer_node || !waits)
+            return;
+    }
+}
+
 /* Finds the part of the set that concerns this connection. Returns the first rule that does. */
-static uint32_t survey(struct plan *plan)
+static uint32_t survey(struct plan *plan, enum plan_moment moment)
 {
     struct scope *scope = &plan->scope;
     const struct ruleset *set = scope->snapshot->set;
@@ -30,6 +47,8 @@ static uint32_t survey(struct plan *plan)
     plan->next_edge_ns = NEVER;
     if (!set->enabled || scope_is_spared(scope))
         return first;
+    if (set->peer_node_sides & (BIT(SIDE_ANY) | BIT(scope->ends.side)))
+        find_peer_node(scope, moment);
     for (uint32_t i = 0; i < scope->rule_limit; i++) {
         const struct rule *rule = &set->rules[i];
         if (!rule->enabled || !scope_matches_so_far(scope, set, &rule->match))
@@ -187,7 +206,7 @@ void plan_update(struct plan *plan, struct snapshot *snapshot, enum plan_moment 
     struct scope *scope = &plan->scope;
     struct past past = {scope->snapshot, scope->rule_limit, plan->seen_ns};
     scope->snapshot = snapshot_hold(snapshot);
-    uint32_t first = survey(plan);
+    uint32_t first = survey(plan, moment);
     scope_end_firings(scope);
 
     expect_nothing(plan);

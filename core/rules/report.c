@@ -15,6 +15,8 @@ struct event scope_event(const struct scope *scope, enum event_type type)
         .ends = scope->ends,
     };
     COPY_TEXT(event.process, scope->identity->name);
+    if (scope->identity->node)
+        COPY_TEXT(event.node, scope->identity->node_name);
     if (scope->server_name)
         COPY_TEXT(event.server_name, scope->server_name);
     return event;

@@ -122,6 +122,8 @@ struct match {
     struct span peer_names;    /* struct span: globs */
     struct span unix_paths;    /* struct span: globs */
     struct span processes;     /* struct span: globs */
+    struct span nodes;         /* the same, and one that begins with `!` excludes */
+    struct span peer_nodes;    /* likewise */
     struct span contains;      /* text */
     struct span command;       /* text: a glob */
     struct span methods;       /* struct span */
@@ -170,11 +172,12 @@ struct ruleset {
 
     /* Set by the daemon. */
     uint32_t generation;
-    bool enabled;         /* the master switch */
-    bool trace;           /* report every connection and HTTP request as an event, for `hunt` */
-    bool opens_tls;       /* --tls */
-    bool has_certificate; /* --tls-cert */
-    uint64_t seed;        /* choice_hash(0, the seed's text) */
+    bool enabled;            /* the master switch */
+    bool trace;              /* report every connection and HTTP request as an event, for `hunt` */
+    uint8_t peer_node_sides; /* BIT(enum side) of the rules with `peer_node` */
+    bool opens_tls;          /* --tls */
+    bool has_certificate;    /* --tls-cert */
+    uint64_t seed;           /* choice_hash(0, the seed's text) */
     uint64_t spike_until_ns;
     uint64_t queue_limit_bytes; /* per connection and direction */
     uint64_t queue_total_bytes; /* per process */

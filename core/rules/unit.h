@@ -9,9 +9,12 @@
 /* The process at the owner's end of a connection. */
 struct identity {
     int32_t pid;
-    char name[32];             /* the kernel's name for it */
-    char program[64];          /* the last part of argv[0]; `process` matches either */
-    struct process_slot *slot; /* where its counts go */
+    char name[32];                   /* the kernel's name for it */
+    char program[64];                /* the last part of argv[0]; `process` matches either */
+    struct process_slot *slot;       /* where its counts go */
+    char node_name[NODE_NAME_BYTES]; /* or empty */
+    uint16_t node;
+    uint16_t network;
 };
 
 /* One connection, as rules see it. Its owner supplies the identity, the id and the ends. */
@@ -105,17 +108,20 @@ static inline struct firing *firing_live(struct firing *firing)
     return firing;
 }
 
-/* Whether the keys from `side` to `process` hold, for a rule of `set`. */
+/* Whether the keys from `side` to `sni` hold, for a rule of `set`. */
 bool scope_matches(const struct scope *scope, const struct ruleset *set, const struct match *match);
 
 /* The same, but for what only a ClientHello can tell. */
 bool scope_matches_so_far(const struct scope *scope, const struct ruleset *set,
                           const struct match *match);
 
-/* Whether `process` holds, and whether `peer` has a glob for that name. */
+/* Whether `process` and `node` hold, and whether `peer` has a glob for that name. */
 bool scope_is_of_process(const struct scope *scope, const struct ruleset *set,
                          const struct match *match);
 bool match_names_peer(const struct ruleset *set, const struct match *match, const char *name);
+
+/* Whether a name, which is empty for no node, fits the list of `node` or `peer_node`. */
+bool match_lists_node(const struct ruleset *set, struct span globs, const char *name);
 
 static inline bool scope_is_greeted(const struct scope *scope)
 {

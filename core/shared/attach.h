@@ -28,9 +28,10 @@ enum reach {
 
 /* What the daemon knows of a host that the host cannot find out by itself. */
 struct attach_facts {
-    uint64_t now_ns; /* the host may be in another time namespace */
-    int32_t pid;     /* in the daemon's PID namespace, or 0 */
-    uint32_t reach;  /* enum reach */
+    uint64_t now_ns;  /* the host may be in another time namespace */
+    int32_t pid;      /* in the daemon's PID namespace, or 0 */
+    uint16_t reach;   /* enum reach */
+    uint16_t network; /* see core/shared/nodes.h */
 };
 
 /* A process asks whether it runs under a relay by getting SO_ERROR of this descriptor. That fails
@@ -61,6 +62,7 @@ static inline enum enclosure enclosure_of(int tag, uint64_t inode)
 #define FOR_GLIBC_ALONE "/usr/$LIB/../../.."
 
 #define ENV_SOCKET "SNAG_SOCKET"
+#define ENV_NAME "SNAG_NAME"
 #define ENV_SIDE "SNAG_SIDE"         /* `server`: the shim leaves dialled sockets alone */
 #define ENV_IO_URING "SNAG_IO_URING" /* `1`: the host may use io_uring, unseen by the shim */
 

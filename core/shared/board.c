@@ -28,6 +28,7 @@ bool board_read(const struct board *board, uint64_t position, struct event *even
         return false;
     *event = cell->event;
     TERMINATE(event->process);
+    TERMINATE(event->node);
     TERMINATE(event->method);
     TERMINATE(event->host);
     TERMINATE(event->server_name);

@@ -28,6 +28,11 @@
 #define BOARD_RATE_WINDOWS 16384
 #define BOARD_LESSONS 1024
 #define BOARD_NAMES 4096
+#define BOARD_NODES 2047
+#define NODE_NAME_BYTES 64
+#define NODE_LISTENERS 65536
+#define NODE_ADDRESSES 4096
+#define NODE_CLOSED_DIALS 4096
 #define NAME_BYTES 256
 #define BLOCK_CONNECTIONS 512
 #define BOARD_BLOCKS (BOARD_CONNECTIONS / BLOCK_CONNECTIONS)
@@ -37,7 +42,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (117UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (153UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -108,7 +113,9 @@ struct process_slot {
     alignas(64) _Atomic int32_t pid;
     /* A robust futex of its rule thread's. While it is 0, the daemon is the process's deputy. */
     _Atomic uint32_t rule_thread;
-    /* Of the relay that keeps the slot for the process, or 0. Negative in the same way. */
+    _Atomic uint32_t lifeline; /* one of its main thread's, where `pid` is negative */
+    /* Of the relay that keeps the slot for the process, or 0. Where the daemon cannot look into its
+     * namespace, the relay has a slot of its own, and this is minus its number as a member. */
     _Atomic int32_t relay_pid;
     _Atomic uint8_t needs_rule_thread;  /* set by a deputy that could not reach it */
     _Atomic uint8_t awaits_rule_thread; /* which has been started, and has yet to run */
@@ -116,6 +123,9 @@ struct process_slot {
     _Atomic uint8_t is_twin;   /* a relay's, for a host that has a slot of its own too */
     char name[32];
     char program[64];
+    uint16_t node;
+    uint16_t network;
+    bool has_clock;              /* it has loaded libsnag-clock.so; a relay does not say */
     _Atomic uint64_t held_bytes; /* that the program has written, and the kernel has yet to get */
     /* Sums over all the slot's owners. */
     _Atomic uint64_t attachments;
@@ -233,6 +243,22 @@ struct name_table {
     struct resolved_name places[BOARD_NAMES];
 };
 
+/* See core/shared/nodes.h. The first five arrays are by a node's number. */
+struct node_table {
+    _Atomic uint32_t count;
+    _Atomic uint32_t closes;
+    _Atomic uint8_t servers_ask; /* a rule has `peer_node`, and may match an accepted connection */
+    _Atomic uint64_t keys[BOARD_NODES + 1];
+    _Atomic uint8_t is_written[BOARD_NODES + 1];
+    _Atomic uint8_t has_run[BOARD_NODES + 1];
+    _Atomic int64_t clocks[BOARD_NODES + 1]; /* see core/shared/wall.h */
+    char names[BOARD_NODES + 1][NODE_NAME_BYTES];
+    _Atomic uint64_t addresses[NODE_ADDRESSES];
+    _Atomic uint64_t listeners[NODE_LISTENERS];
+    _Atomic uint64_t closed[NODE_CLOSED_DIALS];
+    _Atomic uint64_t dials[BOARD_CONNECTIONS]; /* by their slots */
+};
+
 enum event_type {
     EVENT_FAULT,   /* a step took effect */
     EVENT_SKIPPED, /* a step was chosen, but could not be applied: see `reason` */
@@ -266,6 +292,7 @@ struct event {
     uint64_t bytes[DIRECTIONS];
     struct endpoints ends;
     char process[16];
+    char node[NODE_NAME_BYTES];
     char method[16];
     char host[64];
     char server_name[56];
@@ -300,6 +327,7 @@ struct board {
             _Atomic uint64_t pushback_cells[PUSHBACK_WORDS]; /* a bit for each that is in use */
             _Atomic uint64_t cookies[BOARD_CONNECTIONS]; /* the SO_COOKIE of each slot's socket */
             struct event_cell events[BOARD_EVENTS];
+            struct node_table nodes;
         };
         char padding[BOARD_FRONT_BYTES];
     };

@@ -22,6 +22,7 @@ struct endpoints {
     struct address local; /* the same, once the port at this end is known */
     uint16_t port;        /* the server's; 0 on a Unix socket */
     uint16_t client_port; /* 0 where not known */
+    uint16_t peer_node;   /* 0 until a rule has asked, and found one */
     uint8_t side;         /* SIDE_SERVER or SIDE_CLIENT */
     uint8_t engine;
     bool is_unix;

@@ -1,5 +1,7 @@
 #include "core/shared/slots.h"
 
+#include "core/shared/nodes.h"
+
 #include <string.h>
 
 /* While connections come faster than this, each search for a slot goes on from the last. */
@@ -20,8 +22,11 @@ uint16_t slots_take_process(struct board *board, int32_t pid)
     return 0;
 }
 
-void slots_name_process(const struct identity *identity)
+void slots_name_process(struct board *board, struct identity *identity)
 {
+    identity->slot->node = identity->node = nodes_enrol(board, identity->node_name);
+    identity->slot->network = identity->network;
+    atomic_store(&board->nodes.has_run[identity->node], true);
     memcpy(identity->slot->name, identity->name, sizeof identity->name);
     memcpy(identity->slot->program, identity->program, sizeof identity->program);
 }
@@ -63,6 +68,11 @@ bool slots_take(struct board *board, struct slot_search *search, uint16_t member
     return next < BOARD_CONNECTIONS;
 }
 
+void slots_show_ends(struct board *board, uint32_t index, const struct scope *scope)
+{
+    nodes_note_ends(board, index, scope->identity->node, scope->identity->network, &scope->ends);
+}
+
 void slots_fill(struct board *board, uint32_t index, struct connection_slot *slot,
                 struct scope *scope, uint64_t cookie)
 {
@@ -74,6 +84,7 @@ void slots_fill(struct board *board, uint32_t index, struct connection_slot *slo
     memset(&slot->id, 0, sizeof *slot - offsetof(struct connection_slot, id));
     atomic_store_explicit(&slot->id, scope->id, memory_order_relaxed);
     slot->ends = scope->ends;
+    slots_show_ends(board, index, scope);
     /* Any value but 0 marks the slot as taken. */
     atomic_store_explicit(&board->cookies[index], cookie ?: UINT64_MAX, memory_order_relaxed);
     atomic_store(&slot->opened_ns, scope->now_ns);
@@ -81,6 +92,7 @@ void slots_fill(struct board *board, uint32_t index, struct connection_slot *slo
 
 void slots_free(struct board *board, uint32_t index, struct connection_slot *slot)
 {
+    nodes_note_close(board, index);
     atomic_store_explicit(&slot->opened_ns, 0, memory_order_relaxed);
     atomic_store_explicit(&board->cookies[index], 0, memory_order_relaxed);
     atomic_store_explicit(&slot->holders, HOLDERS_FREE, memory_order_release);

@@ -19,8 +19,11 @@ static inline uint32_t slots_used(const struct board *board)
 /* A free process slot for that pid, as a member of rosters, or 0. */
 uint16_t slots_take_process(struct board *board, int32_t pid);
 
-/* Writes the names in the identity's slot. */
-void slots_name_process(const struct identity *identity);
+/* Writes the names in the identity's slot, and finds the number of its node. */
+void slots_name_process(struct board *board, struct identity *identity);
+
+/* Lets the other end of the connection in that slot find the node at this one. */
+void slots_show_ends(struct board *board, uint32_t index, const struct scope *scope);
 
 /* Makes `member` the holder of a free connection slot, which is `*index` if that is free. */
 bool slots_take(struct board *board, struct slot_search *search, uint16_t member, uint64_t now_ns,

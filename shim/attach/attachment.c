@@ -1,8 +1,10 @@
 #include "shim/attach/attachment.h"
 
+#include "core/shared/nodes.h"
 #include "core/shared/slots.h"
 #include "shim/attach/errand.h"
 #include "shim/attach/handshake.h"
+#include "shim/attach/lifeline.h"
 #include "shim/attach/mappings.h"
 #include "shim/runtime/guard.h"
 #include "shim/runtime/kernel.h"
@@ -74,6 +76,7 @@ static uint16_t find_process_slot(struct board *board, bool after_exec)
 
 static void join(bool after_exec)
 {
+    lifeline_untie();
     attachment.member = find_process_slot(attachment.board, after_exec);
     attachment.identity.slot =
         attachment.member ? &attachment.board->processes[attachment.member - 1] : NULL;
@@ -86,10 +89,18 @@ static void join(bool after_exec)
         return;
     }
     struct process_slot *process = attachment.identity.slot;
-    slots_name_process(&attachment.identity);
+    slots_name_process(attachment.board, &attachment.identity);
+    if (*attachment.identity.node_name && !attachment.identity.node)
+        attachment_notice(NOTICE_TOO_MANY_NODES);
     atomic_store(&process->needs_rule_thread, false);
     atomic_store(&process->awaits_rule_thread, false);
     atomic_fetch_add(&process->attachments, 1);
+}
+
+void attachment_tie_lifeline(void)
+{
+    if (attachment.member && tie.pid_is_foreign)
+        lifeline_tie(&attachment.identity.slot->lifeline);
 }
 
 static int32_t pid_in_proc(void)
@@ -113,15 +124,19 @@ static const char *adopt(const struct handshake *handshake)
     tie.pid_is_foreign = !facts->pid;
     tie.proc_is_daemons =
         facts->pid == attachment.own_pid || (facts->pid && facts->pid == pid_in_proc());
+    attachment.identity.network = facts->network;
     tie.reach = facts->reach;
     tie.uid = geteuid();
     attachment.board = mappings.board;
     atomic_store(&tie.published_rules, mappings.published_rules);
     atomic_store(&tie.failure, NULL);
     atomic_store(&tie.version, 0);
-    if (attachment.only_looks_on)
+    if (attachment.only_looks_on) {
+        attachment.identity.node = nodes_enrol(attachment.board, attachment.identity.node_name);
         return NULL;
+    }
     join(true);
+    attachment_tie_lifeline();
     atomic_store(&attachment.edition, &mappings.published_rules->edition);
     return NULL;
 }
@@ -185,6 +200,12 @@ const struct desk *attachment_desk(void)
     return &atomic_load(&tie.published_rules)->desk;
 }
 
+static uint64_t nap(void)
+{
+    kernel_nap(NODE_NAP_NS);
+    return now_ns();
+}
+
 bool attachment_start(void)
 {
     bool found = find_socket();
@@ -197,6 +218,10 @@ bool attachment_start(void)
     attachment.runtime.take = pool_take;
     attachment.runtime.give = pool_give;
     attachment.runtime.find_names = mappings_names;
+    attachment.runtime.nap = nap;
+    const char *node = getenv(ENV_NAME) ?: "";
+    if (nodes_name_is_valid(node))
+        COPY_TEXT(attachment.identity.node_name, node);
     attachment.identity.pid = attachment.own_pid = getpid();
     REAL(prctl)(PR_GET_NAME, attachment.identity.name);
     COPY_TEXT(attachment.identity.program, program_invocation_short_name);
@@ -208,6 +233,8 @@ bool attachment_start(void)
     attachment.started = !enclosure;
     if (!enclosure && attachment.board)
         errand_first_desk = *attachment_desk();
+    if (*node && !*attachment.identity.node_name)
+        attachment_notice("the process has no name, since " ENV_NAME " takes " NODE_NAME_TERMS);
     if (enclosure == ENCLOSED_FOR_OTHER_DAEMON)
         attachment_lapse(
             attachment.own_pid, NULL, 0,
@@ -236,6 +263,8 @@ void attachment_leave(void)
     if (attachment.member && !tie.has_left) {
         struct process_slot *process = attachment.identity.slot;
         atomic_fetch_add(&process->lost_bytes, atomic_exchange(&process->held_bytes, 0));
+        lifeline_untie();
+        atomic_store(&process->lifeline, 0);
         atomic_store(&process->rule_thread, 0);
         atomic_store(&process->pid, 0);
     }
@@ -428,6 +457,7 @@ static struct event event_of(enum event_type type, const char *process, const ch
 {
     struct event event = {.type = type, .pid = attachment.identity.pid, .time_ns = now_ns()};
     COPY_TEXT(event.process, process);
+    COPY_TEXT(event.node, attachment.identity.node_name);
     COPY_TEXT(event.reason, reason);
     return event;
 }

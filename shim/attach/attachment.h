@@ -49,6 +49,9 @@ bool attachment_start(void);
 /* In a forked child: takes a process slot of its own. */
 void attachment_forked(void);
 
+/* After that, once the child's main thread has a robust list: see lifeline.h. */
+void attachment_tie_lifeline(void);
+
 /* Frees the process slot. */
 void attachment_leave(void);
 

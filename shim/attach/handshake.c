@@ -8,7 +8,7 @@
 #include <sys/un.h>
 
 #define LOOK_US 20000
-#define BLIND_PATIENCE_NS (200 * NS_PER_MS)
+#define BLIND_PATIENCE_NS NS_PER_S
 
 static const char no_answer[] = "the daemon does not answer, so faults have lapsed";
 

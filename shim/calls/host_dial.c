@@ -2,6 +2,7 @@
 
 #include "shim/calls/call.h"
 #include "shim/calls/descriptors.h"
+#include "shim/conn/slot.h"
 #include "shim/drive/lifecycle.h"
 #include "shim/drive/refresh.h"
 #include "shim/drive/visit.h"
@@ -46,9 +47,13 @@ static int await_turn(struct call *call, struct socket_address *target, bool rep
 
 static int dial_in_kernel(struct call *call, const struct socket_address *target)
 {
+    slot_before_dial(call->conn);
     conn_leave(call->conn);
     int result = (int)from_libc(REAL(connect)(call->fd, &target->any, target->size));
-    return conn_return(call->conn, call->serial) || result ? result : -EBADF;
+    if (!conn_return(call->conn, call->serial))
+        return result ?: -EBADF;
+    slot_after_dial(call->conn);
+    return result;
 }
 
 static int dial(struct call *call, struct socket_address target, bool repeated)

@@ -1,5 +1,6 @@
 #include "shim/conn/ends.h"
 
+#include "core/shared/nodes.h"
 #include "core/stream/opening.h"
 #include "shim/runtime/pool.h"
 #include "shim/runtime/sandbox.h"
@@ -103,6 +104,21 @@ void ends_learn_local(struct conn *conn)
         return;
     struct socket_address own = own_address(conn->fd);
     endpoints_set_local(&conn->plan.scope.ends, &own);
+}
+
+bool ends_show_listener(int fd)
+{
+    if (!attachment.started || !attachment.board || !nodes_count(attachment.board))
+        return true;
+    int saved_errno = errno;
+    struct socket_address own = own_address(fd);
+    errno = saved_errno;
+    if (own.any.sa_family != AF_INET && own.any.sa_family != AF_INET6)
+        return true;
+    struct address host = address_of(&own);
+    nodes_note_listener(attachment.board, attachment.identity.node, attachment.identity.network,
+                        &host, address_port(&own));
+    return address_port(&own);
 }
 
 /* Whether any process in this network namespace listens on the port. */

@@ -40,4 +40,8 @@ struct socket_address ends_recall(const struct conn *conn, bool is_own);
 /* A dialled socket has its own address only once the dial has begun. */
 void ends_learn_local(struct conn *conn);
 
+/* Writes on the board that the socket's port is this node's. False if it has no port yet.
+ * Anywhere. */
+bool ends_show_listener(int fd);
+
 #endif

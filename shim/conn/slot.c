@@ -1,7 +1,9 @@
 #include "shim/conn/slot.h"
 
+#include "core/shared/nodes.h"
 #include "core/shared/slots.h"
 #include "shim/attach/mappings.h"
+#include "shim/conn/ends.h"
 #include "shim/conn/link.h"
 
 #include <string.h>
@@ -149,6 +151,26 @@ struct draw_record *slot_find_records(struct scope *scope, struct connection_slo
     *slot = conn_slot(conn);
     struct draw_block *block = mappings_draws(conn->slot_index / BLOCK_CONNECTIONS);
     return block ? &block->records[0][conn->slot_index % BLOCK_CONNECTIONS] : NULL;
+}
+
+static bool shows_dial(const struct conn *conn)
+{
+    return attachment.identity.node && conn->family != AF_UNIX && slot_is_real(conn);
+}
+
+void slot_before_dial(struct conn *conn)
+{
+    if (shows_dial(conn) && !conn->plan.scope.ends.client_port)
+        nodes_note_dial(attachment.board, conn->slot_index, attachment.identity.node,
+                        conn->plan.scope.ends.port, now_ns());
+}
+
+void slot_after_dial(struct conn *conn)
+{
+    if (!shows_dial(conn))
+        return;
+    ends_learn_local(conn);
+    slots_show_ends(attachment.board, conn->slot_index, &conn->plan.scope);
 }
 
 void slot_count_opening(struct conn *conn)

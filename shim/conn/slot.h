@@ -50,4 +50,8 @@ void slot_show_obstacle(struct conn *conn);
 /* Whether any byte has passed. */
 bool slot_has_traffic(const struct conn *conn);
 
+/* Around the kernel's dial, so that the server can tell which node it is from. */
+void slot_before_dial(struct conn *conn);
+void slot_after_dial(struct conn *conn);
+
 #endif

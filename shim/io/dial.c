@@ -1,6 +1,7 @@
 #include "shim/io/dial.h"
 
 #include "shim/conn/ends.h"
+#include "shim/conn/slot.h"
 #include "shim/io/failure.h"
 #include "shim/runtime/pool.h"
 #include "shim/wait/readiness.h"
@@ -61,7 +62,9 @@ uint64_t dial_advance(struct link *link)
         link->dial.state = DIAL_DUE;
     } else {
         struct socket_address target = dial_release(link);
+        slot_before_dial(conn);
         int result = connect_without_waiting(conn->fd, &target);
+        slot_after_dial(conn);
         if (result && result != -EINPROGRESS)
             fail(link, -result);
     }

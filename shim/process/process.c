@@ -51,6 +51,7 @@ static void begin_child(bool by_libc, bool shares_descriptors)
     if (fork_excluded && !shares_descriptors) {
         attachment_forked();
         threads_forked(by_libc);
+        attachment_tie_lifeline();
         rule_thread_forked();
         pump_clear();
         epoll_sets_forked();

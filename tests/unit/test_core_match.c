@@ -96,7 +96,7 @@ static void one_snapshot_serves_connections_of_different_processes(void **state)
 {
     (void)state;
     struct process_slot slot = {0};
-    struct identity api = {77, "api", "api", &slot};
+    struct identity api = {77, "api", "api", .slot = &slot};
     struct scope spared = scope_under("process=api");
     struct scope struck = spared;
     struck.identity = &api;

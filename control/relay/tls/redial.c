@@ -46,10 +46,10 @@ void redial_begin(struct redial *redial, struct bridge *bridge)
         end->error = EMFILE;
         return;
     }
-    int error = connect(fd, &redial->server.any, redial->server.size) == 0 ? 0 : errno;
+    int error = bridge_dial(bridge, fd, &redial->server);
     end_open(end, fd, on_ready);
     end->is_dialling = true;
-    end->error = error == EINPROGRESS ? 0 : error;
+    end->error = error;
 }
 
 bool redial_advance(struct redial *redial, struct bridge *bridge)

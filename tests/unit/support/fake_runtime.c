@@ -25,7 +25,7 @@ static void give(void *memory, size_t size)
 }
 
 const struct runtime fake_runtime = {.take = take, .give = give};
-struct identity fake_identity = {4242, "fake", "fake-program", NULL};
+struct identity fake_identity = {4242, "fake", "fake-program", .slot = NULL};
 
 struct board *fake_board(void)
 {

@@ -1,13 +1,13 @@
 /* A daemon in the foreground, for `run`, `daemon` and `proxy`: it announces itself, logs faults,
  * and lives until it is told to stop or, if it has a command, until that has ended. */
-#ifndef SNAG_CONTROL_CLI_SERVICE_H
-#define SNAG_CONTROL_CLI_SERVICE_H
+#ifndef SNAG_CONTROL_CLI_FOREGROUND_H
+#define SNAG_CONTROL_CLI_FOREGROUND_H
 
 #include "control/cli/rule_options.h"
 #include "control/daemon/daemon.h"
 #include "control/launcher/family.h"
 
-struct service_options {
+struct foreground_options {
     /* With no `socket_path`: SNAG_SOCKET or the default, or, for a command, a private one if that
      * is in use. */
     struct daemon_options daemon;
@@ -16,11 +16,11 @@ struct service_options {
     bool strict;
     bool no_wait; /* for what the command leaves behind */
 
-    /* What to start, or no `program` for the daemon alone. The service sets `environment`. */
+    /* What to start, or no `program` for the daemon alone. Its `environment` is set later. */
     struct launch launch;
 };
 
 /* Returns the status to exit with, unless a signal ended the command: then it ends us too. */
-int service_run(const struct service_options *options);
+int foreground_run(const struct foreground_options *options);
 
 #endif
