@@ -1,6 +1,7 @@
 /* The `snag` program: finds the command, and leaves the rest to it. */
 #include "control/cli/commands.h"
 #include "control/hunt/hunt.h"
+#include "control/launcher/warden.h"
 #include "control/rules/error.h"
 #include "control/usage/options.h"
 #include "control/util/message.h"
@@ -35,9 +36,14 @@ static const struct command {
     {"off", off_command, "turn it off: no faults, but the rules stay", NULL},
     {"spike", spike_command, "raise every probability to 80% for 30 s", NULL},
     {"cut", cut_command, "reset live connections", NULL},
+    {"partition", partition_command, "cut the network between two groups of nodes", NULL},
+    {"heal", heal_command, "end all partitions", NULL},
+    {"service", service_command, "pause, stop, restart or disconnect a node", NULL},
+    {"clock", clock_command, "freeze, advance or skew the wall clock", NULL},
     {"rules", rules_command, "list the rules", "Watch"},
     {"stats", stats_command, "show the counters", NULL},
     {"conns", conns_command, "list live connections", NULL},
+    {"nodes", nodes_command, "list the named nodes", NULL},
     {"events", events_command, "follow faults as they fire", NULL},
     {"wait", wait_command, "wait until a rule has fired", NULL},
     {"capabilities", capabilities_command, "show which faults are exact or emulated", NULL},
@@ -46,6 +52,7 @@ static const struct command {
     {"_proxy", proxy_relay_command, NULL, NULL},
     {"_desk", desk_command, NULL, NULL},
     {"_keeper", keeper_command, NULL, NULL},
+    {"_warden", warden_command, NULL, NULL},
     {NULL, NULL, NULL, NULL},
 };
 

@@ -1,5 +1,7 @@
 #include "control/cli/client.h"
 
+#include "control/cli/fanout.h"
+#include "control/daemon/api_request.h"
 #include "control/daemon/socket_path.h"
 #include "control/tls/variables.h"
 #include "control/util/memory.h"
@@ -70,6 +72,25 @@ static void set_patience(int fd, time_t seconds)
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
+/* The daemon on TCP that this process is to steer, or NULL for the socket's. */
+static const struct remote *find_remote(const struct client *client, bool streams)
+{
+    static const struct remote *chosen;
+    if (chosen)
+        return chosen;
+    if (client->socket && client->urls.count)
+        exit(usage_error("--socket does not go with --url"));
+    size_t count = 0;
+    const struct remote *remotes =
+        client->socket ? NULL : remotes_read(&client->urls, client->token, &count);
+    free(client->urls.items);
+    if (client->token && !count)
+        exit(usage_error("--token is for --url, which is not given"));
+    return chosen = count > 1 ? fanout_split(remotes, count, client->json, streams)
+                    : count   ? remotes
+                              : NULL;
+}
+
 static int connect_to_daemon(const struct client *client)
 {
     char *path = client_find_socket(client);
@@ -95,7 +116,8 @@ static int connect_to_daemon(const struct client *client)
 
 /* HTTP/1.0 has the answer end with the connection, and keeps chunks out of it. A failure to send
  * is not reported: the daemon may have refused early, and then its answer says why. */
-static void send_request(int fd, const char *method, const char *route, const json_t *body)
+static void send_request(int fd, const struct remote *remote, const char *method, const char *route,
+                         const json_t *body)
 {
     char *content = must(body ? json_dumps(body, JSON_COMPACT) : strdup(""));
     if (strlen(content) > DAEMON_BODY_MAX_BYTES) {
@@ -104,8 +126,10 @@ static void send_request(int fd, const char *method, const char *route, const js
                 strlen(content), (size_t)DAEMON_BODY_MAX_BYTES);
         exit(EXIT_USAGE);
     }
-    char *request = text_printf("%s %s HTTP/1.0\r\nHost: snag\r\nContent-Length: %zu\r\n\r\n%s",
-                                method, route, strlen(content), content);
+    char *request = text_printf("%s %s HTTP/1.0\r\nHost: %s%s%s\r\nContent-Length: %zu\r\n\r\n%s",
+                                method, route, remote ? remote->authority : "snag",
+                                remote ? "\r\nAuthorization: Bearer " : "",
+                                remote ? remote->token : "", strlen(content), content);
     size_t size = strlen(request);
     ssize_t sent = 0;
     for (size_t offset = 0; offset < size && sent >= 0; offset += (size_t)sent)
@@ -142,10 +166,12 @@ static long read_head(FILE *answer)
 }
 
 static FILE *request(const struct client *client, const char *method, const char *route,
-                     json_t *body, long *status)
+                     json_t *body, bool streams, long *status)
 {
-    int fd = connect_to_daemon(client);
-    send_request(fd, method, route, body);
+    const struct remote *remote = find_remote(client, streams);
+    int fd = remote ? remote_dial(remote, PATIENCE_S) : connect_to_daemon(client);
+    set_patience(fd, client->is_patient ? 0 : PATIENCE_S);
+    send_request(fd, remote, method, route, body);
     json_decref(body);
     FILE *answer = must(fdopen(fd, "r"));
     *status = read_head(answer);
@@ -154,7 +180,9 @@ static FILE *request(const struct client *client, const char *method, const char
 
     json_t *refusal = json_loadf(answer, 0, NULL);
     const char *reason = json_string_value(json_object_get(refusal, "error"));
-    if (reason)
+    if (remote && *status == STATUS_UNAUTHORIZED)
+        message("the daemon at %s does not take that token", remote->url);
+    else if (reason)
         message("%s", reason);
     else
         message("the daemon refused with HTTP status %ld", *status);
@@ -166,7 +194,7 @@ json_t *client_call(const struct client *client, const char *method, const char 
                     json_t *body)
 {
     long status = 0;
-    FILE *answer = request(client, method, route, body, &status);
+    FILE *answer = request(client, method, route, body, false, &status);
     json_t *result =
         status == HTTP_NOCONTENT ? json_null() : json_loadf(answer, JSON_ALLOW_NUL, NULL);
     if (!result)
@@ -191,7 +219,7 @@ void client_warn_if_off(const struct client *client)
 FILE *client_stream(const struct client *client, const char *route)
 {
     long status = 0;
-    FILE *answer = request(client, "GET", route, NULL, &status);
+    FILE *answer = request(client, "GET", route, NULL, true, &status);
     set_patience(fileno(answer), 0);
     return answer;
 }

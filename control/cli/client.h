@@ -1,4 +1,5 @@
-/* The commands' way to a running daemon: the API of docs/api.md, over its Unix socket.
+/* The commands' way to a running daemon: the API of docs/api.md, over its Unix socket or TCP. With
+ * several URLs, the command goes on in a process for each, from its first request.
  *
  * A command makes a request or two and ends, so a failure here is told to the user and exits: with
  * EXIT_USAGE if the daemon calls the request bad, and otherwise with EXIT_FAILURE. */
@@ -12,12 +13,23 @@
 
 struct client {
     const char *socket; /* --socket, or NULL */
-    bool json;          /* --json */
+    struct option_list urls;
+    const char *token;
+    bool is_patient; /* the daemon may take long to answer */
+    bool json;       /* --json */
 };
 
 /* Rows for a command's table of options. */
 struct option_spec client_socket_option(struct client *client);
 struct option_spec client_json_option(struct client *client);
+
+/* clang-format off */
+#define CLIENT_OPTIONS(client)                                                                     \
+    client_socket_option(client),                                                                  \
+    {"url", "URL", "a daemon on TCP instead (default: $SNAG_URL); may repeat",                     \
+     .list = &(client)->urls},                                                                     \
+    {"token", "T", "its token (default: $SNAG_TOKEN)", .value = &(client)->token}
+/* clang-format on */
 
 /* --socket, else SNAG_SOCKET, else the one daemon that runs, else the default. For free(). Exits
  * if several run and none is named. */

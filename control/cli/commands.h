@@ -32,6 +32,13 @@ int spike_command(int argc, char **argv);
 int cut_command(int argc, char **argv);
 int wait_command(int argc, char **argv);
 
+/* node_commands.c */
+int nodes_command(int argc, char **argv);
+int service_command(int argc, char **argv);
+int partition_command(int argc, char **argv);
+int heal_command(int argc, char **argv);
+int clock_command(int argc, char **argv);
+
 /* report_commands.c */
 int stats_command(int argc, char **argv);
 int conns_command(int argc, char **argv);

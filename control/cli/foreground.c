@@ -3,16 +3,18 @@
 #include "control/cli/fault_log.h"
 #include "control/cli/log.h"
 #include "control/cli/outcome.h"
+#include "control/cli/reload.h"
 #include "control/daemon/socket_path.h"
 #include "control/launcher/launcher.h"
+#include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
+#include "control/util/proc.h"
 #include "core/shared/attach.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,7 +26,10 @@ struct foreground {
     const struct foreground_options *options;
     struct event_base *base;
     struct daemon *daemon;
-    json_t *document; /* the rules from the options, as last read */
+    struct reload rules;
+    struct services services;
+    bool is_starting; /* its services */
+    bool is_called_off;
     struct fault_log log;
     struct family family;
     bool had_terminal;
@@ -52,7 +57,8 @@ static void open_at(struct foreground *foreground, char *socket_path, struct dae
 {
     struct daemon_options options = foreground->options->daemon;
     options.socket_path = socket_path;
-    options.document = foreground->document;
+    options.document = foreground->rules.document;
+    options.is_starting = foreground->is_starting;
     options.on_event = on_event;
     options.context = foreground;
     if (socket_path)
@@ -89,42 +95,12 @@ static void announce(const struct foreground *foreground)
                 socket_path);
     if (foreground->options->quiet)
         return;
-    size_t count = json_array_size(json_object_get(foreground->document, "rules"));
+    size_t count = json_array_size(json_object_get(foreground->rules.document, "rules"));
     message("%zu rule%s, seed %s", count, count == 1 ? "" : "s", daemon_seed(foreground->daemon));
     if (!foreground->moved_socket)
         message("socket %s", socket_path);
     if (dashboard_url)
         message("dashboard %s", dashboard_url);
-}
-
-static void reload(struct foreground *foreground)
-{
-    const char *file = foreground->options->rules.file;
-    struct stat status;
-    if (!file) {
-        message("nothing to reload: there is no -c FILE");
-        return;
-    }
-    /* A pipe has been read to its end, and would now give no rules, or block. */
-    if (strcmp(file, "-") == 0 || (stat(file, &status) == 0 && !S_ISREG(status.st_mode))) {
-        message("cannot reload %s: it is not a regular file", file);
-        return;
-    }
-    json_t *document = rule_options_read(&foreground->options->rules);
-    if (document && foreground->options->daemon.seed)
-        json_object_del(document, "seed");
-    struct daemon_error error;
-    if (!document || !daemon_replace_rules(foreground->daemon, document, &error)) {
-        if (document)
-            message("%s", error.text);
-        message("not reloaded; the rules stay as they were");
-        json_decref(document);
-        return;
-    }
-    json_decref(foreground->document);
-    foreground->document = document;
-    size_t count = json_array_size(json_object_get(document, "rules"));
-    message("reloaded %s: %zu rule%s", file, count, count == 1 ? "" : "s");
 }
 
 /* Each of these three is true if the daemon goes on. */
@@ -139,13 +115,14 @@ static bool handle_hangup(struct foreground *foreground, const struct signalfd_s
 {
     bool terminal_is_gone = foreground->had_terminal && !isatty(STDERR_FILENO);
     if (!terminal_is_gone) {
-        reload(foreground);
+        reload_now(&foreground->rules, foreground->daemon);
         return true;
     }
     struct signalfd_siginfo stop = *received;
     stop.ssi_signo = SIGTERM;
     stop.ssi_code = SI_USER;
-    return has_command(foreground) && family_signal(&foreground->family, &stop);
+    return has_command(foreground) && !foreground->is_starting &&
+           family_signal(&foreground->family, &stop);
 }
 
 static bool handle_signal(struct foreground *foreground, const struct signalfd_siginfo *received)
@@ -155,7 +132,12 @@ static bool handle_signal(struct foreground *foreground, const struct signalfd_s
     if (number == SIGHUP && is_all_ours)
         return handle_hangup(foreground, received);
     if (!has_command(foreground))
-        return number != SIGINT && number != SIGTERM && number != SIGQUIT;
+        return !family_asks_to_stop(number);
+    if (foreground->is_starting) {
+        if (family_asks_to_stop(number) || number == SIGHUP)
+            foreground->family.wait_status = W_EXITCODE(0, number);
+        return !foreground->family.wait_status;
+    }
     if (number == SIGCHLD)
         return handle_children(foreground);
     return family_signal(&foreground->family, received);
@@ -166,9 +148,11 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct foreground *foreground = context;
     struct signalfd_siginfo received;
-    if (read(fd, &received, sizeof received) == sizeof received &&
-        !handle_signal(foreground, &received))
-        event_base_loopbreak(foreground->base);
+    if (read(fd, &received, sizeof received) != sizeof received ||
+        handle_signal(foreground, &received))
+        return;
+    foreground->is_called_off = true;
+    event_base_loopbreak(foreground->base);
 }
 
 static void warn_if_unattached(struct foreground *foreground)
@@ -181,63 +165,96 @@ static void warn_if_unattached(struct foreground *foreground)
             foreground->options->launch.argv[0]);
 }
 
-static void tell_of_orphans(struct foreground *foreground)
-{
-    if (foreground->told_of_orphans || foreground->options->quiet ||
-        !family_has_orphans(&foreground->family))
-        return;
-    foreground->told_of_orphans = true;
-    char *orphans = family_describe_orphans(&foreground->family);
-    message("%s has ended; staying for %s", foreground->options->launch.argv[0], orphans);
-    free(orphans);
-}
-
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
     struct foreground *foreground = context;
     fault_log_tick(&foreground->log);
-    if (!has_command(foreground))
+    if (!has_command(foreground) || foreground->is_starting)
         return;
     if (++foreground->ticks == TICKS_BEFORE_ATTACH_WARNING)
         warn_if_unattached(foreground);
-    tell_of_orphans(foreground);
+    if (!foreground->told_of_orphans && !foreground->options->quiet)
+        foreground->told_of_orphans =
+            family_tell_of_orphans(&foreground->family, foreground->options->launch.argv[0]);
 }
 
-static void serve(struct foreground *foreground, int signal_fd)
+static void on_look(evutil_socket_t fd, short what, void *context)
 {
-    struct event *signals =
-        must(event_new(foreground->base, signal_fd, EV_READ | EV_PERSIST, on_signal, foreground));
-    struct event *tick = must(event_new(foreground->base, -1, EV_PERSIST, on_tick, foreground));
-    event_add(signals, NULL);
-    event_add(tick, &tick_interval);
-    event_base_dispatch(foreground->base);
-    if (has_command(foreground))
-        daemon_drain_connections(foreground->daemon, foreground->base);
-    event_free(tick);
-    event_free(signals);
-    /* Hosts that gave up on a stopped daemon are still to be accepted, read and reported. */
-    for (int turn = 0; turn < 3; turn++)
-        event_base_loop(foreground->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+    (void)fd, (void)what;
+    struct foreground *foreground = context;
+    reload_look(&foreground->rules, foreground->daemon);
 }
 
 static bool start_command(struct foreground *foreground, const char *library)
 {
-    struct launch launch = foreground->options->launch;
-    json_t *more = daemon_variables(foreground->daemon, NULL, foreground->options->no_wait);
+    const struct foreground_options *options = foreground->options;
+    json_t *more = daemon_variables(foreground->daemon, NULL, options->no_wait);
     if (!more) {
         message(NO_VARIABLES_FORMAT);
         return false;
     }
-    char **environment = launcher_environment(&(struct attaching){
-        daemon_socket_path(foreground->daemon), library, more, launch.way != DIRECT});
+    struct ward ward = foreground_ward(options);
+    ward.stays = !options->no_wait;
+    char **environment = launcher_environment(
+        &(struct attaching){daemon_socket_path(foreground->daemon), library, more,
+                            ward.launch.is_relayed, ward.name, ward.name != NULL});
     json_decref(more);
+    char **argv = ward.name ? warden_arguments(&ward) : NULL;
+    struct launch launch =
+        argv ? (struct launch){.program = proc_own_file(), .argv = argv} : ward.launch;
     launch.environment = environment;
     log_flush();
     bool started = family_start(&foreground->family, &launch);
+    launcher_free(argv);
     launcher_free(environment);
     return started;
+}
+
+static bool start_services(struct foreground *foreground, const char *library)
+{
+    struct service_site site = {foreground->daemon, foreground->base, library, STDERR_FILENO,
+                                &foreground->is_called_off};
+    if (foreground->is_starting)
+        log_flush();
+    bool are_ready = services_start(&foreground->services, &foreground->options->services, &site);
+    if (foreground->services.problem)
+        message("%s", foreground->services.problem);
+    else if (are_ready && foreground->is_starting && !foreground->options->quiet)
+        message("the services are ready");
+    foreground->is_starting = !are_ready;
+    if (are_ready)
+        daemon_note_ready(foreground->daemon);
+    return are_ready;
+}
+
+/* False if what it was to start has not started. */
+static bool serve(struct foreground *foreground, const char *library, int signal_fd)
+{
+    struct event_base *base = foreground->base;
+    struct event *signals =
+        must(event_new(base, signal_fd, EV_READ | EV_PERSIST, on_signal, foreground));
+    struct event *tick = must(event_new(base, -1, EV_PERSIST, on_tick, foreground));
+    struct event *look = must(event_new(base, -1, EV_PERSIST, on_look, foreground));
+    struct timeval look_interval = clock_timeval(RELOAD_LOOK_NS);
+    event_add(signals, NULL);
+    event_add(tick, &tick_interval);
+    if (foreground->options->watches)
+        event_add(look, &look_interval);
+    bool has_started = start_services(foreground, library) &&
+                       (!has_command(foreground) || start_command(foreground, library));
+    if (has_started)
+        event_base_dispatch(base);
+    if (has_started && has_command(foreground))
+        daemon_drain_connections(foreground->daemon, base);
+    event_free(look);
+    event_free(tick);
+    event_free(signals);
+    /* Hosts that gave up on a stopped daemon are still to be accepted, read and reported. */
+    for (int turn = 0; turn < 3; turn++)
+        event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+    return has_started;
 }
 
 /* The last word on the rules. A failure of the command's own comes before that of --strict. */
@@ -247,7 +264,8 @@ static int conclude(struct foreground *foreground)
     fault_log_tick(&foreground->log);
     if (has_command(foreground))
         warn_if_unattached(foreground);
-    bool all_well = outcome_report(stats, foreground->document) && !foreground->saw_skipped_fault;
+    bool all_well =
+        outcome_report(stats, foreground->rules.document) && !foreground->saw_skipped_fault;
     json_decref(stats);
     if (all_well || !foreground->options->strict)
         return EXIT_SUCCESS;
@@ -261,10 +279,9 @@ static int open_and_serve(struct foreground *foreground, const char *library, in
     if (status)
         return status;
     announce(foreground);
-    if (has_command(foreground) && !start_command(foreground, library))
-        return EXIT_FAILURE;
-    serve(foreground, signal_fd);
-    return conclude(foreground);
+    if (serve(foreground, library, signal_fd))
+        return conclude(foreground);
+    return foreground->is_called_off ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int serve_with_log(struct foreground *foreground, const char *library)
@@ -279,26 +296,37 @@ static int serve_with_log(struct foreground *foreground, const char *library)
     int status = open_and_serve(foreground, library, signal_fd);
     daemon_close(foreground->daemon);
     log_stop();
+    services_end(&foreground->services, NEVER, signal_fd);
     event_base_free(foreground->base);
     close(signal_fd);
     return status;
+}
+
+struct ward foreground_ward(const struct foreground_options *options)
+{
+    return (struct ward){options->launch,
+                         options->name,
+                         .service_fd = -1,
+                         services_find(&options->services.checks, options->name),
+                         options->services.ready_ns,
+                         .is_quiet = options->quiet};
 }
 
 int foreground_run(const struct foreground_options *options)
 {
     struct foreground foreground = {
         .options = options,
-        .document = rule_options_read(&options->rules),
+        .is_starting = options->services.commands.count,
         .log = {.coloured = fault_log_wants_colour(STDERR_FILENO), .quiet = options->quiet},
         .had_terminal = isatty(STDERR_FILENO),
     };
-    if (!foreground.document)
+    if (!reload_begin(&foreground.rules, &options->rules, options->daemon.seed))
         return EXIT_USAGE;
-    bool preloads = launch_preloads(&options->launch);
+    bool preloads = launch_preloads(&options->launch) || options->services.commands.count;
     char *library = preloads ? launcher_find_library() : NULL;
     int status = preloads && !library ? EXIT_FAILURE : serve_with_log(&foreground, library);
     free(library);
-    json_decref(foreground.document);
+    json_decref(foreground.rules.document);
     json_decref(foreground.family.stopped);
 
     /* Stopping a server is the usual way to end a run, and must not hide --strict's verdict. */

@@ -1,5 +1,6 @@
 #include "control/cli/outcome.h"
 
+#include "control/daemon/partitions.h"
 #include "control/util/message.h"
 
 #include <string.h>
@@ -24,7 +25,8 @@ static bool only_passes(const json_t *rule)
     return rule != NULL;
 }
 
-static bool report_rule(const char *id, const json_t *counters, const json_t *document)
+static bool report_rule(const char *id, const json_t *counters, const json_t *document,
+                        bool partition_has_fired)
 {
     json_int_t matched = json_integer_value(json_object_get(counters, "matched"));
     json_int_t applied = json_integer_value(json_object_get(counters, "applied"));
@@ -33,7 +35,7 @@ static bool report_rule(const char *id, const json_t *counters, const json_t *do
         message("rule %s had %lld fault%s skipped", id, skipped, skipped == 1 ? "" : "s");
         return false;
     }
-    if (applied)
+    if (applied || (partition_has_fired && partitions_own_rule(id)))
         return true;
 
     const json_t *rule = find_rule(document, id);
@@ -55,7 +57,11 @@ bool outcome_report(const json_t *stats, const json_t *document)
     bool all_well = !lost_bytes;
     const char *id = NULL;
     const json_t *counters = NULL;
+    bool partition_has_fired = false; /* often only one group dials the other */
     json_object_foreach (json_object_get(stats, "rules"), id, counters)
-        all_well &= report_rule(id, counters, document);
+        partition_has_fired |=
+            partitions_own_rule(id) && json_integer_value(json_object_get(counters, "applied"));
+    json_object_foreach (json_object_get(stats, "rules"), id, counters)
+        all_well &= report_rule(id, counters, document, partition_has_fired);
     return all_well;
 }

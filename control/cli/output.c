@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define MAX_COLUMNS 12
+#define PROCESSES_SHOWN 8
 
 struct column {
     int width;
@@ -81,4 +82,30 @@ json_t *output_size(const json_t *bytes)
     for (; amount >= 999.95; prefix++)
         amount /= 1000;
     return json_sprintf("%.1f %cB", amount, *prefix);
+}
+
+json_t *output_extend(json_t *list, json_t *item)
+{
+    if (!list)
+        return item;
+    json_t *longer = json_sprintf("%s, %s", json_string_value(list), json_string_value(item));
+    json_decref(list);
+    json_decref(item);
+    return longer;
+}
+
+json_t *output_processes(const json_t *processes)
+{
+    json_t *list = NULL;
+    size_t count = json_array_size(processes);
+    for (size_t i = 0; i < count && i < PROCESSES_SHOWN; i++) {
+        const json_t *process = json_array_get(processes, i);
+        list = output_extend(list,
+                             json_sprintf("%s (%lld)",
+                                          json_string_value(json_object_get(process, "name")) ?: "",
+                                          json_integer_value(json_object_get(process, "pid"))));
+    }
+    if (count > PROCESSES_SHOWN)
+        list = output_extend(list, json_sprintf("and %zu more", count - PROCESSES_SHOWN));
+    return list;
 }

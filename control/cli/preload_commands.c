@@ -9,6 +9,7 @@
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
+#include "core/shared/wall.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -76,8 +77,12 @@ int env_command(int argc, char **argv)
 {
     struct client client = {0};
     bool export = false;
+    bool has_clock = false;
+    const char *name = NULL;
     const struct option_spec options[] = {
         {"export", NULL, "put 'export' before each, for a shell's eval", .flag = &export},
+        {"name", "N", "name the program and all that it starts", .value = &name},
+        {"clock", NULL, "let a daemon with --clock control its wall clock", .flag = &has_clock},
         client_json_option(&client),
         client_socket_option(&client),
         {0},
@@ -87,7 +92,7 @@ int env_command(int argc, char **argv)
         .description =
             "Prints the variables that put a program under a daemon, which need not be running\n"
             "yet. Libraries that are already in LD_PRELOAD are kept. A daemon that runs with\n"
-            "--tls adds those that make a program trust it.\n",
+            "--tls or --clock adds what those need.\n",
         .examples = "env $(snag env) redis-server\n"
                     "eval \"$(snag env --export)\"\n",
         .options = options,
@@ -96,12 +101,24 @@ int env_command(int argc, char **argv)
     if (export && client.json)
         return usage_error("--export does not go with --json");
 
-    char *library = launcher_find_library();
-    if (!library)
-        return EXIT_FAILURE;
+    if (name)
+        launcher_check_name(name);
     char *socket_path = make_absolute(client_find_socket(&client));
-    json_t *more = socket_path_is_live(socket_path) ? client_variables(&client) : NULL;
-    char **variables = launcher_variables(&(struct attaching){socket_path, library, more, false});
+    json_t *more = socket_path_is_live(socket_path)
+                       ? client_variables(&(struct client){.socket = socket_path})
+                   : has_clock ? json_pack("{ss}", ENV_CLOCK, "1")
+                               : NULL;
+    bool lacks_clock = has_clock && !json_object_get(more, ENV_CLOCK);
+    if (lacks_clock)
+        message("--clock: the daemon at %s was started without it", socket_path);
+    char *library = lacks_clock ? NULL : launcher_find_library();
+    if (!library) {
+        json_decref(more);
+        free(socket_path);
+        return EXIT_FAILURE;
+    }
+    char **variables =
+        launcher_variables(&(struct attaching){socket_path, library, more, .name = name});
     json_decref(more);
     int status = client.json ? print_variables_as_json(variables) : EXIT_SUCCESS;
     for (char **variable = variables; *variable && !client.json; variable++) {
@@ -119,7 +136,7 @@ int ca_command(int argc, char **argv)
     struct client client = {0};
     const struct option_spec options[] = {
         client_json_option(&client),
-        client_socket_option(&client),
+        CLIENT_OPTIONS(&client),
         {0},
     };
     const struct syntax syntax = {

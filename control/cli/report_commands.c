@@ -17,7 +17,6 @@
 
 #define CONNECTIONS_PER_PAGE 10000
 #define MAX_BACKLOG 200
-#define PROCESSES_SHOWN 8
 
 static json_int_t integer_at(const json_t *object, const char *name)
 {
@@ -30,38 +29,13 @@ static const char *text_at(const json_t *object, const char *name)
     return text ? text : "";
 }
 
-/* `list`, which may be NULL, and then `item` after a comma. Takes over both. */
-static json_t *extend(json_t *list, json_t *item)
-{
-    if (!list)
-        return item;
-    json_t *longer = json_sprintf("%s, %s", json_string_value(list), json_string_value(item));
-    json_decref(list);
-    json_decref(item);
-    return longer;
-}
-
-static json_t *describe_processes(const json_t *processes)
-{
-    json_t *list = NULL;
-    size_t count = json_array_size(processes);
-    for (size_t i = 0; i < count && i < PROCESSES_SHOWN; i++) {
-        const json_t *process = json_array_get(processes, i);
-        list = extend(
-            list, json_sprintf("%s (%lld)", text_at(process, "name"), integer_at(process, "pid")));
-    }
-    if (count > PROCESSES_SHOWN)
-        list = extend(list, json_sprintf("and %zu more", count - PROCESSES_SHOWN));
-    return list ? list : json_string("none attached");
-}
-
 static json_t *describe_faults(const json_t *stats)
 {
     json_t *kinds = NULL;
     const char *kind = NULL;
     const json_t *count = NULL;
     json_object_foreach (json_object_get(stats, "faults_by_kind"), kind, count)
-        kinds = extend(kinds, json_sprintf("%s %lld", kind, json_integer_value(count)));
+        kinds = output_extend(kinds, json_sprintf("%s %lld", kind, json_integer_value(count)));
     json_t *text = json_sprintf(kinds ? "%lld (%s)" : "%lld", integer_at(stats, "faults"),
                                 json_string_value(kinds));
     json_decref(kinds);
@@ -87,7 +61,8 @@ static void print_totals(const json_t *stats)
 {
     const json_t *connections = json_object_get(stats, "connections");
     json_t *rows = json_array();
-    add_line(rows, "processes", describe_processes(json_object_get(stats, "processes")));
+    add_line(rows, "processes",
+             output_processes(json_object_get(stats, "processes")) ?: json_string("none attached"));
     add_line(rows, "connections",
              json_sprintf("%lld (%lld open)", integer_at(connections, "total"),
                           integer_at(connections, "open")));
@@ -130,7 +105,7 @@ int stats_command(int argc, char **argv)
     const struct option_spec options[] = {
         {"reset", NULL, "zero the counters after showing them", .flag = &reset},
         client_json_option(&client),
-        client_socket_option(&client),
+        CLIENT_OPTIONS(&client),
         {0},
     };
     const struct syntax syntax = {
@@ -182,7 +157,7 @@ static json_t *connection_row(const json_t *connection)
     size_t index = 0;
     json_t *rule = NULL;
     json_array_foreach (json_object_get(connection, "rules"), index, rule)
-        rules = extend(rules, json_incref(rule));
+        rules = output_extend(rules, json_incref(rule));
     const json_t *bytes = json_object_get(connection, "bytes");
     bool is_unix = json_is_string(json_object_get(connection, "unix"));
     return json_pack(
@@ -209,7 +184,7 @@ int conns_command(int argc, char **argv)
     const struct option_spec options[] = {
         {"faulted", NULL, "list only those with a rule in force", .flag = &faulted},
         client_json_option(&client),
-        client_socket_option(&client),
+        CLIENT_OPTIONS(&client),
         {0},
     };
     const struct syntax syntax = {
@@ -283,7 +258,7 @@ int events_command(int argc, char **argv)
         {"backlog", "N", "start with this many recent events, up to 200", 'n', .value = &backlog},
         {"no-follow", NULL, "print the recent events, and end", .flag = &no_follow},
         client_json_option(&client),
-        client_socket_option(&client),
+        CLIENT_OPTIONS(&client),
         {0},
     };
     const struct syntax syntax = {
@@ -310,9 +285,9 @@ int events_command(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-static void print_capabilities(const json_t *capabilities)
+static void print_capabilities(const char *heading, const json_t *capabilities)
 {
-    json_t *rows = json_pack("[[sss]]", "SEMANTIC", "FIDELITY", "REASON");
+    json_t *rows = json_pack("[[sss]]", heading, "FIDELITY", "REASON");
     size_t index = 0;
     const json_t *entry = NULL;
     json_array_foreach (capabilities, index, entry)
@@ -333,16 +308,19 @@ int capabilities_command(int argc, char **argv)
     const struct syntax syntax = {
         .name = "capabilities",
         .description = "Shows which faults of a transport-fault model are exact, emulated or\n"
-                       "unsupported. It needs no daemon.\n",
+                       "unsupported, and likewise what follows --clock. It needs no daemon.\n",
         .examples = "snag capabilities --json\n",
         .options = options,
     };
     options_parse(&syntax, argc, argv);
     json_t *report = rules_capabilities();
-    if (client.json)
+    if (client.json) {
         output_json(report);
-    else
-        print_capabilities(json_object_get(report, "capabilities"));
+    } else {
+        print_capabilities("SEMANTIC", json_object_get(report, "capabilities"));
+        putchar('\n');
+        print_capabilities("UNDER --clock", json_object_get(report, "clock"));
+    }
     json_decref(report);
     return EXIT_SUCCESS;
 }

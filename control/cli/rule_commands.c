@@ -48,7 +48,7 @@ static bool holds_several_words(char *const *words)
 int add_command(int argc, char **argv)
 {
     struct client client = {0};
-    const struct option_spec options[] = {client_socket_option(&client), {0}};
+    const struct option_spec options[] = {CLIENT_OPTIONS(&client), {0}};
     const struct syntax syntax = {
         .name = "add",
         .operands = "ID WORDS...",
@@ -90,7 +90,7 @@ int add_command(int argc, char **argv)
 int rm_command(int argc, char **argv)
 {
     struct client client = {0};
-    const struct option_spec options[] = {client_socket_option(&client), {0}};
+    const struct option_spec options[] = {CLIENT_OPTIONS(&client), {0}};
     const struct syntax syntax = {
         .name = "rm",
         .operands = "ID...",
@@ -113,7 +113,7 @@ int rm_command(int argc, char **argv)
 int clear_command(int argc, char **argv)
 {
     struct client client = {0};
-    const struct option_spec options[] = {client_socket_option(&client), {0}};
+    const struct option_spec options[] = {CLIENT_OPTIONS(&client), {0}};
     const struct syntax syntax = {
         .name = "clear",
         .description = "Removes all rules. 'snag off' stops the faults and keeps the rules.\n",
@@ -162,7 +162,7 @@ int rules_command(int argc, char **argv)
     const struct option_spec options[] = {
         {"ini", NULL, "print a rules file, which -c and 'snag load' read", .flag = &ini},
         client_json_option(&client),
-        client_socket_option(&client),
+        CLIENT_OPTIONS(&client),
         {0},
     };
     const struct syntax syntax = {
@@ -182,7 +182,7 @@ int rules_command(int argc, char **argv)
 int load_command(int argc, char **argv)
 {
     struct client client = {0};
-    const struct option_spec options[] = {client_socket_option(&client), {0}};
+    const struct option_spec options[] = {CLIENT_OPTIONS(&client), {0}};
     const struct syntax syntax = {
         .name = "load",
         .operands = "FILE",

@@ -1,8 +1,5 @@
 #include "control/cli/rule_options.h"
 
-#include "control/rules/rules.h"
-#include "control/util/message.h"
-
 /* Takes over `rule`, which is NULL if `error` is already filled in. */
 static bool append(json_t *document, json_t *rule, struct rules_error *error)
 {
@@ -26,14 +23,11 @@ static bool append_all(json_t *document, const struct rule_options *options,
                    error));
 }
 
-json_t *rule_options_read(const struct rule_options *options)
+json_t *rule_options_read(const struct rule_options *options, struct rules_error *error)
 {
-    struct rules_error error;
-    json_t *document =
-        options->file ? rules_load_file(options->file, &error) : rules_document_new();
-    if (document && append_all(document, options, &error))
+    json_t *document = options->file ? rules_load_file(options->file, error) : rules_document_new();
+    if (document && append_all(document, options, error))
         return document;
-    message("%s", error.text);
     json_decref(document);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef SNAG_CONTROL_CLI_RULE_OPTIONS_H
 #define SNAG_CONTROL_CLI_RULE_OPTIONS_H
 
+#include "control/rules/rules.h"
 #include "control/usage/options.h"
 
 #include <jansson.h>
@@ -15,7 +16,7 @@ struct rule_options {
 };
 
 /* The file's rules, then each --rule, then chaos, as a new canonical document. The file is read
- * afresh. On failure, says why and returns NULL. */
-json_t *rule_options_read(const struct rule_options *options);
+ * afresh. NULL on failure. */
+json_t *rule_options_read(const struct rule_options *options, struct rules_error *error);
 
 #endif

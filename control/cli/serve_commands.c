@@ -3,12 +3,15 @@
 
 #include "control/cli/client.h"
 #include "control/cli/foreground.h"
+#include "control/cli/reload.h"
+#include "control/cli/remote.h"
 #include "control/launcher/launcher.h"
 #include "control/relay/enclose.h"
 #include "control/relay/keeper.h"
 #include "control/relay/lodge.h"
 #include "control/relay/proxy.h"
 #include "control/rules/rules.h"
+#include "control/util/message.h"
 #include "control/util/proc.h"
 
 #include <stdlib.h>
@@ -21,6 +24,8 @@ struct serve_options {
     const char *queue_total;
     const char *drain;
     bool attach;
+    bool force;
+    bool relays;
 };
 
 static uint64_t positive(const char *name, const char *text,
@@ -45,6 +50,22 @@ static void settle_daemon_options(struct serve_options *options)
                          rules->match ? "match" : "faults"));
     if (daemon->socket_path && !*daemon->socket_path)
         exit(usage_error("--socket needs a value: PATH"));
+    if (daemon->socket_group && !daemon->socket_path)
+        exit(usage_error("--socket-group needs --socket, in a folder that the group can reach"));
+    if (options->foreground.watches && reload_obstacle(rules))
+        exit(usage_error("--watch has no file to follow: %s", reload_obstacle(rules)));
+    if (!daemon->token && *(getenv(ENV_TOKEN) ?: ""))
+        daemon->token = getenv(ENV_TOKEN);
+    char *clock_library = daemon->has_clock ? launcher_find_clock_library() : NULL;
+    if (daemon->has_clock && !clock_library)
+        exit(EXIT_FAILURE);
+    free(clock_library);
+    char *problem = services_check(&options->foreground.services, options->foreground.name);
+    if (problem) {
+        usage_error("%s", problem);
+        free(problem);
+        exit(EXIT_USAGE);
+    }
     daemon->dashboard_may_move = !options->dashboard;
     daemon->dashboard = options->dashboard ? options->dashboard : DAEMON_DEFAULT_DASHBOARD;
     if (strcmp(daemon->dashboard, "off") == 0)
@@ -67,6 +88,22 @@ static void refuse_with_attach(const struct option_spec *spec)
     }
 }
 
+/* A name that is inherited from a named run has its warden already. */
+static void settle_name(struct foreground_options *options)
+{
+    const char *inherited = getenv(ENV_NAME) ?: "";
+    if (!options->name && *inherited && strcmp(inherited, getenv(ENV_WARDEN) ?: "") != 0)
+        options->name = inherited;
+    if (options->name)
+        launcher_check_name(options->name);
+}
+
+static struct option_spec clock_option(struct serve_options *options)
+{
+    return (struct option_spec){"clock", NULL, "let 'snag clock' control the programs' wall clock",
+                                .flag = &options->foreground.daemon.has_clock};
+}
+
 /* Parses a command's own options together with those that all three share. */
 static char **parse(struct syntax syntax, struct serve_options *options, int argc, char **argv)
 {
@@ -74,6 +111,7 @@ static char **parse(struct syntax syntax, struct serve_options *options, int arg
     struct rule_options *rules = &foreground->rules;
     const struct option_spec shared[] = {
         {"config", "FILE", "read rules from an INI or JSON file", 'c', .value = &rules->file},
+        {"watch", NULL, "load that file again whenever it changes", .flag = &foreground->watches},
         {"rule", "WORDS", "add a rule, such as 'port=5432 delay=200ms'; may repeat",
          .list = &rules->words},
         {"chaos", "P", "add a random HTTP fault to this share of requests, such as 10%",
@@ -89,10 +127,12 @@ static char **parse(struct syntax syntax, struct serve_options *options, int arg
         {"quiet", NULL, "print only warnings and errors", 'q', .flag = &foreground->quiet},
         {"socket", "PATH", "the control socket (default: $SNAG_SOCKET, or the user's own)",
          .value = &foreground->daemon.socket_path},
+        {"socket-group", "G", "let this group's members attach and steer; needs --socket",
+         .value = &foreground->daemon.socket_group},
         {"dashboard", "HOST:PORT",
          "or 'off' (default: " DAEMON_DEFAULT_DASHBOARD ", or a free port)",
          .value = &options->dashboard},
-        {"token", "T", "the dashboard's token (default: random)",
+        {"token", "T", "the dashboard's token (default: $SNAG_TOKEN, or random)",
          .value = &foreground->daemon.token},
         {"queue-limit", "SIZE", "the most bytes held back per connection (default: 32MiB)",
          .value = &options->queue_limit},
@@ -105,8 +145,14 @@ static char **parse(struct syntax syntax, struct serve_options *options, int arg
     };
     syntax.more_options = shared;
     char **operands = options_parse(&syntax, argc, argv);
-    if (options->attach)
+    const struct option_spec of_daemon[] = {
+        {"service", .list = &foreground->services.commands}, clock_option(options), {0}};
+    if (options->attach) {
         refuse_with_attach(shared);
+        refuse_with_attach(of_daemon);
+    }
+    if (syntax.runs_command)
+        settle_name(foreground);
     settle_daemon_options(options);
     return operands;
 }
@@ -123,17 +169,21 @@ static int join_daemon(const struct foreground_options *options)
     char *found = client_find_socket(&(struct client){.socket = options->daemon.socket_path});
     json_t *more = client_variables(&(struct client){.socket = found});
     char *socket_path = realpath(found, NULL);
-    struct launch launch = options->launch;
-    bool is_relayed = !launch.is_ours && enclose_find(found) == ENCLOSED_FOR_SAME_DAEMON;
-    bool preloads = launch_preloads(&launch);
+    struct ward ward = foreground_ward(options);
+    ward.socket_path = socket_path ?: found;
+    bool is_enclosed = !ward.launch.is_ours && enclose_find(found) == ENCLOSED_FOR_SAME_DAEMON;
+    bool preloads = launch_preloads(&ward.launch);
     char *library = preloads ? launcher_find_library() : NULL;
     int status = EXIT_FAILURE;
-    if ((is_relayed || enclose_is_absent()) && (library || !preloads)) {
+    if ((is_enclosed || enclose_is_absent()) && (library || !preloads)) {
         char **environment = launcher_environment(&(struct attaching){
-            socket_path ?: found, library, more, is_relayed || launch.way != DIRECT});
-        launch.environment = environment;
+            ward.socket_path, library, more, is_enclosed || ward.launch.is_relayed, ward.name,
+            ward.name != NULL});
+        ward.launch.environment = environment;
+        ward.launch.is_relayed &= !is_enclosed;
+        ward.launch.is_tied = true;
         status =
-            is_relayed || launch.way == DIRECT ? family_exec(&launch) : family_stand_in(&launch);
+            ward.name || ward.launch.is_relayed ? warden_run(&ward) : family_exec(&ward.launch);
         launcher_free(environment);
     }
     json_decref(more);
@@ -150,9 +200,12 @@ static int start(struct serve_options *options, int refusal)
     if (!refusal && options->attach)
         status = join_daemon(&options->foreground);
     else if (!refusal)
-        status = !options->foreground.launch.program || enclose_is_absent()
-                     ? foreground_run(&options->foreground)
-                     : EXIT_FAILURE;
+        status =
+            !(options->foreground.launch.program || options->foreground.services.commands.count) ||
+                    enclose_is_absent()
+                ? foreground_run(&options->foreground)
+                : EXIT_FAILURE;
+    services_free_options(&options->foreground.services);
     free(options->foreground.rules.words.items);
     free(options->foreground.daemon.tls.ca_files.items);
     return status;
@@ -161,16 +214,18 @@ static int start(struct serve_options *options, int refusal)
 int run_command(int argc, char **argv)
 {
     struct serve_options options = {0};
-    bool force = false;
-    bool relays = false;
     const struct option_spec own[] = {
         attach_option(&options),
         {"relay", NULL, "carry all connections through the relay, instead of preloading",
-         .flag = &relays},
+         .flag = &options.relays},
         {"force", NULL, "preload even a CMD that ignores it; what it starts may not",
-         .flag = &force},
+         .flag = &options.force},
         {"no-wait", NULL, "end with CMD, even if it leaves processes behind",
          .flag = &options.foreground.no_wait},
+        {"name", "N", "name CMD and all that it starts (default: $SNAG_NAME)",
+         .value = &options.foreground.name},
+        SERVICE_OPTION_SPECS(&options.foreground.services),
+        clock_option(&options),
         {0},
     };
     const struct syntax syntax = {
@@ -185,6 +240,7 @@ int run_command(int argc, char **argv)
                     "snag run -c faults.ini --seed 7 --strict -- ./integration-tests\n"
                     "snag run --relay --rule 'port=5432 cut=reset times=1' -- go test ./...\n"
                     "snag run --tls --rule 'host=api.example.com status=503' -- node app.js\n"
+                    "snag run --clock --service 'cache=redis-server' -- ./integration-tests\n"
                     "snag run --chaos 10% --match 'exclude_path=/health' -- node server.js\n",
         .min_operands = 1,
         .max_operands = OPERANDS_ANY,
@@ -192,17 +248,31 @@ int run_command(int argc, char **argv)
         .options = own,
     };
     char **command = parse(syntax, &options, argc, argv);
-    int refusal = force ? EXIT_SUCCESS : doctor_admit(command, &relays, options.foreground.quiet);
-    options.foreground.launch = (struct launch){.program = command[0], .argv = command};
-    if (relays)
-        options.foreground.launch.way = options.attach ? RELAYED_AND_TIED : RELAYED;
+    struct launch *launch = &options.foreground.launch;
+    *launch = (struct launch){.program = command[0], .argv = command, .is_relayed = options.relays};
+    int refusal = options.force
+                      ? EXIT_SUCCESS
+                      : doctor_admit(command, &launch->is_relayed, options.foreground.quiet);
+    if (options.foreground.daemon.has_clock && launch->is_relayed != options.relays)
+        message("--clock: %s keeps the real time, since it does not ask glibc for it", command[0]);
+    services_choose_engines(&options.foreground.services, options.relays, options.force);
     return start(&options, refusal);
 }
 
 int daemon_command(int argc, char **argv)
 {
+    struct serve_options options = {0};
+    const struct option_spec own[] = {
+        SERVICE_OPTION_SPECS(&options.foreground.services),
+        {"relay", NULL, "carry the services' connections through the relay",
+         .flag = &options.relays},
+        {"force", NULL, "preload even a service that ignores it", .flag = &options.force},
+        clock_option(&options),
+        {0},
+    };
     const struct syntax syntax = {
         .name = "daemon",
+        .options = own,
         .description =
             "Serves the control socket and the dashboard, in the foreground, for programs that\n"
             "are started with the variables of 'snag env' or by 'snag run --attach'. SIGHUP\n"
@@ -210,8 +280,8 @@ int daemon_command(int argc, char **argv)
         .examples = "snag daemon -c faults.ini &\n"
                     "snag run --attach -- redis-server\n",
     };
-    struct serve_options options = {0};
     parse(syntax, &options, argc, argv);
+    services_choose_engines(&options.foreground.services, options.relays, options.force);
     return start(&options, EXIT_SUCCESS);
 }
 

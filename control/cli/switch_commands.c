@@ -25,7 +25,7 @@ static void set_state(const struct client *client, const char *member, json_t *v
 static int flip_switch(struct syntax syntax, bool enabled, int argc, char **argv)
 {
     struct client client = {0};
-    const struct option_spec options[] = {client_socket_option(&client), {0}};
+    const struct option_spec options[] = {CLIENT_OPTIONS(&client), {0}};
     syntax.options = options;
     options_parse(&syntax, argc, argv);
     set_state(&client, "enabled", json_boolean(enabled));
@@ -58,7 +58,7 @@ int spike_command(int argc, char **argv)
     bool cancel = false;
     const struct option_spec options[] = {
         {"cancel", NULL, "end the spike now", .flag = &cancel},
-        client_socket_option(&client),
+        CLIENT_OPTIONS(&client),
         {0},
     };
     const struct syntax syntax = {
@@ -123,7 +123,7 @@ int cut_command(int argc, char **argv)
 {
     struct client client = {0};
     const struct option_spec options[] = {
-        client_json_option(&client), client_socket_option(&client), {0}};
+        client_json_option(&client), CLIENT_OPTIONS(&client), {0}};
     const struct syntax syntax = {
         .name = "cut",
         .operands = "CONN... | WORDS...",
@@ -174,7 +174,7 @@ int wait_command(int argc, char **argv)
         {"times", "N", "until it has fired this often (default: 1)", .value = &times},
         {"timeout", "DURATION", "give up after this long (default: never)", .value = &timeout},
         client_json_option(&client),
-        client_socket_option(&client),
+        CLIENT_OPTIONS(&client),
         {0},
     };
     const struct syntax syntax = {

@@ -152,6 +152,46 @@ bool api_request_choice(const struct api_request *call, const char *name, const 
                        if_true, if_false, text);
 }
 
+bool api_request_members(const struct api_request *call, const char *known)
+{
+    if (!json_is_object(call->body))
+        return reply_error(call->request, STATUS_BAD_REQUEST, "the body must be a JSON object");
+    const char *name;
+    const json_t *value;
+    json_object_foreach (call->body, name, value)
+        if (!is_listed(name, known))
+            return reply_error(call->request, STATUS_BAD_REQUEST,
+                               "unknown member '%.64s'; this route takes %.*s", name,
+                               (int)strlen(known) - 1, known);
+    return true;
+}
+
+bool api_request_text(const struct api_request *call, const char *name, const char **text)
+{
+    const json_t *value = json_object_get(call->body, name);
+    *text = json_string_value(value);
+    return !value || json_is_null(value) || (*text && strlen(*text) == json_string_length(value)) ||
+           reply_error(call->request, STATUS_BAD_REQUEST, "%s takes text, with no NUL", name);
+}
+
+bool api_request_pick(const struct api_request *call, const char *name, const char *const *choices,
+                      unsigned *place)
+{
+    const char *text = NULL;
+    if (!api_request_text(call, name, &text))
+        return false;
+    char listed[128] = "";
+    for (*place = 0; choices[*place]; ++*place) {
+        if (text && strcmp(text, choices[*place]) == 0)
+            return true;
+        size_t size = strlen(listed);
+        (void)snprintf(listed + size, sizeof listed - size, "%s%s", size ? ", " : "",
+                       choices[*place]);
+    }
+    return reply_error(call->request, STATUS_BAD_REQUEST, "the %s is one of %s; not '%.64s'", name,
+                       listed, text ?: "");
+}
+
 void reply_bad_rule(struct evhttp_request *request, const struct rules_error *error)
 {
     json_t *answer = json_pack("{so}", "error", render_text(error->text));

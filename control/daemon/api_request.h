@@ -45,6 +45,13 @@ bool api_request_number(const struct api_request *call, const char *name, unsign
 bool api_request_choice(const struct api_request *call, const char *name, const char *if_false,
                         const char *if_true, bool *choice);
 
+/* These three are about an object in `body`. `known` is as above, and `choices` ends with NULL. The
+ * member of the second may be absent or null. */
+bool api_request_members(const struct api_request *call, const char *known);
+bool api_request_text(const struct api_request *call, const char *name, const char **text);
+bool api_request_pick(const struct api_request *call, const char *name, const char *const *choices,
+                      unsigned *place);
+
 const char *request_header(struct evhttp_request *request, const char *name);
 void reply_header(struct evhttp_request *request, const char *name, const char *value);
 

@@ -8,10 +8,12 @@
 #include "control/daemon/router.h"
 #include "control/daemon/routes.h"
 #include "control/daemon/socket_path.h"
+#include "control/daemon/wardens.h"
 #include "control/tls/variables.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
+#include "core/shared/wall.h"
 
 #include <event2/event.h>
 #include <event2/util.h>
@@ -58,11 +60,13 @@ json_t *daemon_state(const struct daemon *daemon)
 {
     const struct rulebook *book = &daemon->book;
     int64_t spike_ms = counted_since(book->spike_until_ns, clock_now_ns()) / (int64_t)NS_PER_MS;
-    return must(json_pack("{sb sb sf ss so ss si so sf sb}", "enabled", book->enabled, "spike",
-                          spike_ms > 0, "spike_remaining_s", (double)spike_ms / 1e3, "seed",
-                          book->seed, "rules_version", render_count(book->version), "version",
-                          SNAG_VERSION, "pid", getpid(), "socket", render_text(daemon->socket_path),
-                          "started", daemon->started_unix_s, "tls", daemon->tls != NULL));
+    return must(json_pack(
+        "{sb sb sf ss so ss si so sf sb sb sb so}", "enabled", book->enabled, "spike", spike_ms > 0,
+        "spike_remaining_s", (double)spike_ms / 1e3, "seed", book->seed, "rules_version",
+        render_count(book->version), "version", SNAG_VERSION, "pid", getpid(), "socket",
+        render_text(daemon->socket_path), "started", daemon->started_unix_s, "tls",
+        daemon->tls != NULL, "clock", daemon->has_clock, "ready", !book->is_held,
+        "rules_file_error", render_name(daemon->rules_file_error ?: "")));
 }
 
 json_t *daemon_tick(struct daemon *daemon, json_t *sample)
@@ -125,6 +129,7 @@ static void on_chores_timer(evutil_socket_t fd, short what, void *context)
     if (++daemon->chores_done % CHORES_PER_S)
         return;
     daemon_live_processes(daemon);
+    daemon_review_clocks(daemon, NULL);
     stats_take_sample(&daemon->stats, clock_now_ns());
     send_tick(daemon, true);
 }
@@ -173,6 +178,20 @@ bool daemon_replace_rules(struct daemon *daemon, const json_t *document, struct 
     return done || daemon_fail(error, DAEMON_BAD_RULES, "%s", batch.error.text);
 }
 
+void daemon_note_ready(struct daemon *daemon)
+{
+    daemon_drain_events(daemon);
+    rulebook_release(&daemon->book);
+    daemon_announce_change(daemon);
+}
+
+void daemon_note_rules_file(struct daemon *daemon, const char *error)
+{
+    free(daemon->rules_file_error);
+    daemon->rules_file_error = error ? must(strdup(error)) : NULL;
+    daemon_announce_change(daemon);
+}
+
 static bool load_rules(struct daemon *daemon, const struct daemon_options *options,
                        struct daemon_error *error)
 {
@@ -196,10 +215,11 @@ static bool load_rules(struct daemon *daemon, const struct daemon_options *optio
     return true;
 }
 
-static bool serve_socket(struct daemon *daemon, struct event_base *base, const char *path,
-                         struct daemon_error *error)
+static bool serve_socket(struct daemon *daemon, struct event_base *base,
+                         const struct daemon_options *options, struct daemon_error *error)
 {
-    int fd = socket_path_listen(path, error);
+    const char *path = options->socket_path;
+    int fd = socket_path_listen(path, options->socket_group, error);
     if (fd < 0)
         return false;
     char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
@@ -282,7 +302,9 @@ struct daemon *daemon_open(struct event_base *base, const struct daemon_options 
 {
     struct daemon *daemon = allocate(1, sizeof *daemon);
     daemon->on_event = options->on_event;
+    daemon->on_service_end = options->on_service_end;
     daemon->context = options->context;
+    daemon->has_clock = options->has_clock;
     daemon->ends_last = options->ends_last;
     daemon->started_unix_s = clock_unix_s(clock_now_ns());
     daemon->feed.book = daemon->stats.book = &daemon->book;
@@ -294,7 +316,7 @@ struct daemon *daemon_open(struct event_base *base, const struct daemon_options 
 
     if (mappings_open(&daemon->memory, error) && open_tls(daemon, &options->tls, error) &&
         load_rules(daemon, options, error) && start_helpers(daemon, base, error) &&
-        serve_socket(daemon, base, options->socket_path, error) &&
+        serve_socket(daemon, base, options, error) &&
         serve_dashboard(daemon, base, options, error) &&
         (!daemon->tls || tls_relay_start(daemon->tls, daemon->socket_path, error)))
         return daemon;
@@ -307,6 +329,7 @@ void daemon_close(struct daemon *daemon)
     if (!daemon)
         return;
     remove_socket(daemon);
+    wardens_close(daemon);
     deputy_close(daemon->deputy);
     heartbeat_stop(daemon->heartbeat);
     if (daemon->book.memory) {
@@ -326,6 +349,7 @@ void daemon_close(struct daemon *daemon)
     rulebook_close(&daemon->book);
     mappings_close(&daemon->memory);
     free(daemon->auth.loopback_name);
+    free(daemon->rules_file_error);
     free(daemon->dashboard_url);
     free(daemon->socket_path);
     free(daemon);
@@ -348,12 +372,14 @@ const char *daemon_seed(const struct daemon *daemon)
 
 json_t *daemon_variables(struct daemon *daemon, const json_t *given, bool lends)
 {
-    if (!daemon->tls)
-        return must(json_object());
-    json_t *own = given ? NULL : variables_of_caller();
-    json_t *variables = variables_for(daemon->tls->settings, given ?: own);
+    json_t *own = given || !daemon->tls ? NULL : variables_of_caller();
+    json_t *variables =
+        daemon->tls ? variables_for(daemon->tls->settings, given ?: own) : must(json_object());
     json_decref(own);
-    daemon->tls->is_lent |= lends && !daemon->ends_last;
+    if (daemon->tls)
+        daemon->tls->is_lent |= lends && !daemon->ends_last;
+    if (daemon->has_clock)
+        json_object_set_new(variables, ENV_CLOCK, json_string("1"));
     return variables;
 }
 

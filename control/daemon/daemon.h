@@ -41,6 +41,7 @@ char *daemon_event_text_from_json(const json_t *event);
 /* Zero means the default, for all but `socket_path`. Nothing here need outlive daemon_open. */
 struct daemon_options {
     const char *socket_path;
+    const char *socket_group; /* a name or a number, whose members may use it too */
     /* HOST:PORT, or NULL for none. Port 0 takes a free one. */
     const char *dashboard;
     bool dashboard_may_move; /* to a free port, if that one is taken */
@@ -52,12 +53,15 @@ struct daemon_options {
     uint64_t queue_total_bytes;
     uint64_t drain_ns;
     struct tls_options tls;
+    bool has_clock;   /* --clock */
+    bool is_starting; /* no rule acts, and its state is not `ready`, until daemon_note_ready */
     bool is_proxy;
     bool ends_last; /* no program of its own is started after it has closed */
 
     /* Called for every event, possibly 100,000 times a second. It must not call the daemon, and
      * `event` is gone when it returns. */
     void (*on_event)(const struct daemon_event *event, void *context);
+    void (*on_service_end)(int wait_status, void *context); /* by itself, once it was ready */
     void *context;
 };
 
@@ -84,7 +88,7 @@ const char *daemon_socket_path(const struct daemon *daemon);   /* absolute */
 const char *daemon_dashboard_url(const struct daemon *daemon); /* with its token; NULL if off */
 const char *daemon_seed(const struct daemon *daemon);
 
-/* The further variables that a program is to have, which are none without --tls. `given` is from
+/* The further variables that a program is to have, for --tls and --clock. `given` is from
  * variables_of_caller, or NULL for this process's. With `lends`, they stay good after the daemon's
  * end. A new reference, or NULL with errno set for this message. */
 json_t *daemon_variables(struct daemon *daemon, const json_t *given, bool lends);
@@ -96,6 +100,11 @@ void daemon_drain_connections(struct daemon *daemon, struct event_base *base);
 /* As PUT /v1/rules. On failure the rules stay as they were. */
 bool daemon_replace_rules(struct daemon *daemon, const json_t *document,
                           struct daemon_error *error);
+
+void daemon_note_ready(struct daemon *daemon);
+
+/* Shows in the state why the rules file could not be read again, or with NULL that it could. */
+void daemon_note_rules_file(struct daemon *daemon, const char *error);
 
 /* Hands every waiting event to `on_event` now. A timer does the same every few milliseconds. */
 void daemon_drain_events(struct daemon *daemon);

@@ -159,9 +159,19 @@ unsigned feed_drain(struct feed *feed, bool waits)
     return count;
 }
 
+static void post(struct feed *feed, enum event_type type, const char *reason)
+{
+    struct event event = {.type = type, .time_ns = clock_now_ns()};
+    (void)snprintf(event.reason, sizeof event.reason, "%s", reason);
+    board_post(feed->book->memory->board, &event);
+}
+
 void feed_post_lapse(struct feed *feed, const char *reason)
 {
-    struct event lapse = {.type = EVENT_LAPSE, .time_ns = clock_now_ns()};
-    (void)snprintf(lapse.reason, sizeof lapse.reason, "%s", reason);
-    board_post(feed->book->memory->board, &lapse);
+    post(feed, EVENT_LAPSE, reason);
+}
+
+void feed_post_notice(struct feed *feed, const char *reason)
+{
+    post(feed, EVENT_NOTICE, reason);
 }

@@ -38,5 +38,6 @@ unsigned feed_drain(struct feed *feed, bool waits);
 
 /* Has a lapse of the daemon's own, which concerns every process, delivered at the next drain. */
 void feed_post_lapse(struct feed *feed, const char *reason);
+void feed_post_notice(struct feed *feed, const char *reason);
 
 #endif

@@ -35,12 +35,17 @@ struct daemon {
     struct event *chores_timer;
     struct event *tick_timer;
     struct waiter *waiters; /* of GET /v1/wait */
+    struct warden *wardens;
+    bool has_clock;
+    int32_t clock_reviews[BOARD_PROCESSES]; /* the pid that each slot had at its last */
+    char *rules_file_error;                 /* or NULL */
     bool is_proxy;
     bool ends_last;
     uint64_t chores_done;
     double started_unix_s;
 
     void (*on_event)(const struct daemon_event *event, void *context);
+    void (*on_service_end)(int wait_status, void *context);
     void *context;
 };
 
@@ -54,6 +59,10 @@ json_t *daemon_tick(struct daemon *daemon, json_t *sample);
  * unless it is NULL. */
 void daemon_warn_of_rule(struct daemon *daemon, const struct entry *entry,
                          struct evhttp_request *request);
+
+/* Posts a notice for each new process that a changed clock does not reach. With a `request`, warns
+ * of them all in its answer. */
+void daemon_review_clocks(struct daemon *daemon, struct evhttp_request *request);
 
 /* Has a tick sent soon. Changes that come close together share one. */
 void daemon_announce_change(struct daemon *daemon);

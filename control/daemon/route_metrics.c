@@ -118,6 +118,9 @@ void route_metrics(struct api_request *call)
                 json_is_true(json_object_get(state, "enabled")));
     write_plain(text, "spike", "gauge", "Whether a spike is on.",
                 json_is_true(json_object_get(state, "spike")));
+    write_plain(text, "rules_file_failing", "gauge",
+                "Whether the rules file was refused at its last reload.",
+                json_is_string(json_object_get(state, "rules_file_error")));
     write_totals(text, stats);
     write_processes(text, json_object_get(stats, "processes"));
     write_rules(text, json_object_get(stats, "rules"));

@@ -247,7 +247,9 @@ void route_remove_rule(struct api_request *call)
     struct entry *entry = find_or_refuse(call);
     if (!entry)
         return;
-    rulebook_remove(&call->daemon->book, entry);
+    json_t *ids = must(json_pack("[O]", json_object_get(entry->source, "id")));
+    rulebook_remove(&call->daemon->book, ids);
+    json_decref(ids);
     reply_done(call->request);
 }
 

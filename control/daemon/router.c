@@ -3,6 +3,7 @@
 #include "control/daemon/networks.h"
 #include "control/daemon/reach.h"
 #include "control/daemon/routes.h"
+#include "control/daemon/wardens.h"
 #include "control/dashboard/assets.h"
 #include "control/util/memory.h"
 #include "core/shared/attach.h"
@@ -44,6 +45,10 @@ static const struct route routes[] = {
     {"/v1/cut", "", {[POST] = route_cut}},
     {"/v1/wait/", "times timeout ", {[GET] = route_wait}},
     {"/v1/events", "backlog per_type ticks follow ", {[GET] = route_events}},
+    {"/v1/nodes", "", {[GET] = route_list_nodes}},
+    {"/v1/services/", "", {[POST] = route_steer_service}},
+    {"/v1/partitions", "", {[POST] = route_partition, [DELETE] = route_heal}},
+    {"/v1/clock", "", {[GET] = route_read_clock, [POST] = route_change_clock}},
     {"/v1/keys", "", {[GET] = route_keys}},
     {"/v1/chaos", "probability match faults ", {[GET] = route_chaos}},
     {"/v1/capabilities", "", {[GET] = route_capabilities}},
@@ -119,11 +124,8 @@ static void serve_api(struct daemon *daemon, struct evhttp_request *request, boo
     refuse_method(request, route);
 }
 
-/* libevent cannot send descriptors, so the answer goes around it, and the connection ends. */
-static void attach_host(struct daemon *daemon, struct evhttp_request *request, bool is_relay)
+static void attach_host(struct daemon *daemon, int fd, bool is_relay)
 {
-    struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
     struct attach_facts facts = reach_examine(fd);
     if (!mappings_send(&daemon->memory, fd, facts, is_relay,
                        daemon->tls ? daemon->tls->settings_fd : -1) &&
@@ -131,16 +133,25 @@ static void attach_host(struct daemon *daemon, struct evhttp_request *request, b
         feed_post_lapse(&daemon->feed,
                         "faults lapsed for a process that started while the daemon did not answer");
     networks_survey(daemon->memory.board, fd, facts.pid);
-    evhttp_connection_free(connection);
 }
 
 void router_serve_local(struct evhttp_request *request, void *context)
 {
-    bool is_relay = strcmp(path_of(request), ATTACH_RELAY_PATH) == 0;
-    if (is_relay || strcmp(path_of(request), ATTACH_PATH) == 0)
-        attach_host(context, request, is_relay);
-    else
+    const char *path = path_of(request);
+    bool is_relay = strcmp(path, ATTACH_RELAY_PATH) == 0;
+    bool is_warden = strncmp(path, WARDEN_PATH, strlen(WARDEN_PATH)) == 0;
+    if (!is_relay && !is_warden && strcmp(path, ATTACH_PATH) != 0) {
         serve_api(context, request, true);
+        return;
+    }
+    /* libevent cannot send descriptors, so the answer goes around it, and the connection ends. */
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
+    if (is_warden)
+        wardens_admit(context, path + strlen(WARDEN_PATH), fd);
+    else
+        attach_host(context, fd, is_relay);
+    evhttp_connection_free(connection);
 }
 
 static void add_browser_headers(struct evhttp_request *request)

@@ -35,6 +35,16 @@ void route_cut_connection(struct api_request *call);
 void route_ca(struct api_request *call);
 void route_variables(struct api_request *call);
 
+/* route_nodes.c */
+void route_list_nodes(struct api_request *call);
+void route_steer_service(struct api_request *call);
+void route_partition(struct api_request *call);
+void route_heal(struct api_request *call);
+
+/* route_clock.c */
+void route_read_clock(struct api_request *call);
+void route_change_clock(struct api_request *call);
+
 /* route_metrics.c */
 void route_metrics(struct api_request *call);
 

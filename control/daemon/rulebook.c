@@ -96,16 +96,32 @@ static void dismiss_all(struct rulebook *book)
     book->hides_host = false;
 }
 
-/* Links the book's rules, with `change` at `place` if it is given. */
-static struct ruleset *link_with(const struct rulebook *book, size_t place,
-                                 struct compiled_rule *change, struct rules_error *error)
+/* Where the batch's rule number `index` goes, if the book has `count` by then. */
+static size_t place_of(const struct rulebook *book, const struct batch *batch, size_t index,
+                       size_t count)
 {
-    struct compiled_rule *compiled[RULES_MAX + 1];
-    for (size_t i = 0; i < book->count; i++)
+    const struct entry *old =
+        rulebook_find(book, source_id(json_array_get(batch_rules(batch), index)));
+    return old ? (size_t)(old - book->entries) : count;
+}
+
+/* Links the book's rules, with those of the batch put among them. */
+static struct ruleset *link_with(const struct rulebook *book, struct batch *batch)
+{
+    size_t added = json_array_size(batch_rules(batch));
+    size_t count = book->count;
+    struct compiled_rule **compiled =
+        (struct compiled_rule **)allocate(count + added, sizeof(struct compiled_rule *));
+    for (size_t i = 0; i < count; i++)
         compiled[i] = book->entries[i].compiled;
-    if (change)
-        compiled[place] = change;
-    return rules_link(compiled, book->count + (change && place == book->count), error);
+    for (size_t i = 0; i < added; i++) {
+        size_t place = place_of(book, batch, i, count);
+        compiled[place] = batch->compiled[i];
+        count += place == count;
+    }
+    struct ruleset *linked = rules_link(compiled, count, &batch->error);
+    free((void *)compiled);
+    return linked;
 }
 
 /* Frees `linked`. */
@@ -115,7 +131,7 @@ static void publish(struct rulebook *book, struct ruleset *linked)
         linked->peer_node_sides |= rule->match.peer_nodes.count ? BIT(rule->match.side) : 0;
     atomic_store(&book->memory->board->nodes.servers_ask,
                  (linked->peer_node_sides & ~BIT(SIDE_CLIENT)) != 0);
-    linked->enabled = book->enabled;
+    linked->enabled = book->enabled && !book->is_held;
     linked->trace = book->trace;
     linked->seed = choice_hash(0, book->seed, strlen(book->seed));
     linked->spike_until_ns = book->spike_until_ns;
@@ -131,7 +147,7 @@ static void publish(struct rulebook *book, struct ruleset *linked)
 void rulebook_publish(struct rulebook *book)
 {
     /* These rules, or more, have been linked before, so they are within the limits. */
-    publish(book, must(link_with(book, 0, NULL, &(struct rules_error){0})));
+    publish(book, must(link_with(book, &(struct batch){0})));
 }
 
 static void set_seed(struct rulebook *book, const char *seed)
@@ -167,6 +183,7 @@ void rulebook_open(struct rulebook *book, struct shared_memory *memory,
         .entries = allocate(RULES_MAX, sizeof *book->entries),
         .extras = must(json_object()),
         .enabled = true,
+        .is_held = options->is_starting,
         .trace = options->trace,
         .opens_tls = options->tls.is_on,
         .has_certificate = options->tls.certificate_file,
@@ -225,28 +242,35 @@ bool rulebook_replace(struct rulebook *book, struct batch *batch)
 
 bool rulebook_put(struct rulebook *book, struct batch *batch)
 {
-    struct entry *old = rulebook_find(book, source_id(json_array_get(batch_rules(batch), 0)));
-    size_t place = old ? (size_t)(old - book->entries) : book->count;
-    stamp(book, rules_compiled_rule(batch->compiled[0]), clock_now_ns());
-    struct ruleset *linked = link_with(book, place, batch->compiled[0], &batch->error);
+    size_t count = json_array_size(batch_rules(batch));
+    uint64_t now_ns = clock_now_ns();
+    for (size_t i = 0; i < count; i++)
+        stamp(book, rules_compiled_rule(batch->compiled[i]), now_ns);
+    struct ruleset *linked = link_with(book, batch);
     if (!linked)
         return false;
 
-    if (old)
-        dismiss(book, old);
-    else
-        book->count++;
-    book->entries[place] = admit(book, batch, 0);
+    for (size_t i = 0; i < count; i++) {
+        size_t place = place_of(book, batch, i, book->count);
+        if (place < book->count)
+            dismiss(book, &book->entries[place]);
+        else
+            book->count++;
+        book->entries[place] = admit(book, batch, i);
+    }
     book->version++;
     publish(book, linked);
     return true;
 }
 
-void rulebook_remove(struct rulebook *book, struct entry *entry)
+void rulebook_remove(struct rulebook *book, const json_t *ids)
 {
-    dismiss(book, entry);
-    book->count--;
-    memmove(entry, entry + 1, (size_t)(book->entries + book->count - entry) * sizeof *entry);
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        struct entry *entry = rulebook_find(book, json_string_value(json_array_get(ids, i)));
+        dismiss(book, entry);
+        book->count--;
+        memmove(entry, entry + 1, (size_t)(book->entries + book->count - entry) * sizeof *entry);
+    }
     book->version++;
     rulebook_publish(book);
 }
@@ -282,6 +306,19 @@ void rulebook_set_state(struct rulebook *book, bool enabled, uint64_t spike_unti
     book->enabled = enabled;
     book->spike_until_ns = spike_until_ns;
     set_seed(book, seed);
+    rulebook_publish(book);
+}
+
+void rulebook_release(struct rulebook *book)
+{
+    if (!book->is_held)
+        return;
+    uint64_t now_ns = clock_now_ns();
+    for (size_t i = 0; i < book->count; i++) {
+        entry_rule(&book->entries[i])->added_ns = now_ns;
+        mark_enabled(book, entry_rule(&book->entries[i]), now_ns);
+    }
+    book->is_held = false;
     rulebook_publish(book);
 }
 

@@ -35,6 +35,7 @@ struct rulebook {
 
     char *seed;
     bool enabled;
+    bool is_held; /* no rule acts yet, since services are starting */
     bool trace;
     bool opens_tls;
     bool has_certificate;
@@ -66,12 +67,13 @@ void rulebook_open(struct rulebook *book, struct shared_memory *memory,
                    const struct daemon_options *options, const char *seed);
 void rulebook_close(struct rulebook *book);
 
-/* Each takes the compiled rules out of the batch, or fills its `error`. `put` adds the batch's one
- * rule, or replaces that of the same id. */
+/* Each takes the compiled rules out of the batch, or fills its `error`. `put` adds each, or
+ * replaces the rule of the same id. */
 bool rulebook_replace(struct rulebook *book, struct batch *batch);
 bool rulebook_put(struct rulebook *book, struct batch *batch);
 
-void rulebook_remove(struct rulebook *book, struct entry *entry);
+/* `ids` is an array of those of rules that are there. */
+void rulebook_remove(struct rulebook *book, const json_t *ids);
 void rulebook_clear(struct rulebook *book);
 
 /* `source` differs from the entry's in `enabled` and `probability` at most. Takes the reference. */
@@ -79,6 +81,9 @@ void rulebook_adjust(struct rulebook *book, struct entry *entry, json_t *source)
 
 void rulebook_set_state(struct rulebook *book, bool enabled, uint64_t spike_until_ns,
                         const char *seed);
+
+/* Ends `is_held`. The rules' windows count from now. */
+void rulebook_release(struct rulebook *book);
 
 /* The text of a seed, held to the same terms as one in a document. For free(), or NULL. */
 char *rulebook_read_seed(json_t *seed, struct rules_error *error);

@@ -9,6 +9,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -97,21 +98,31 @@ static bool fill_address(struct sockaddr_un *address, const char *path)
     return *path && memccpy(address->sun_path, path, '\0', sizeof address->sun_path);
 }
 
-/* 0 if a listener is there, or else the errno of connecting. */
-static int knock(const struct sockaddr_un *address)
+int socket_path_dial(const char *path)
 {
-    int fd = socket(AF_UNIX, SOCKET_FLAGS, 0);
-    if (fd < 0)
-        return errno;
-    int result = connect(fd, (const struct sockaddr *)address, sizeof *address) == 0 ? 0 : errno;
+    struct sockaddr_un address;
+    errno = ENAMETOOLONG;
+    int fd = fill_address(&address, path) ? socket(AF_UNIX, SOCKET_FLAGS, 0) : -1;
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof address) == 0)
+        return fd;
+    int error = errno;
     close(fd);
-    return result == EAGAIN ? 0 : result; /* a full backlog */
+    errno = error;
+    return -1;
+}
+
+/* 0 if a listener is there, or else the errno of connecting. */
+static int knock(const char *path)
+{
+    int fd = socket_path_dial(path);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || errno == EAGAIN ? 0 : errno; /* that is a full backlog */
 }
 
 bool socket_path_is_live(const char *path)
 {
-    struct sockaddr_un address;
-    return fill_address(&address, path) && knock(&address) == 0;
+    return knock(path) == 0;
 }
 
 /* Between bind and listen a socket looks stale, so daemons take turns. The lock is on the folder,
@@ -142,7 +153,7 @@ static bool clear_stale_file(const struct sockaddr_un *address, struct daemon_er
     struct stat status;
     if (lstat(path, &status) != 0)
         return true;
-    int refusal = knock(address);
+    int refusal = knock(path);
     if (!refusal)
         return daemon_fail(error, DAEMON_SOCKET_IN_USE, "%s is in use", path);
     if (!S_ISSOCK(status.st_mode))
@@ -168,8 +179,34 @@ static int bind_privately(const struct sockaddr_un *address, struct daemon_error
     return -1;
 }
 
-int socket_path_listen(const char *path, struct daemon_error *error)
+static bool find_group(const char *text, gid_t *gid, struct daemon_error *error)
 {
+    uint64_t number = 0;
+    const struct group *named = text_to_number(text, &number) ? NULL : getgrnam(text);
+    *gid = named ? named->gr_gid : (gid_t)number;
+    return named || (text_to_number(text, &number) && number < UINT32_MAX) ||
+           daemon_fail(error, DAEMON_BAD_OPTION, "--socket-group: there is no group '%s'", text);
+}
+
+/* Returns `fd`, or closes it. */
+static int open_to_group(int fd, const char *path, gid_t gid, struct daemon_error *error)
+{
+    if (lchown(path, (uid_t)-1, gid) == 0 &&
+        chmod(path, S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP) == 0)
+        return fd;
+    daemon_fail(error, DAEMON_FAILED,
+                "--socket-group: cannot give %s to group %u: %m; the daemon's user must be in it",
+                path, gid);
+    unlink(path);
+    close(fd);
+    return -1;
+}
+
+int socket_path_listen(const char *path, const char *group, struct daemon_error *error)
+{
+    gid_t gid = 0;
+    if (group && !find_group(group, &gid, error))
+        return -1;
     struct sockaddr_un address;
     if (!fill_address(&address, path)) {
         daemon_fail(error, DAEMON_BAD_OPTION, "a socket's path takes 1 to %zu bytes: '%s'",
@@ -180,6 +217,8 @@ int socket_path_listen(const char *path, struct daemon_error *error)
     if (lock < 0)
         return -1;
     int fd = clear_stale_file(&address, error) ? bind_privately(&address, error) : -1;
+    if (fd >= 0 && group)
+        fd = open_to_group(fd, path, gid, error);
     close(lock);
     return fd;
 }

@@ -17,8 +17,12 @@ json_t *socket_path_list_live(void);
 /* Whether something listens at `path`. Never waits. */
 bool socket_path_is_live(const char *path);
 
-/* A listening, non-blocking socket of mode 0600, or -1. A stale socket file is replaced. A live
- * one never is, even when daemons start together, and nor is any other kind of file. */
-int socket_path_listen(const char *path, struct daemon_error *error);
+/* A non-blocking socket that is connected there, or -1 with errno set. */
+int socket_path_dial(const char *path);
+
+/* A listening, non-blocking socket of mode 0600, or 0660 if there is a `group`; or -1. A stale
+ * socket file is replaced. A live one never is, even when daemons start together, and nor is any
+ * other kind of file. */
+int socket_path_listen(const char *path, const char *group, struct daemon_error *error);
 
 #endif

@@ -15,7 +15,7 @@
 #define KEPT_OPTIONS(subject)                                                                      \
     {                                                                                              \
         {"relay", .flag = &(subject)->is_relayed}, {"force", .flag = &(subject)->is_forced},       \
-            TLS_OPTION_SPECS(&(subject)->tls),                                                     \
+            TLS_OPTION_SPECS(&(subject)->tls), SERVICE_OPTION_SPECS(&(subject)->services),         \
         {                                                                                          \
             0                                                                                      \
         }                                                                                          \
@@ -174,10 +174,11 @@ static bool read_options(const char *path, const json_t *secrets, struct finding
         taken = read_option(&file->subject, json_string_value(json_array_get(words, i)),
                             json_string_value(json_array_get(words, i + 1)));
     if (!taken)
-        message("%s: options: '%s' is not known; write --relay, --force, or --tls and its options",
+        message("%s: options: '%s' is not known; write --relay, --force, --tls or --service, and "
+                "their options",
                 path, line);
     /* A server keeps the engine that it was found under. */
-    file->subject.is_forced |= member_text(file->scenario, "server") != NULL;
+    file->subject.keeps_engine = member_text(file->scenario, "server") != NULL;
     return taken;
 }
 
@@ -229,5 +230,6 @@ bool finding_file_load(const char *path, const json_t *secrets, struct finding_f
 void finding_file_free(struct finding_file *file)
 {
     subject_free(&file->subject);
+    subject_free_options(&file->subject);
     json_decref(file->scenario);
 }

@@ -66,6 +66,7 @@ static void read_words(struct settings *settings, struct typed *typed, int argc,
         {"force", NULL, "preload even a program that ignores it; what it starts may not",
          .flag = &settings->subject.is_forced},
         TLS_OPTION_SPECS(&settings->subject.tls),
+        SERVICE_OPTION_SPECS(&settings->subject.services),
         {"oracle", "CMD", "a check that must pass after each case; may repeat",
          .list = &typed->oracles},
         {"baseline", "CMD", "class each finding by running it against this version too",
@@ -126,6 +127,11 @@ static bool read_subject(struct settings *settings, const struct typed *typed)
         if (json_array_append_new(subject->oracles,
                                   finding_text("--oracle", typed->oracles.items[i], false)) != 0)
             return false;
+    char *problem = services_check(&subject->services, NULL);
+    bool is_valid = !problem || refuse(problem);
+    free(problem);
+    if (!is_valid)
+        return false;
     if (settings->baseline && !settings->baseline[strspn(settings->baseline, " \t\n")])
         return refuse("--baseline is empty");
     return !typed->server || (subject->server = finding_text("--server", typed->server, false));
@@ -311,6 +317,7 @@ bool settings_read(struct settings *settings, int argc, char **argv)
 void settings_free(struct settings *settings)
 {
     subject_free(&settings->subject);
+    subject_free_options(&settings->subject);
     filter_close(&settings->filter);
     json_decref(settings->corpus);
     json_decref(settings->headers);
@@ -321,10 +328,7 @@ void settings_free(struct settings *settings)
 
 static bool admit_command(struct subject *subject)
 {
-    size_t count = json_array_size(subject->command);
-    char **vector = allocate(count + 1, sizeof *vector);
-    for (size_t i = 0; i < count; i++)
-        vector[i] = (char *)json_string_value(json_array_get(subject->command, i));
+    char **vector = subject_vector(subject->command);
     bool admitted = doctor_admit(vector, &subject->is_relayed, false) == 0;
     free(vector);
     return admitted;
@@ -340,20 +344,14 @@ static bool relay_can_run(void)
     return can_run;
 }
 
-bool settings_admit(struct subject *subject)
+static bool choose_engine(struct subject *subject)
 {
-    char *problem = tls_options_problem(&subject->tls);
-    if (problem) {
-        refuse(problem);
-        free(problem);
-        return false;
-    }
-    if (!enclose_is_absent() ||
-        (!subject->is_forced && !subject->server && !admit_command(subject)))
+    bool is_examined = !subject->is_forced && !subject->keeps_engine;
+    if (is_examined && !subject->server && !admit_command(subject))
         return false;
     if (subject->is_relayed)
         return relay_can_run();
-    if (subject->is_forced || !subject->server ||
+    if (!is_examined || !subject->server ||
         !doctor_chooses_relay_for_line(json_string_value(subject->server)))
         return true;
     /* The server may be only the launcher of one that takes the library. */
@@ -361,4 +359,15 @@ bool settings_admit(struct subject *subject)
     if (!subject->is_relayed)
         message("preloading the server instead");
     return true;
+}
+
+bool settings_admit(struct subject *subject)
+{
+    char *problem = tls_options_problem(&subject->tls) ?: services_check(&subject->services, NULL);
+    bool is_admitted =
+        (!problem || refuse(problem)) && enclose_is_absent() && choose_engine(subject);
+    free(problem);
+    if (is_admitted)
+        services_choose_engines(&subject->services, subject->is_relayed, subject->is_forced);
+    return is_admitted;
 }

@@ -1,11 +1,11 @@
 #include "control/hunt/trial.h"
 
 #include "control/daemon/daemon.h"
-#include "control/hunt/children.h"
-#include "control/hunt/find_port.h"
 #include "control/launcher/launcher.h"
 #include "control/util/clock.h"
+#include "control/util/listeners.h"
 #include "control/util/memory.h"
+#include "control/util/offspring.h"
 #include "control/util/proc.h"
 #include "control/util/text.h"
 
@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -50,6 +51,9 @@ struct run {
     struct program server;
     struct program foreground; /* the command, and then each oracle */
     int server_port;
+    struct services services;
+    bool is_under_way;             /* the services are ready, and the rules in force */
+    struct program fallen_service; /* the first that has ended by itself */
 };
 
 json_t *trial_shell_arguments(const char *command)
@@ -57,13 +61,26 @@ json_t *trial_shell_arguments(const char *command)
     return must(json_pack("[sso]", "/bin/sh", "-c", json_string_nocheck(command)));
 }
 
+char **subject_vector(const json_t *arguments)
+{
+    char **vector = allocate(json_array_size(arguments) + 1, sizeof *vector);
+    for (size_t i = 0; i < json_array_size(arguments); i++)
+        vector[i] = (char *)json_string_value(json_array_get(arguments, i));
+    return vector;
+}
+
 void subject_free(struct subject *subject)
 {
     json_decref(subject->command);
     json_decref(subject->server);
     json_decref(subject->oracles);
+}
+
+void subject_free_options(struct subject *subject)
+{
     json_decref(subject->option_words);
     free(subject->tls.ca_files.items);
+    services_free_options(&subject->services);
 }
 
 static int rule_index(const json_t *rules, const char *id)
@@ -74,15 +91,31 @@ static int rule_index(const json_t *rules, const char *id)
     return -1;
 }
 
+static bool is_service(const struct run *run, const char *node)
+{
+    return services_find(&run->trial->subject->services.commands, node);
+}
+
+static void on_service_end(int wait_status, void *context)
+{
+    struct run *run = context;
+    if (wait_status && !run->fallen_service.ended)
+        run->fallen_service = (struct program){.ended = true, .status = wait_status};
+}
+
 static void on_event(const struct daemon_event *event, void *context)
 {
     struct run *run = context;
     struct outcome *outcome = run->outcome;
+    if (!run->is_under_way)
+        return;
     int rule = rule_index(run->trial->rules, event->rule);
     if (rule >= 0 && event->raw.type == EVENT_FAULT)
         outcome->fired[rule] = true;
     run->is_slowed |= event->raw.type == EVENT_FAULT && (event->raw.effects & SLOWING_EFFECTS);
-    int opened = (event->raw.type == EVENT_OPENED) - (event->raw.type == EVENT_CLOSED);
+    int opened = is_service(run, event->raw.node)
+                     ? 0
+                     : (event->raw.type == EVENT_OPENED) - (event->raw.type == EVENT_CLOSED);
     run->open_connections += opened;
     run->open_accepted += event->raw.ends.side == SIDE_SERVER ? opened : 0;
     if (outcome->sighting_count < TRIAL_EVENTS_MAX)
@@ -164,8 +197,7 @@ static json_t *relayed(const struct run *run, const json_t *arguments)
     return line;
 }
 
-static bool start(struct run *run, struct program *program, const json_t *arguments,
-                  bool is_faulted)
+static void export_variables(const struct run *run)
 {
     char *variables[] = {
         text_printf("SNAG_WORKER=%u", run->bench->worker),
@@ -179,7 +211,20 @@ static bool start(struct run *run, struct program *program, const json_t *argume
             setenv(variables[i], value, true);
             free(variables[i]);
         }
+}
 
+static pid_t spawn(const json_t *arguments, char *const *environment, int output_fd)
+{
+    char **argv = subject_vector(arguments);
+    pid_t pid = offspring_start(argv, environment, output_fd);
+    free(argv);
+    return pid;
+}
+
+static bool start(struct run *run, struct program *program, const json_t *arguments,
+                  bool is_faulted)
+{
+    export_variables(run);
     bool is_relayed = is_faulted && run->trial->subject->is_relayed;
     bool preloaded = is_faulted && !is_relayed;
     json_t *more = preloaded ? daemon_variables(run->daemon, NULL, false) : NULL;
@@ -188,13 +233,14 @@ static bool start(struct run *run, struct program *program, const json_t *argume
         return false;
     }
     char **environment =
-        preloaded ? launcher_environment(&(struct attaching){daemon_socket_path(run->daemon),
-                                                             run->bench->library, more, false})
-                  : environ;
+        preloaded
+            ? launcher_environment(&(struct attaching){
+                  daemon_socket_path(run->daemon), run->bench->library, more, .is_relayed = false})
+            : environ;
     json_decref(more);
     json_t *line = is_relayed ? relayed(run, arguments) : NULL;
-    *program = (struct program){
-        .pid = children_start(line ? line : arguments, environment, run->output_pipe[1])};
+    *program =
+        (struct program){.pid = spawn(line ? line : arguments, environment, run->output_pipe[1])};
     if (program->pid < 0)
         snprintf(run->outcome->error, sizeof run->outcome->error, "cannot run %s: %m",
                  json_string_value(json_array_get(arguments, 0)));
@@ -219,14 +265,16 @@ static bool find_listener(struct run *run)
     const json_t *processes = json_object_get(stats, "processes");
     int port = PORT_NONE;
     for (size_t i = 0; port <= PORT_UNIX && i < json_array_size(processes); i++) {
-        pid_t pid = (pid_t)json_integer_value(json_object_get(json_array_get(processes, i), "pid"));
-        int found = find_port(pid);
+        const json_t *process = json_array_get(processes, i);
+        if (is_service(run, json_string_value(json_object_get(process, "node"))))
+            continue;
+        int found = listeners_find_port((pid_t)json_integer_value(json_object_get(process, "pid")));
         port = found > port ? found : port;
     }
     json_decref(stats);
     /* A server that ignores the library is never listed, and must not be waited for in vain. */
     if (port == PORT_NONE && !run->server.ended)
-        port = find_port(run->server.pid);
+        port = listeners_find_port(run->server.pid);
     run->server_port = port;
     return port != PORT_NONE;
 }
@@ -244,12 +292,17 @@ static bool server_ended(struct run *run)
 /* A server that daemonizes exits with 0 and leaves a process behind. */
 static bool server_is_gone(struct run *run)
 {
-    return server_failed(run) || (run->server.ended && !children_exist());
+    return server_failed(run) || (run->server.ended && !offspring_exist());
 }
 
 static bool server_listens_or_is_gone(struct run *run)
 {
     return server_is_gone(run) || find_listener(run);
+}
+
+static bool service_has_fallen(struct run *run)
+{
+    return run->fallen_service.ended;
 }
 
 static bool foreground_ended(struct run *run)
@@ -259,7 +312,7 @@ static bool foreground_ended(struct run *run)
 
 static bool command_is_over(struct run *run)
 {
-    return run->foreground.ended || server_failed(run);
+    return run->foreground.ended || server_failed(run) || run->fallen_service.ended;
 }
 
 /* Until it has closed the workload's connections, the server may yet die of a fault on them. */
@@ -321,6 +374,10 @@ static struct failure run_server_and_command(struct run *run)
     }
     if (subject->server && server_is_gone(run))
         return failure_of_server(run->server.status);
+    if (subject->services.commands.count && in_time && run->foreground.status != 0)
+        wait_for(run, service_has_fallen, SERVER_DEATH_NS, NEVER);
+    if (run->fallen_service.ended)
+        return failure_of_server(run->fallen_service.status);
     if (run->outcome->was_moving)
         return failure_none();
     return in_time ? failure_of_command(run->foreground.status) : failure_by_hang(false);
@@ -330,7 +387,8 @@ static struct failure run_server_and_command(struct run *run)
 static void consult_oracles(struct run *run)
 {
     const struct subject *subject = run->trial->subject;
-    if (!run->foreground.ended || !WIFEXITED(run->foreground.status) || server_is_gone(run))
+    if (!run->foreground.ended || !WIFEXITED(run->foreground.status) || server_is_gone(run) ||
+        run->fallen_service.ended)
         return;
     char *status = text_printf("%d", WEXITSTATUS(run->foreground.status));
     setenv("SNAG_EXIT_STATUS", status, true);
@@ -350,35 +408,48 @@ static void consult_oracles(struct run *run)
 static bool open_daemon(struct run *run)
 {
     char *socket_path = text_printf("%s/socket", run->bench->folder);
-    json_t *document = must(json_pack("{sO}", "rules", run->trial->rules));
     struct daemon_options options = {
         .socket_path = socket_path,
         .seed = run->trial->seed,
-        .document = document,
         .trace = true,
         .ends_last = true,
         .tls = run->trial->subject->tls,
         .on_event = on_event,
+        .on_service_end = on_service_end,
         .context = run,
     };
     struct daemon_error error;
     run->daemon = daemon_open(run->base, &options, &error);
     if (!run->daemon)
         snprintf(run->outcome->error, sizeof run->outcome->error, "%s", error.text);
-    json_decref(document);
     free(socket_path);
     return run->daemon != NULL;
+}
+
+/* No fault acts until the services are ready, and nothing before that is aimed at. */
+static bool get_under_way(struct run *run)
+{
+    export_variables(run);
+    struct service_site site = {run->daemon, run->base, run->bench->library, run->output_pipe[1],
+                                &run->stopped};
+    if (!services_start(&run->services, &run->trial->subject->services, &site)) {
+        snprintf(run->outcome->error, sizeof run->outcome->error, "%s",
+                 run->services.problem ?: "");
+        return false;
+    }
+    daemon_note_ready(run->daemon);
+    return run->is_under_way = true;
 }
 
 static void run_to_the_end(struct run *run)
 {
     if (!open_daemon(run))
         return;
-    children_adopt_orphans(); /* not before, or the daemon's relay would be one */
-    run->outcome->failure = run_server_and_command(run);
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* not before, or the daemon's relay would be one */
+    run->outcome->failure = get_under_way(run) ? run_server_and_command(run) : failure_none();
     /* What a hung program does once the faults are lifted is no part of the outcome. */
     if (run->foreground.pid > 0 && !run->foreground.ended)
-        children_kill_all();
+        offspring_kill_all();
     if (!run->trial->subject->server && run->trial->wait_for_closes)
         daemon_drain_connections(run->daemon, run->base);
     daemon_drain_events(run->daemon);
@@ -390,9 +461,12 @@ static void run_to_the_end(struct run *run)
         kill(-run->server.pid, SIGTERM);
         wait_for(run, server_ended, SERVER_STOP_NS, NEVER);
     }
-    children_kill_all();
+    offspring_kill_all();
     while (read_output(run))
         continue;
+    /* What the services say as they end is no part of the outcome, and must not fill the pipe. */
+    fcntl(run->output_pipe[1], F_SETFL, O_NONBLOCK);
+    services_end(&run->services, SERVER_STOP_NS, -1);
     run->outcome->finished = !run->stopped && !run->outcome->error[0];
 }
 

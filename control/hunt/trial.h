@@ -6,7 +6,7 @@
 #define SNAG_CONTROL_HUNT_TRIAL_H
 
 #include "control/hunt/failure.h"
-#include "control/tls/options.h"
+#include "control/launcher/services.h"
 #include "core/shared/board.h"
 
 #include <jansson.h>
@@ -20,10 +20,12 @@ struct subject {
     json_t *server;  /* a shell command, or NULL */
     json_t *oracles; /* shell commands */
     uint64_t case_time_ns;
-    bool is_relayed; /* the faults come from the relay, and not the shim */
-    bool is_forced;  /* the program is not examined first */
+    bool is_relayed;   /* the faults come from the relay, and not the shim */
+    bool is_forced;    /* the program is not examined first */
+    bool keeps_engine; /* likewise, but its services are */
     struct tls_options tls;
-    json_t *option_words; /* into which `tls` points, if it is from a finding */
+    struct service_options services;
+    json_t *option_words; /* into which those two point, if it is from a finding */
 };
 
 struct trial {
@@ -66,6 +68,11 @@ void trial_run(const struct trial *trial, const struct bench *bench, struct outc
 /* The arguments that run a shell command. A new reference. */
 json_t *trial_shell_arguments(const char *command);
 
+/* Those of an array, which they point into. For free(). */
+char **subject_vector(const json_t *arguments);
+
+/* The second is for what a copy of the subject shares with it. */
 void subject_free(struct subject *subject);
+void subject_free_options(struct subject *subject);
 
 #endif

@@ -1,11 +1,11 @@
 #include "control/hunt/workers.h"
 
-#include "control/hunt/children.h"
 #include "control/hunt/files.h"
 #include "control/launcher/launcher.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
+#include "control/util/offspring.h"
 #include "control/util/text.h"
 
 #include <signal.h>
@@ -64,7 +64,7 @@ struct workers *workers_open(const struct workers_options *options)
     sigprocmask(SIG_BLOCK, &workers->signals, NULL);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
-    children_adopt_orphans();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     return workers;
 }
 
@@ -72,7 +72,7 @@ void workers_close(struct workers *workers)
 {
     /* Its programs have been left to us. */
     if (workers->worker_was_killed)
-        children_kill_all();
+        offspring_kill_all();
     for (unsigned i = 0; i < WORKERS_MAX; i++)
         if (workers->each[i].shared)
             munmap(workers->each[i].shared, OUTCOME_MAX_BYTES);

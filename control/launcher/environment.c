@@ -1,9 +1,13 @@
 #include "control/launcher/launcher.h"
 
+#include "control/launcher/warden.h"
+#include "control/usage/options.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 #include "core/shared/attach.h"
+#include "core/shared/nodes.h"
+#include "core/shared/wall.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -43,15 +47,22 @@ static void write_inherited_preloads(FILE *list, bool (*wanted)(const char *name
     free(preloads);
 }
 
-static char *preload_variable(const char *library, bool is_relayed)
+static char *preload_variable(const struct attaching *attaching)
 {
+    const char *detour = attaching->is_relayed ? FOR_GLIBC_ALONE : "";
+    char *clock_library = attaching->library && json_object_get(attaching->more, ENV_CLOCK)
+                              ? launcher_find_clock_library()
+                              : NULL;
     char *variable = NULL;
     size_t length = 0;
     FILE *list = must(open_memstream(&variable, &length));
     (void)fputs("LD_PRELOAD=", list);
     write_inherited_preloads(list, is_sanitizer);
-    if (library)
-        (void)fprintf(list, "%s%s:", is_relayed ? FOR_GLIBC_ALONE : "", library);
+    if (attaching->library)
+        (void)fprintf(list, "%s%s:", detour, attaching->library);
+    if (clock_library)
+        (void)fprintf(list, "%s%s:", detour, clock_library);
+    free(clock_library);
     write_inherited_preloads(list, is_other_library);
     (void)fclose(list);
     if (variable[length - 1] == ':')
@@ -78,15 +89,19 @@ static char *go_variable(void)
 
 char **launcher_variables(const struct attaching *attaching)
 {
-    char **variables = allocate(5 + json_object_size(attaching->more), sizeof *variables);
+    char **variables = allocate(7 + json_object_size(attaching->more), sizeof *variables);
     size_t count = 0;
     if (attaching->library || *inherited("LD_PRELOAD"))
-        variables[count++] = preload_variable(attaching->library, attaching->is_relayed);
+        variables[count++] = preload_variable(attaching);
     variables[count++] = text_printf(ENV_SOCKET "=%s", attaching->socket_path);
     if (attaching->library)
         variables[count++] = asan_variable();
     if (attaching->is_relayed)
         variables[count++] = go_variable();
+    if (attaching->name)
+        variables[count++] = text_printf(ENV_NAME "=%s", attaching->name);
+    if (attaching->has_warden)
+        variables[count++] = text_printf(ENV_WARDEN "=%s", attaching->name);
     const char *name;
     const json_t *value;
     json_object_foreach ((json_t *)attaching->more, name, value)
@@ -133,4 +148,10 @@ void launcher_free(char **strings)
     for (char **string = strings; string && *string; string++)
         free(*string);
     free(strings);
+}
+
+void launcher_check_name(const char *name)
+{
+    if (!nodes_name_is_valid(name))
+        exit(usage_error("a node's name is " NODE_NAME_TERMS ", not '%s'", name));
 }

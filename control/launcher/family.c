@@ -1,7 +1,6 @@
 #include "control/launcher/family.h"
 
 #include "control/launcher/launcher.h"
-#include "control/util/inherited.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/offspring.h"
@@ -10,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,7 +66,7 @@ static int exec_keeper(const struct launch *launch, int channel)
     while (launch->argv[count])
         count++;
     char *first[] = {"snag", "_keeper", text_printf("%d", channel),
-                     launch->way == RELAYED ? "free" : "tied"};
+                     launch->is_tied ? "tied" : "free"};
     char **argv =
         memcpy(allocate(sizeof first + (count + 1) * sizeof *argv, 1), first, sizeof first);
     memcpy(argv + sizeof first / sizeof *first, launch->argv, count * sizeof *argv);
@@ -86,26 +84,27 @@ bool family_start(struct family *family, const struct launch *launch)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t parent = getpid();
     int channel[2] = {-1, -1};
-    bool is_ready = launch->way == DIRECT ||
-                    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) == 0;
+    bool is_ready =
+        !launch->is_relayed || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) == 0;
     pid_t child = is_ready ? fork() : -1;
     if (child < 0) {
         message("cannot start %s: %m", launch->program);
         return false;
     }
     if (child == 0) {
-        if (launch->is_ours) {
+        if (launch->is_ours)
             (void)signal(SIGHUP, SIG_IGN);
-            prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (launch->is_ours || (launch->is_tied && !launch->is_relayed)) {
+            prctl(PR_SET_PDEATHSIG, launch->is_ours ? SIGTERM : SIGKILL);
             if (getppid() != parent)
                 _exit(EXIT_FAILURE);
         }
         family_restore_signals();
-        _exit(launch->way == DIRECT ? family_exec(launch) : exec_keeper(launch, channel[1]));
+        _exit(!launch->is_relayed ? family_exec(launch) : exec_keeper(launch, channel[1]));
     }
     *family = (struct family){
         .command_pid = child, .stopped = must(json_object()), .channel = channel[0]};
-    if (launch->way == DIRECT)
+    if (!launch->is_relayed)
         return true;
     close(channel[1]);
     family->keeper_pid = child;
@@ -128,8 +127,10 @@ bool family_has_orphans(const struct family *family)
     return has_any;
 }
 
-char *family_describe_orphans(const struct family *family)
+bool family_tell_of_orphans(const struct family *family, const char *command)
 {
+    if (!family_has_orphans(family))
+        return false;
     json_t *children = list_children(family);
     char *list = must(strdup(""));
     const char *pid = NULL;
@@ -140,8 +141,10 @@ char *family_describe_orphans(const struct family *family)
         free(list);
         list = longer;
     }
+    message("%s has ended; staying for %s", command, list);
     json_decref(children);
-    return list;
+    free(list);
+    return true;
 }
 
 /* The terminal signals its whole foreground group, but tells only the session's leader of a
@@ -198,13 +201,17 @@ bool family_reap(struct family *family)
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
         if (pid == family->command_pid)
             note_end(family, status);
+        if (pid == family->check_pid) {
+            family->check_pid = 0;
+            family->check_status = status;
+        }
         if (pid != family->keeper_pid)
             continue;
         family->keeper_pid = 0;
         if (status)
             abandon(family);
     }
-    if (family->channel >= 0 && hear_keeper(family, &status, MSG_DONTWAIT))
+    if (family->stopped && family->channel >= 0 && hear_keeper(family, &status, MSG_DONTWAIT))
         note_end(family, status);
     bool any_left = pid == 0;
     if (any_left && !family->command_pid && family->stop_signal)
@@ -212,55 +219,27 @@ bool family_reap(struct family *family)
     return any_left;
 }
 
-static bool asks_to_stop(int number)
-{
-    return number == SIGINT || number == SIGTERM || number == SIGQUIT;
-}
-
 bool family_signal(struct family *family, const struct signalfd_siginfo *received)
 {
     int number = (int)received->ssi_signo;
     bool asked_before = family->stop_signal;
-    if (asks_to_stop(number) && family->stop_signal != SIGTERM)
+    if (family_asks_to_stop(number) && family->stop_signal != SIGTERM)
         family->stop_signal = number;
     if (!family->command_pid) {
         signal_orphans(family, received);
-        return !(asks_to_stop(number) && asked_before);
+        return !(family_asks_to_stop(number) && asked_before);
     }
     if (!has_had_it(family->command_pid, received))
         kill(family->command_pid, number);
     return true;
 }
 
-static void let_go_unless_stderr(int fd)
+void family_clear(struct family *family)
 {
-    if (fd != STDERR_FILENO)
-        inherited_let_go(fd);
-}
-
-int family_stand_in(const struct launch *launch)
-{
-    struct pollfd signals = {family_take_signals(), POLLIN, 0};
-    struct family family = {0};
-    bool goes_on = family_start(&family, launch);
-    if (!goes_on)
-        family.wait_status = W_EXITCODE(EXIT_FAILURE, 0);
-    inherited_each(let_go_unless_stderr);
-    while (goes_on) {
-        struct signalfd_siginfo received;
-        if (poll(&signals, 1, -1) < 0 || read(signals.fd, &received, sizeof received) < 0)
-            continue;
-        /* What CMD leaves behind is not for this process to stop. */
-        family.stop_signal = 0;
-        if (received.ssi_signo == SIGCHLD)
-            goes_on = family_reap(&family) && !family_has_orphans(&family);
-        else if (family.command_pid)
-            family_signal(&family, &received);
-        else
-            goes_on = !asks_to_stop((int)received.ssi_signo);
-    }
-    json_decref(family.stopped);
-    return family_mirror_status(family.wait_status);
+    if (family->stopped && family->channel >= 0)
+        close(family->channel);
+    json_decref(family->stopped);
+    *family = (struct family){0};
 }
 
 int family_mirror_status(int wait_status)

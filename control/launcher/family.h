@@ -20,6 +20,8 @@ struct family {
     json_t *stopped;   /* the orphans that have had it, by pid */
     pid_t keeper_pid;  /* or 0 */
     int channel;       /* from the keeper */
+    pid_t check_pid;   /* another child, which is no part of CMD; or 0 */
+    int check_status;
 };
 
 struct launch {
@@ -27,7 +29,8 @@ struct launch {
     char *const *argv;
     char *const *environment;
     bool is_ours; /* part of snag: it ends with us, and leaves SIGHUP to us */
-    enum { DIRECT, RELAYED, RELAYED_AND_TIED /* CMD is killed if we are */ } way;
+    bool is_relayed;
+    bool is_tied; /* CMD is killed if we are */
 };
 
 /* Under the relay, the library is there for its hooks on lookups and trust files alone. */
@@ -57,11 +60,16 @@ bool family_signal(struct family *family, const struct signalfd_siginfo *receive
 /* Whether CMD has ended, and has left processes behind. */
 bool family_has_orphans(const struct family *family);
 
-/* "nginx (4242)" for each of those, with commas, for free(). */
-char *family_describe_orphans(const struct family *family);
+/* If so, says that snag stays for them, and returns true. */
+bool family_tell_of_orphans(const struct family *family, const char *command);
 
-/* Runs CMD under the relay, and ends as it does, as if this process had been replaced. */
-int family_stand_in(const struct launch *launch);
+/* Frees what it holds, and leaves it zeroed. */
+void family_clear(struct family *family);
+
+static inline bool family_asks_to_stop(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGQUIT;
+}
 
 /* Ends as CMD did, by the same signal, or else returns its exit status. */
 int family_mirror_status(int wait_status);

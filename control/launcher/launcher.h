@@ -11,11 +11,16 @@
  * so a link in the user's socket folder stands for it. On failure, says why and returns NULL. */
 char *launcher_find_library(void);
 
+/* The same for the library of --clock. */
+char *launcher_find_clock_library(void);
+
 struct attaching {
     const char *socket_path; /* the daemon's */
     const char *library;     /* with none, the program loses any libsnag.so */
-    const json_t *more;      /* further variables, or NULL */
+    const json_t *more;      /* further variables, or NULL; SNAG_CLOCK brings its library */
     bool is_relayed;
+    const char *name; /* of the node, or NULL to leave SNAG_NAME as it is */
+    bool has_warden;
 };
 
 /* The variables that attach a program to a daemon, as "NAME=value" strings
@@ -28,6 +33,9 @@ char **launcher_variables(const struct attaching *attaching);
 char **launcher_environment(const struct attaching *attaching);
 
 void launcher_free(char **strings);
+
+/* Exits with a usage error unless it can be a node's. */
+void launcher_check_name(const char *name);
 
 enum verdict {
     VERDICT_OK,

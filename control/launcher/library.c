@@ -17,9 +17,9 @@
  */
 #define LOADER_SPECIALS " :$"
 
-static char *library_in(const char *folder, const char *relative_folder)
+static char *library_in(const char *folder, const char *relative_folder, const char *name)
 {
-    char *candidate = text_printf("%s/%s/libsnag.so", folder, relative_folder);
+    char *candidate = text_printf("%s/%s/%s", folder, relative_folder, name);
     char *library = access(candidate, R_OK) == 0 ? realpath(candidate, NULL) : NULL;
     free(candidate);
     return library;
@@ -50,19 +50,19 @@ static char *plain_link_to(const char *library)
     return NULL;
 }
 
-char *launcher_find_library(void)
+static char *find_library(const char *name)
 {
     char *binary = realpath("/proc/self/exe", NULL);
     if (!binary) {
-        message("cannot find libsnag.so: /proc/self/exe: %m");
+        message("cannot find %s: /proc/self/exe: %m", name);
         return NULL;
     }
     const char *folder = dirname(binary);
-    char *library = library_in(folder, ".");
+    char *library = library_in(folder, ".", name);
     if (!library)
-        library = library_in(folder, SNAG_LIBRARY_FROM_BINARY);
+        library = library_in(folder, SNAG_LIBRARY_FROM_BINARY, name);
     if (!library)
-        message("cannot find libsnag.so in %s or %s/%s", folder, folder, SNAG_LIBRARY_FROM_BINARY);
+        message("cannot find %s in %s or %s/%s", name, folder, folder, SNAG_LIBRARY_FROM_BINARY);
     free(binary);
 
     if (!library || !strpbrk(library, LOADER_SPECIALS))
@@ -70,4 +70,14 @@ char *launcher_find_library(void)
     char *link = plain_link_to(library);
     free(library);
     return link;
+}
+
+char *launcher_find_library(void)
+{
+    return find_library("libsnag.so");
+}
+
+char *launcher_find_clock_library(void)
+{
+    return find_library("libsnag-clock.so");
 }

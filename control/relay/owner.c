@@ -209,22 +209,10 @@ void owner_follow_exec(struct owner *owner, pid_t tid)
         tell_of_lost_privilege(owner, tid);
 }
 
-bool owner_has_loaded(const struct owner *owner, struct text library)
-{
-    char *path = text_printf("/proc/%d/maps", owner->pid);
-    struct buffer maps = HEAP_BUFFER;
-    file_read(path, SIZE_MAX, &maps);
-    bool has_loaded = text_mentions(buffer_text(&maps), library);
-    buffer_clear(&maps);
-    free(path);
-    return has_loaded;
-}
-
 bool owner_has_libcurl(struct owner *owner)
 {
     if (!owner->libcurl)
-        owner->libcurl =
-            owner_has_loaded(owner, TEXT("/libcurl")) ? LIBCURL_LOADED : LIBCURL_ABSENT;
+        owner->libcurl = proc_lacks(owner->pid, "/libcurl") ? LIBCURL_ABSENT : LIBCURL_LOADED;
     return owner->libcurl == LIBCURL_LOADED;
 }
 

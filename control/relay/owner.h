@@ -37,7 +37,6 @@ struct owner *owner_of_thread(pid_t tid);
 /* Takes up the names of the program that the process runs now. */
 void owner_follow_exec(struct owner *owner, pid_t tid);
 
-bool owner_has_loaded(const struct owner *owner, struct text library);
 bool owner_has_libcurl(struct owner *owner);
 
 struct owner *owner_hold(struct owner *owner);

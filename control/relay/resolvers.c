@@ -1,24 +1,8 @@
 #include "control/relay/resolvers.h"
 
 #include "control/relay/tie.h"
+#include "control/util/proc.h"
 #include "core/rules/lookup.h"
-#include "core/shared/executable.h"
-
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
-
-static bool has_own_resolver(pid_t tid)
-{
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/%d/exe", tid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    enum executable_format format = executable_read(path, fd, pread64).format;
-    if (fd >= 0)
-        close(fd);
-    return format == FORMAT_STATIC || format == FORMAT_GO || format == FORMAT_MUSL ||
-           format == FORMAT_FOREIGN_ELF;
-}
 
 void resolvers_note_dial(struct owner *owner, pid_t tid)
 {
@@ -28,9 +12,9 @@ void resolvers_note_dial(struct owner *owner, pid_t tid)
         return;
     owner_follow_exec(owner, tid);
     if (!owner->resolver)
-        owner->resolver = has_own_resolver(tid)                       ? RESOLVER_OWN
-                          : owner_has_loaded(owner, TEXT("/libsnag")) ? RESOLVER_OF_LIBC
-                                                                      : RESOLVER_UNHOOKED;
+        owner->resolver = proc_avoids_glibc(tid)        ? RESOLVER_OWN
+                          : proc_lacks(tid, "/libsnag") ? RESOLVER_UNHOOKED
+                                                        : RESOLVER_OF_LIBC;
     if (owner->resolver == RESOLVER_UNHOOKED)
         owner->told_instance = lookup_report_unseen(
             &scope, owner->told_instance,

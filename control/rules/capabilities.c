@@ -1,13 +1,15 @@
-/* How faithfully each semantic of a transport-fault model is produced. */
+/* How faithfully each semantic of a transport-fault model is produced, and what follows --clock. */
 #include "control/rules/rules.h"
 #include "control/util/memory.h"
 
-/* Sorted by semantic. tests/rules/test_fidelity.py checks each claim on the wire. */
-static const struct {
+struct capability {
     const char *semantic;
     const char *fidelity;
     const char *reason;
-} capabilities[] = {
+};
+
+/* Sorted by semantic. tests/rules/test_fidelity.py checks each claim on the wire. */
+static const struct capability capabilities[] = {
     {"bandwidth", "exact", "The body is paced on the socket, with no initial burst."},
     {"chunked-response", "exact", "The body is framed again, in HTTP chunks of that size."},
     {"connection-refusal", "emulated",
@@ -31,13 +33,39 @@ static const struct {
      "The first bytes of the body arrive, framed as a whole message."},
 };
 
-json_t *rules_capabilities(void)
+/* tests/systems/test_clock.py checks these. */
+static const struct capability of_clock[] = {
+    {"wall-clock", "exact",
+     "clock_gettime, gettimeofday, time, timespec_get and ftime give the controlled time, in "
+     "programs that call glibc for it."},
+    {"monotonic-clock", "exact",
+     "It is never touched, and nor are sleeps and timeouts of a given length."},
+    {"absolute-waits", "emulated",
+     "A wait until a time of the wall clock ends within 50 ms of the clock reaching it, or after "
+     "as long as it had left when it began."},
+    {"absolute-timers", "emulated",
+     "A timerfd or POSIX timer fires after as long as it had left when it was set, and does not "
+     "follow a later change."},
+    {"go-clock", "unsupported",
+     "Go, static and musl programs do not ask glibc for the time. They keep the real one, which is "
+     "reported."},
+    {"kernel-times", "unsupported",
+     "The times that the kernel gives to files and packets are real."},
+};
+
+static json_t *render(const struct capability *rows, size_t count)
 {
     json_t *list = must(json_array());
-    for (size_t i = 0; i < sizeof capabilities / sizeof *capabilities; i++)
-        json_array_append_new(list, json_pack("{ss ss ss}", "semantic", capabilities[i].semantic,
-                                              "fidelity", capabilities[i].fidelity, "reason",
-                                              capabilities[i].reason));
-    return must(json_pack("{ss ss so}", "schema", "wp-codebox/transport-fault-capabilities/v1",
-                          "adapter", "snag", "capabilities", list));
+    for (const struct capability *row = rows; row < rows + count; row++)
+        json_array_append_new(list, json_pack("{ss ss ss}", "semantic", row->semantic, "fidelity",
+                                              row->fidelity, "reason", row->reason));
+    return list;
+}
+
+json_t *rules_capabilities(void)
+{
+    return must(json_pack("{ss ss so so}", "schema", "wp-codebox/transport-fault-capabilities/v1",
+                          "adapter", "snag", "capabilities",
+                          render(capabilities, sizeof capabilities / sizeof *capabilities), "clock",
+                          render(of_clock, sizeof of_clock / sizeof *of_clock)));
 }

@@ -29,6 +29,11 @@ uint64_t clock_now_ns(void)
     return read_ns(CLOCK_MONOTONIC);
 }
 
+int64_t clock_unix_us(void)
+{
+    return (int64_t)(read_ns(CLOCK_REALTIME) / 1000);
+}
+
 double clock_unix_s(uint64_t monotonic_ns)
 {
     uint64_t unix_ns = read_ns(CLOCK_REALTIME) - clock_now_ns() + monotonic_ns;

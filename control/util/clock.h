@@ -8,6 +8,8 @@
 /* CLOCK_MONOTONIC. */
 uint64_t clock_now_ns(void);
 
+int64_t clock_unix_us(void);
+
 /* The Unix time of a moment on the monotonic clock, to the millisecond. */
 double clock_unix_s(uint64_t monotonic_ns);
 

@@ -1,5 +1,8 @@
 #include "control/util/proc.h"
 
+#include "control/util/file.h"
+#include "core/shared/executable.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -23,6 +26,29 @@ size_t proc_read(pid_t pid, const char *name, void *buffer, size_t capacity)
         close(fd);
     ((char *)buffer)[size] = '\0';
     return size;
+}
+
+bool proc_lacks(pid_t pid, const char *name)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    struct buffer maps = HEAP_BUFFER;
+    bool lacks = file_read(path, SIZE_MAX, &maps) && maps.size &&
+                 !memmem(maps.data, maps.size, name, strlen(name));
+    buffer_clear(&maps);
+    return lacks;
+}
+
+bool proc_avoids_glibc(pid_t pid)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    enum executable_format format = executable_read(path, fd, pread64).format;
+    if (fd >= 0)
+        close(fd);
+    return format == FORMAT_STATIC || format == FORMAT_GO || format == FORMAT_MUSL ||
+           format == FORMAT_FOREIGN_ELF;
 }
 
 long proc_status(pid_t pid, const char *field)

@@ -2,6 +2,7 @@
 #ifndef SNAG_CONTROL_UTIL_PROC_H
 #define SNAG_CONTROL_UTIL_PROC_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -14,6 +15,12 @@ long proc_status(pid_t pid, const char *field);
 
 /* The letter for its state, such as S, or 0 if it has gone. */
 char proc_state(pid_t pid);
+
+/* Whether no file that it has mapped has `name` in its path. False if that cannot be read. */
+bool proc_lacks(pid_t pid, const char *name);
+
+/* Whether it is a Go, static, musl or foreign program, whose calls no preload sees. */
+bool proc_avoids_glibc(pid_t pid);
 
 /* The path of this binary. Started through /proc/self/exe, a process would be named "exe". */
 const char *proc_own_file(void);

@@ -125,7 +125,7 @@ struct process_slot {
     char program[64];
     uint16_t node;
     uint16_t network;
-    bool has_clock;              /* it has loaded libsnag-clock.so; a relay does not say */
+    _Atomic uint8_t has_clock;   /* it has loaded libsnag-clock.so; a relay does not say */
     _Atomic uint64_t held_bytes; /* that the program has written, and the kernel has yet to get */
     /* Sums over all the slot's owners. */
     _Atomic uint64_t attachments;

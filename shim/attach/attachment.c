@@ -2,6 +2,7 @@
 
 #include "core/shared/nodes.h"
 #include "core/shared/slots.h"
+#include "core/shared/wall.h"
 #include "shim/attach/errand.h"
 #include "shim/attach/handshake.h"
 #include "shim/attach/lifeline.h"
@@ -22,6 +23,9 @@
 
 /* The `snag` program alone defines this. Its sockets must have no faults but its own relay's. */
 extern __attribute__((weak, visibility("default"))) const char snag_program;
+
+/* NOLINTNEXTLINE(readability-redundant-declaration): it is missing without --clock */
+extern __attribute__((weak, visibility("default"))) const char snag_clock_library;
 
 static const union edition detached = {{UINT32_MAX, FUTEX_OWNER_DIED}};
 
@@ -48,6 +52,14 @@ static struct {
 static bool has_died(const union edition *edition)
 {
     return atomic_load(&edition->owner) & FUTEX_OWNER_DIED;
+}
+
+int64_t attachment_wall_clock(void)
+{
+    const struct published_rules *published_rules = atomic_load(&tie.published_rules);
+    return published_rules && !has_died(&published_rules->edition)
+               ? wall_of(attachment.board->nodes.clocks, attachment.identity.node).word
+               : 0;
 }
 
 bool attachment_hears_daemon(uint64_t now)
@@ -92,6 +104,7 @@ static void join(bool after_exec)
     slots_name_process(attachment.board, &attachment.identity);
     if (*attachment.identity.node_name && !attachment.identity.node)
         attachment_notice(NOTICE_TOO_MANY_NODES);
+    atomic_store(&process->has_clock, &snag_clock_library != NULL);
     atomic_store(&process->needs_rule_thread, false);
     atomic_store(&process->awaits_rule_thread, false);
     atomic_fetch_add(&process->attachments, 1);

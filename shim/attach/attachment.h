@@ -70,6 +70,9 @@ bool attachment_retry(bool (*detach)(void));
  * slot for its counts. Outside the guard. */
 void attachment_look_on(void);
 
+/* The word of its `union wall_clock`, which is 0 with no daemon. Anywhere. */
+int64_t attachment_wall_clock(void);
+
 /* That of the daemon to which it is attached. */
 const struct desk *attachment_desk(void);
 

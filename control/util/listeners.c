@@ -1,4 +1,4 @@
-#include "control/hunt/find_port.h"
+#include "control/util/listeners.h"
 
 #include "control/util/memory.h"
 #include "control/util/text.h"
@@ -61,22 +61,20 @@ static bool read_row(FILE *table, struct row *row)
     return true;
 }
 
-static int lower_tcp_port(pid_t pid, const char *name, const json_t *inodes, int lowest)
+static void visit_table(pid_t pid, const char *name, const json_t *inodes,
+                        void (*visit)(uint16_t port, void *context), void *context)
 {
-    FILE *table = open_table(pid, name);
+    FILE *table = json_object_size(inodes) ? open_table(pid, name) : NULL;
     if (!table)
-        return lowest;
+        return;
     for (struct row row; read_row(table, &row);) {
         const char *colon = strchr(row.columns[TCP_LOCAL], ':');
-        if (!colon || strcmp(row.columns[TCP_STATE], TCP_LISTENING) != 0 ||
-            !json_object_get(inodes, row.columns[TCP_INODE]))
-            continue;
-        int port = (int)strtol(colon + 1, NULL, 16);
-        if (lowest == PORT_NONE || port < lowest)
-            lowest = port;
+        if (colon && strcmp(row.columns[TCP_STATE], TCP_LISTENING) != 0)
+            break; /* the listeners come first, and the rest can take long to list */
+        if (colon && json_object_get(inodes, row.columns[TCP_INODE]))
+            visit((uint16_t)strtol(colon + 1, NULL, 16), context);
     }
     fclose(table);
-    return lowest;
 }
 
 static bool listens_on_unix(pid_t pid, const json_t *inodes)
@@ -92,16 +90,28 @@ static bool listens_on_unix(pid_t pid, const json_t *inodes)
     return found;
 }
 
-int find_port(pid_t pid)
+void listeners_each_port(pid_t pid, void (*visit)(uint16_t port, void *context), void *context)
 {
     json_t *inodes = socket_inodes(pid);
+    visit_table(pid, "tcp", inodes, visit, context);
+    visit_table(pid, "tcp6", inodes, visit, context);
+    json_decref(inodes);
+}
+
+static void keep_lowest(uint16_t port, void *context)
+{
+    int *lowest = context;
+    if (*lowest == PORT_NONE || port < *lowest)
+        *lowest = port;
+}
+
+int listeners_find_port(pid_t pid)
+{
     int port = PORT_NONE;
-    if (json_object_size(inodes)) {
-        port = lower_tcp_port(pid, "tcp", inodes, port);
-        port = lower_tcp_port(pid, "tcp6", inodes, port);
-        if (port == PORT_NONE && listens_on_unix(pid, inodes))
-            port = PORT_UNIX;
-    }
+    listeners_each_port(pid, keep_lowest, &port);
+    json_t *inodes = port == PORT_NONE ? socket_inodes(pid) : NULL;
+    if (json_object_size(inodes) && listens_on_unix(pid, inodes))
+        port = PORT_UNIX;
     json_decref(inodes);
     return port;
 }
