@@ -1,5 +1,6 @@
 #include "control/cli/output.h"
 
+#include "control/util/json_text.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -18,8 +19,9 @@ struct column {
 
 void output_json(const json_t *value)
 {
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    putchar('\n');
+    char *text = json_text_write(value, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    puts(text);
+    free(text);
 }
 
 static char *cell_text(const json_t *cell)

@@ -3,6 +3,7 @@
 #include "control/daemon/daemon.h"
 #include "control/daemon/render.h"
 #include "control/rules/rules.h"
+#include "control/util/json_text.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -23,8 +24,14 @@ void reply_header(struct evhttp_request *request, const char *name, const char *
 void reply_send(struct evhttp_request *request, enum status status, const char *content_type)
 {
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
-    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD) {
+        char *length = text_printf("%zu", evbuffer_get_length(body));
+        reply_header(request, "Content-Length", length);
+        free(length);
         evbuffer_drain(body, evbuffer_get_length(body)); /* libevent would send it */
+    }
+    if (status == STATUS_UNAUTHORIZED || status == STATUS_FORBIDDEN)
+        reply_header(request, "Connection", "close"); /* its body may be unread: see gate.h */
     if (content_type)
         reply_header(request, "Content-Type", content_type);
     evhttp_send_reply(request, (int)status, status == STATUS_TOO_MANY ? "Too Many Requests" : NULL,
@@ -91,40 +98,27 @@ bool api_request_read_query(struct api_request *call, const char *known)
     return true;
 }
 
-/* Jansson itself stops at 2,048 levels, which bounds this recursion. */
-static bool nests_within(json_t *value, unsigned levels)
-{
-    if (!json_is_array(value) && !json_is_object(value))
-        return true;
-    bool within = levels > 0;
-    for (size_t i = 0; within && i < json_array_size(value); i++)
-        within = nests_within(json_array_get(value, i), levels - 1);
-    for (void *member = json_object_iter(value); within && member;
-         member = json_object_iter_next(value, member))
-        within = nests_within(json_object_iter_value(member), levels - 1);
-    return within;
-}
-
 bool api_request_read_body(struct api_request *call)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
-    if (evbuffer_search(input, byte_order_mark, strlen(byte_order_mark), NULL).pos == 0)
+    const unsigned char *start = evbuffer_pullup(input, (ssize_t)strlen(byte_order_mark));
+    if (start && memcmp(start, byte_order_mark, strlen(byte_order_mark)) == 0)
         evbuffer_drain(input, strlen(byte_order_mark));
     size_t size = evbuffer_get_length(input);
     if (!size)
         return reply_error(call->request, STATUS_BAD_REQUEST, "this request needs a JSON body");
 
     json_error_t error;
-    call->body = json_loadb(must(evbuffer_pullup(input, -1)), size,
-                            JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
-    if (!call->body && json_error_code(&error) != json_error_stack_overflow)
-        return reply_error(call->request, STATUS_BAD_REQUEST, "bad JSON at line %d, column %d: %s",
-                           error.line, error.column, error.text);
-    if (!call->body || !nests_within(call->body, API_NESTING_MAX))
-        return reply_error(call->request, STATUS_BAD_REQUEST,
-                           "the JSON is nested more than %d levels deep", API_NESTING_MAX);
-    return true;
+    call->body =
+        json_text_read(must(evbuffer_pullup(input, -1)), size,
+                       JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, JSON_DOCUMENT_LEVELS, &error);
+    evbuffer_drain(input, size);
+    if (!call->body && !error.line)
+        return reply_error(call->request, STATUS_BAD_REQUEST, "%s", error.text);
+    return call->body ||
+           reply_error(call->request, STATUS_BAD_REQUEST, "bad JSON at line %d, column %d: %s",
+                       error.line, error.column, error.text);
 }
 
 bool api_request_number(const struct api_request *call, const char *name, unsigned low,

@@ -9,8 +9,6 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#define API_NESTING_MAX 32
-
 enum status {
     STATUS_OK = 200,
     STATUS_CREATED = 201,

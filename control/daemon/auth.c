@@ -29,8 +29,6 @@ void auth_set_token(struct auth *auth, const char *token)
 /* Compares digests in full, so the time taken tells nothing of the token, nor of its length. */
 static bool is_the_token(const struct auth *auth, const char *offered)
 {
-    if (!offered)
-        return false;
     uint8_t offered_digest[SHA256_DIGEST_LENGTH];
     digest(offered, offered_digest);
     volatile uint8_t difference = 0;
@@ -39,19 +37,18 @@ static bool is_the_token(const struct auth *auth, const char *offered)
     return difference == 0;
 }
 
-static const char *bearer_token(struct evhttp_request *request)
+bool auth_is_authorization(const struct auth *auth, const char *value)
 {
     static const char scheme[] = "Bearer ";
-    const char *value = request_header(request, "Authorization");
     if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
-        return NULL;
+        return false;
     value += strlen(scheme);
-    return value + strspn(value, " ");
+    return is_the_token(auth, value + strspn(value, " "));
 }
 
 bool auth_token(const struct auth *auth, struct evhttp_request *request)
 {
-    if (is_the_token(auth, bearer_token(request)))
+    if (auth_is_authorization(auth, request_header(request, "Authorization")))
         return true;
     reply_header(request, "WWW-Authenticate", "Bearer realm=\"snag\"");
     return reply_error(request, STATUS_UNAUTHORIZED,

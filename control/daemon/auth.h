@@ -20,6 +20,9 @@ bool auth_token_is_valid(const char *token);
 
 void auth_set_token(struct auth *auth, const char *token);
 
+/* Whether that value of an Authorization header, which may be NULL, has the token. */
+bool auth_is_authorization(const struct auth *auth, const char *value);
+
 /* Each of these has refused the request when it returns false. */
 
 /* Stops a page whose own name was pointed at the loopback address. */

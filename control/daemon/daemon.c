@@ -18,6 +18,7 @@
 #include <event2/event.h>
 #include <event2/util.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -132,6 +133,7 @@ static void on_chores_timer(evutil_socket_t fd, short what, void *context)
     daemon_review_clocks(daemon, NULL);
     stats_take_sample(&daemon->stats, clock_now_ns());
     send_tick(daemon, true);
+    malloc_trim(0); /* glibc would keep what a large request has taken */
 }
 
 static void start_timers(struct daemon *daemon, struct event_base *base)
@@ -226,7 +228,7 @@ static bool serve_socket(struct daemon *daemon, struct event_base *base,
     daemon->socket_path = folder ? text_printf("%s/%s", folder, path) : must(strdup(path));
     free(folder);
     lstat(path, &daemon->socket_file);
-    daemon->local = listener_open(base, fd, router_serve_local, daemon);
+    daemon->local = listener_open(base, fd, NULL, router_serve_local, daemon);
     return true;
 }
 
@@ -263,7 +265,7 @@ static bool serve_dashboard(struct daemon *daemon, struct event_base *base,
         auth_set_token(&daemon->auth, token);
         daemon->auth.loopback_name = port.is_loopback ? must(strdup(port.name)) : NULL;
         daemon->dashboard_url = text_printf("http://%s/?token=%s", port.authority, encoded);
-        daemon->remote = listener_open(base, port.fd, router_serve_remote, daemon);
+        daemon->remote = listener_open(base, port.fd, &daemon->auth, router_serve_remote, daemon);
         free(encoded);
         free(token);
     }

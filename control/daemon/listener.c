@@ -1,6 +1,7 @@
 #include "control/daemon/listener.h"
 
 #include "control/daemon/failure.h"
+#include "control/daemon/gate.h"
 #include "control/util/clock.h"
 #include "control/util/host_port.h"
 #include "control/util/memory.h"
@@ -16,7 +17,6 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-#define HEAD_MAX_BYTES (32 << 10)
 #define IDLE_TIMEOUT_S 60
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 
@@ -25,6 +25,9 @@ struct listener {
     struct evhttp *http;
     struct evconnlistener *acceptor;
     struct event *resume;
+    struct gate *gate;
+    void (*on_request)(struct evhttp_request *, void *);
+    void *context;
 };
 
 /* libevent hands an acceptor's error callback the evhttp's context, and none of ours. */
@@ -48,17 +51,27 @@ static void pause_accepting(struct evconnlistener *acceptor, void *http)
     evtimer_add(listener->resume, &pause);
 }
 
-struct listener *listener_open(struct event_base *base, int fd,
+static void serve(struct evhttp_request *request, void *context)
+{
+    struct listener *listener = context;
+    gate_note_request(request);
+    listener->on_request(request, listener->context);
+}
+
+struct listener *listener_open(struct event_base *base, int fd, const struct auth *auth,
                                void (*on_request)(struct evhttp_request *, void *), void *context)
 {
     struct listener *listener = allocate(1, sizeof *listener);
     listener->http = must(evhttp_new(base));
     evhttp_set_allowed_methods(listener->http, UINT16_MAX); /* the routes refuse, in JSON */
     evhttp_set_default_content_type(listener->http, NULL);
-    evhttp_set_max_headers_size(listener->http, HEAD_MAX_BYTES);
+    evhttp_set_max_headers_size(listener->http, GATE_HEAD_MAX_BYTES);
     evhttp_set_max_body_size(listener->http, DAEMON_BODY_MAX_BYTES);
     evhttp_set_timeout(listener->http, IDLE_TIMEOUT_S);
-    evhttp_set_gencb(listener->http, on_request, context);
+    evhttp_set_gencb(listener->http, serve, listener);
+    listener->gate = gate_open(base, listener->http, auth);
+    listener->on_request = on_request;
+    listener->context = context;
 
     listener->acceptor = must(
         evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
@@ -75,6 +88,7 @@ void listener_close(struct listener *listener)
         return;
     LIST_REMOVE(listener, link);
     event_free(listener->resume);
+    gate_close(listener->gate);
     evhttp_free(listener->http);
     free(listener);
 }

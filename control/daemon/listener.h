@@ -2,6 +2,7 @@
 #ifndef SNAG_CONTROL_DAEMON_LISTENER_H
 #define SNAG_CONTROL_DAEMON_LISTENER_H
 
+#include "control/daemon/auth.h"
 #include "control/daemon/daemon.h"
 
 #include <event2/http.h>
@@ -19,8 +20,9 @@ struct port {
 /* Listens on HOST:PORT. With `may_move`, takes a free port if that one is in use. */
 bool port_open(struct port *port, const char *address, bool may_move, struct daemon_error *error);
 
-/* Takes over `fd`, which listens and does not block. */
-struct listener *listener_open(struct event_base *base, int fd,
+/* Takes over `fd`, which listens and does not block. With `auth`, only the body of a request that
+ * has the token is read. */
+struct listener *listener_open(struct event_base *base, int fd, const struct auth *auth,
                                void (*on_request)(struct evhttp_request *, void *), void *context);
 
 /* Closes its connections too. Takes NULL. */

@@ -4,6 +4,7 @@
 #include "control/daemon/board_reader.h"
 #include "control/daemon/daemon.h"
 #include "control/util/clock.h"
+#include "control/util/json_text.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -73,8 +74,7 @@ void render_endpoints(json_t *object, const struct endpoints *ends)
 
 char *render_line(const json_t *value)
 {
-    /* 15 digits give back a decimal as it was typed, where the default 17 show binary noise. */
-    return must(json_dumps(value, JSON_REAL_PRECISION(15)));
+    return json_text_write(value, 0);
 }
 
 static void add_text(json_t *object, const char *name, const char *text)

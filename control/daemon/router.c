@@ -114,9 +114,11 @@ static void serve_api(struct daemon *daemon, struct evhttp_request *request, boo
                     path_of(request));
         return;
     }
+    enum evhttp_cmd_type command = evhttp_request_get_command(request);
+    if (command == EVHTTP_REQ_HEAD && route->handlers[GET] != route_events)
+        command = EVHTTP_REQ_GET;
     for (int method = 0; method < METHODS; method++) {
-        if (methods[method].command == evhttp_request_get_command(request) &&
-            route->handlers[method]) {
+        if (methods[method].command == command && route->handlers[method]) {
             run(daemon, request, route, method);
             return;
         }

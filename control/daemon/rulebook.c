@@ -1,6 +1,7 @@
 #include "control/daemon/rulebook.h"
 
 #include "control/util/clock.h"
+#include "control/util/json_text.h"
 #include "control/util/memory.h"
 #include "core/base/choice.h"
 
@@ -70,6 +71,7 @@ static struct entry admit(struct rulebook *book, struct batch *batch, size_t ind
     struct entry entry = {.source = json_incref(json_array_get(batch_rules(batch), index)),
                           .compiled = batch->compiled[index]};
     batch->compiled[index] = NULL;
+    entry.weight = json_weight(entry.source);
     const struct rule *rule = entry_rule(&entry);
     struct tenant *tenant = &book->tenants[rule->counter];
     free(tenant->id);
@@ -240,13 +242,27 @@ bool rulebook_replace(struct rulebook *book, struct batch *batch)
     return true;
 }
 
+static bool has_room(const struct rulebook *book, struct batch *batch)
+{
+    size_t weight = json_weight(batch_rules(batch));
+    for (size_t i = 0; i < book->count; i++)
+        weight += book->entries[i].weight;
+    for (size_t i = 0; i < json_array_size(batch_rules(batch)); i++) {
+        size_t place = place_of(book, batch, i, book->count);
+        weight -= place < book->count ? book->entries[place].weight : 0;
+    }
+    if (weight > JSON_WEIGHT_MAX)
+        batch->error = (struct rules_error){.text = "the rules " JSON_WEIGHT_LIMIT};
+    return weight <= JSON_WEIGHT_MAX;
+}
+
 bool rulebook_put(struct rulebook *book, struct batch *batch)
 {
     size_t count = json_array_size(batch_rules(batch));
     uint64_t now_ns = clock_now_ns();
     for (size_t i = 0; i < count; i++)
         stamp(book, rules_compiled_rule(batch->compiled[i]), now_ns);
-    struct ruleset *linked = link_with(book, batch);
+    struct ruleset *linked = has_room(book, batch) ? link_with(book, batch) : NULL;
     if (!linked)
         return false;
 

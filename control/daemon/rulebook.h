@@ -14,6 +14,7 @@ struct rule_counts {
 
 struct entry {
     json_t *source; /* canonical */
+    size_t weight;  /* of that */
     struct compiled_rule *compiled;
     struct rule_counts baseline; /* at the last reset of the stats */
 };

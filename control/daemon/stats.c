@@ -73,7 +73,7 @@ static void add_progress(json_t *object, const struct stats *stats, const struct
     int step = fired < rule->times ? rules_compiled_step_index(entry->compiled, fired, 0) : -1;
     bool done = step < 0 || (!window.open && window.next_edge_ns == NEVER);
 
-    const char *state = window.open ? "on" : "waiting";
+    const char *state = window.open && !stats->book->is_held ? "on" : "waiting";
     if (!rule->enabled || !stats->book->enabled)
         state = "off";
     else if (done)

@@ -2,6 +2,7 @@
 
 #include "control/daemon/api_request.h"
 #include "control/daemon/board_reader.h"
+#include "control/daemon/gate.h"
 #include "control/daemon/render.h"
 #include "control/util/clock.h"
 #include "control/util/memory.h"
@@ -119,9 +120,8 @@ static void leave(struct subscriber *subscriber)
     free(subscriber);
 }
 
-static void on_hang_up(struct evhttp_connection *connection, void *context)
+static void on_hang_up(void *context)
 {
-    (void)connection;
     struct subscriber *subscriber = context;
     /* libevent leaves an unfinished request to us, and ending it is what frees it. */
     if (!evhttp_request_get_connection(subscriber->request))
@@ -131,8 +131,7 @@ static void on_hang_up(struct evhttp_connection *connection, void *context)
 
 static void follow(struct subscriber *subscriber)
 {
-    evhttp_connection_set_closecb(evhttp_request_get_connection(subscriber->request), on_hang_up,
-                                  subscriber);
+    gate_on_close(subscriber->request, on_hang_up, subscriber);
     /* It is read only to see it close, so its silence is no fault, and its words are not kept. */
     struct bufferevent *stream = stream_of(subscriber);
     bufferevent_set_timeouts(stream, NULL, &(struct timeval){.tv_sec = STALL_TIMEOUT_S});
@@ -297,7 +296,7 @@ void subscribers_send_tick(struct subscribers *subscribers, const json_t *tick)
 static void end_stream(struct subscriber *subscriber)
 {
     struct bufferevent *stream = stream_of(subscriber);
-    evhttp_connection_set_closecb(evhttp_request_get_connection(subscriber->request), NULL, NULL);
+    gate_on_close(subscriber->request, NULL, NULL);
     bufferevent_incref(stream);
     send_batch(subscriber);
     evhttp_send_reply_end(subscriber->request);

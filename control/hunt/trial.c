@@ -52,7 +52,7 @@ struct run {
     struct program foreground; /* the command, and then each oracle */
     int server_port;
     struct services services;
-    bool is_under_way;             /* the services are ready, and the rules in force */
+    bool is_starting;              /* the services */
     struct program fallen_service; /* the first that has ended by itself */
 };
 
@@ -107,7 +107,7 @@ static void on_event(const struct daemon_event *event, void *context)
 {
     struct run *run = context;
     struct outcome *outcome = run->outcome;
-    if (!run->is_under_way)
+    if (run->is_starting)
         return;
     int rule = rule_index(run->trial->rules, event->rule);
     if (rule >= 0 && event->raw.type == EVENT_FAULT)
@@ -408,10 +408,13 @@ static void consult_oracles(struct run *run)
 static bool open_daemon(struct run *run)
 {
     char *socket_path = text_printf("%s/socket", run->bench->folder);
+    json_t *document = must(json_pack("{sO}", "rules", run->trial->rules));
     struct daemon_options options = {
         .socket_path = socket_path,
         .seed = run->trial->seed,
+        .document = document,
         .trace = true,
+        .is_starting = run->trial->subject->services.commands.count,
         .ends_last = true,
         .tls = run->trial->subject->tls,
         .on_event = on_event,
@@ -422,6 +425,7 @@ static bool open_daemon(struct run *run)
     run->daemon = daemon_open(run->base, &options, &error);
     if (!run->daemon)
         snprintf(run->outcome->error, sizeof run->outcome->error, "%s", error.text);
+    json_decref(document);
     free(socket_path);
     return run->daemon != NULL;
 }
@@ -430,6 +434,7 @@ static bool open_daemon(struct run *run)
 static bool get_under_way(struct run *run)
 {
     export_variables(run);
+    run->is_starting = run->trial->subject->services.commands.count;
     struct service_site site = {run->daemon, run->base, run->bench->library, run->output_pipe[1],
                                 &run->stopped};
     if (!services_start(&run->services, &run->trial->subject->services, &site)) {
@@ -438,7 +443,8 @@ static bool get_under_way(struct run *run)
         return false;
     }
     daemon_note_ready(run->daemon);
-    return run->is_under_way = true;
+    run->is_starting = false;
+    return true;
 }
 
 static void run_to_the_end(struct run *run)

@@ -15,7 +15,8 @@ static const struct capability capabilities[] = {
     {"connection-refusal", "emulated",
      "Where the match needs the request, the connection is already open, so it is reset before the "
      "handler sees the request. With an empty match, a preloaded client gets ECONNREFUSED."},
-    {"connection-reset", "exact", "The peer gets a TCP RST in place of the response."},
+    {"connection-reset", "exact",
+     "The peer gets a TCP RST in place of the response. The real handler has run by then."},
     {"delay", "exact", "Each byte of the response arrives that much later."},
     {"disconnect-after-bytes", "exact", "A FIN follows exactly that many bytes of the body."},
     {"half-close", "exact", "The response stream ends with a FIN, and the request stream goes on."},
@@ -28,7 +29,9 @@ static const struct capability capabilities[] = {
     {"response-corruption", "exact", "The response's body is changed, with valid framing."},
     {"response-substitution", "exact",
      "The answer is made up, and the real handler never sees the request."},
-    {"timeout", "exact", "Nothing of the response arrives, and then the connection is reset."},
+    {"timeout", "exact",
+     "Nothing of the response arrives, and then the connection is reset. The real handler runs "
+     "meanwhile."},
     {"truncated-response", "exact",
      "The first bytes of the body arrive, framed as a whole message."},
 };

@@ -253,11 +253,13 @@ static bool http_can_act(const struct check *check)
                   "answers before there is a real status for if_status to see; use set_status") &&
            unless(check, waits, KEY_STREAM,
                   "must be down, since the request has gone by the time if_status holds") &&
+           unless(check, waits, key_with(step, REQUEST_EFFECTS),
+                  "cannot act, since the request has gone by the time if_status holds") &&
            unless(check, is(step, KEY_STREAM, "up"), key_with(step, RESPONSE_EFFECTS),
                   "is about the response, so stream=up does not suit it; use a second rule for "
                   "the request") &&
            unless(check, bodiless && !has(step, KEY_STREAM) && !is(step, KEY_BODY, ""),
-                  key_with(step, BODY_EFFECTS),
+                  key_with(step, BODY_EFFECTS & ~REQUEST_EFFECTS),
                   "cannot act, since a 204, 205 or 304 has no body; use another status") &&
            unless(check, mixes_any_with_names(step), KEY_HEADER_HAVOC,
                   "takes either any or a list of names");

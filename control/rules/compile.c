@@ -256,8 +256,8 @@ static bool put_steps(struct compiled_rule *compiled, const json_t *steps,
         struct rule *rule = rules_compiled_rule(compiled);
         rule->effects |= step->effects;
         rule->directions |= step->effects ? step->directions : 0;
-        if (step->effects & ANSWER_EFFECTS)
-            rule->directions |= BIT(UP); /* the request is swallowed */
+        if (step->effects & (ANSWER_EFFECTS | REQUEST_EFFECTS))
+            rule->directions |= BIT(UP); /* an answer swallows the request */
         rule->needs_http2 |= step->cut == CUT_GOAWAY;
         rule->stubs |= step->connect == CONNECT_ACCEPT;
     }

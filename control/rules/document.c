@@ -1,6 +1,7 @@
 #include "control/rules/document.h"
 
 #include "control/rules/error.h"
+#include "control/util/json_text.h"
 #include "control/util/memory.h"
 
 #include <stdlib.h>
@@ -41,7 +42,8 @@ void setting_unknown(const char *name, struct rules_error *error)
 
 struct collection collection_begin(struct rules_error *error)
 {
-    return (struct collection){error, must(json_object()), must(json_array()), must(json_object())};
+    return (struct collection){error, must(json_object()), must(json_array()), must(json_object()),
+                               0};
 }
 
 bool collection_set(struct collection *collection, const struct rules_key *setting, json_t *value)
@@ -80,6 +82,9 @@ bool collection_add(struct collection *collection, json_t *rule)
     error_at_rule(collection->error, id);
     if (json_array_size(collection->rules) > RULES_MAX)
         return REFUSE(collection->error, "there are more than the limit of %d rules", RULES_MAX);
+    collection->weight += json_weight(rule);
+    if (collection->weight > JSON_WEIGHT_MAX)
+        return REFUSE(collection->error, "the rules " JSON_WEIGHT_LIMIT);
     if (id && json_object_get(collection->ids, id))
         return REFUSE(collection->error, "an earlier rule has the same id; rename one");
     if (id)

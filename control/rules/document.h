@@ -16,7 +16,8 @@ struct collection {
     struct rules_error *error;
     json_t *settings;
     json_t *rules;
-    json_t *ids; /* as a set */
+    json_t *ids;   /* as a set */
+    size_t weight; /* of the rules */
 };
 
 struct collection collection_begin(struct rules_error *error);

@@ -2,6 +2,7 @@
 
 #include "control/rules/error.h"
 #include "control/rules/source.h"
+#include "control/util/json_text.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
@@ -34,10 +35,10 @@ bool draft_name(struct draft *draft, const char *id)
         return REFUSE(draft->error, "a rule's id has 1 to %d bytes", RULES_ID_MAX_BYTES);
     if (strchr(id, '='))
         return REFUSE(draft->error, "'%s' is not an id; give the rule a name before its keys", id);
-    if (!is_printable(id, size) || strpbrk(id, "/[]") || strchr("-{ ", *id) ||
-        id[size - 1] == ' ' || strspn(id, ".") == size)
+    if (!is_printable(id, size) || strpbrk(id, "[]") || strchr("-{ ", *id) || id[size - 1] == ' ' ||
+        strspn(id, ".") == size)
         return REFUSE(draft->error,
-                      "'%s' cannot be an id: use printable text without / [ ] or =, that does not "
+                      "'%s' cannot be an id: use printable text without [ ] or =, that does not "
                       "start with - or { and is not just dots",
                       id);
     if (draft->id && strcmp(draft->id, id) != 0)
@@ -166,6 +167,11 @@ static bool store(struct draft *draft, struct fields *fields, const struct rules
     json_t **place = &fields->values[key_id(key)];
     if (!value)
         return false;
+    draft->weight += json_weight(value);
+    if (draft->weight > JSON_WEIGHT_MAX) {
+        json_decref(value);
+        return REFUSE(draft->error, "the rule " JSON_WEIGHT_LIMIT);
+    }
     if (!*place) {
         *place = value;
         fields->lines[key_id(key)] = draft->error->line;

@@ -20,6 +20,7 @@ struct draft {
     struct fields rule;
     struct fields *steps;
     size_t step_count;
+    size_t weight;    /* of its values */
     bool lists_steps; /* its steps come from `step` lines or a `steps` array */
     bool in_step;     /* so rule keys are refused */
 };

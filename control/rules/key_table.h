@@ -154,12 +154,15 @@ KEY(MUTATE_KINDS, "mutate_kinds", GROUP_HTTP, TYPE_CHOICE, IN_STEP(mutate_kinds)
     .example = "null,edge",
     .help = "the changes that mutate_json draws from",
     .needs = BIT(EFFECT_MUTATE_JSON), .without = "needs a chance, such as mutate_json=30%")
-KEY(MANGLE, "mangle", GROUP_HTTP, TYPE_CHOICE, IN_STEP(mangle), HTTP, EFFECT(MANGLE),
+KEY(MANGLE, "mangle", GROUP_HTTP, TYPE_CHOICE, IN_STEP(mangles), .list = true, HTTP, EFFECT(MANGLE),
     CHOICES("flip_byte", "invalid_encoding", "malformed", "half"), .example = "half",
     .help = "damage the body, and keep its framing valid",
-    .first_choice = MANGLE_FLIP_BYTE,
     PROBES({260, .words = "mangle=malformed", .is_optional = true},
            {270, .words = "mangle=flip_byte", .is_optional = true}))
+KEY(MANGLE_REQUEST, "mangle_request", GROUP_HTTP, TYPE_CHOICE, IN_STEP(request_mangles),
+    .list = true, HTTP, EFFECT(MANGLE_REQUEST),
+    CHOICES("flip_byte", "invalid_encoding", "malformed", "half"), .example = "flip_byte",
+    .help = "the same for the request's body, in a step whose other effects are on the response")
 KEY(TRUNCATE, "truncate", GROUP_HTTP, TYPE_SIZE, IN_STEP(truncate_bytes), HTTP, EFFECT(TRUNCATE),
     .maximum = SIZE_MAX_BYTES, .example = "100B",
     .help = "keep this much of the body, framed as a whole message",

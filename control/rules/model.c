@@ -6,6 +6,7 @@
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
+#include <event2/http.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -184,7 +185,7 @@ static bool read_answer(struct draft *draft, const json_t *step)
         return true;
     json_t *encoded = must(json_pack("{sO}", "base64", base64));
     struct bytes decoded = {0};
-    bool read = expects(draft, "bodyBase64", bytes_from_json(encoded, &decoded), "padded base64") &&
+    bool read = expects(draft, "bodyBase64", bytes_from_json(encoded, &decoded), "base64") &&
                 draft_set_json(draft, &rules_keys[KEY_BODY], encoded);
     free(decoded.data);
     json_decref(encoded);
@@ -221,37 +222,52 @@ static bool read_cut(struct draft *draft, const json_t *step)
            copy_amount(draft, step, "disconnectAfterBytes", KEY_CUT_AFTER, "B");
 }
 
+/* Leaves `*kind` NULL if the step has no such field. */
+static bool read_kind(struct draft *draft, const json_t *step, const char *name, const char **kind)
+{
+    int place = index_of(plain_string(field(step, name)),
+                         NAMES("flip-byte", "invalid-encoding", "truncate"));
+    static const char *const kinds[] = {"flip_byte", "invalid_encoding", "half"};
+    *kind = place < 0 ? NULL : kinds[place];
+    return expects(draft, name, *kind || !field(step, name),
+                   "flip-byte, invalid-encoding or truncate");
+}
+
 static bool read_corruption(struct draft *draft, const json_t *step)
 {
-    if (!exclusive(draft, step, "malformed", NAMES("responseCorruption")) ||
-        !exclusive(draft, step, "requestCorruption", NAMES(RESPONSE_FIELDS, "connection")))
+    const json_t *malformed = field(step, "malformed");
+    const char *request;
+    const char *response;
+    if (!expects(draft, "malformed", !malformed || json_is_true(malformed), "a boolean") ||
+        !read_kind(draft, step, "requestCorruption", &request) ||
+        !read_kind(draft, step, "responseCorruption", &response))
         return false;
-    if (field(step, "malformed"))
-        return expects(draft, "malformed", json_is_true(field(step, "malformed")), "a boolean") &&
-               set_word(draft, KEY_MANGLE, "malformed");
+    /* One `mangle` serves where the step's `stream` moves no other effect, and doubles no delay. */
+    if (request && !first_given(step, NAMES(RESPONSE_FIELDS, "connection")) &&
+        (!response || (request == response && !first_given(step, NAMES("delayMs", "jitterMs")))))
+        return set_word(draft, KEY_MANGLE, request) &&
+               set_word(draft, KEY_STREAM, response ? "both" : "up");
+    return (!request || set_word(draft, KEY_MANGLE_REQUEST, request)) &&
+           (!(malformed || response) ||
+            set_literal(draft, KEY_MANGLE,
+                        text_printf("%s%s%s", malformed ? "malformed" : "",
+                                    malformed && response ? "," : "", response ?: "")));
+}
 
-    const json_t *request = field(step, "requestCorruption");
-    const json_t *response = field(step, "responseCorruption");
-    if (!request && !response)
-        return true;
-    /* A step has one `mangle` and one `stream`, which would also double a delay. */
-    if (request && response &&
-        (!json_equal(request, response) || first_given(step, NAMES("delayMs", "jitterMs"))))
-        return exclusive(draft, step, "requestCorruption", NAMES("responseCorruption"));
-    int kind = index_of(plain_string(request ? request : response),
-                        NAMES("flip-byte", "invalid-encoding", "truncate"));
-    return expects(draft, request ? "requestCorruption" : "responseCorruption", kind >= 0,
-                   "flip-byte, invalid-encoding or truncate") &&
-           set_word(draft, KEY_MANGLE, NAMES("flip_byte", "invalid_encoding", "half")[kind]) &&
-           (!request || set_word(draft, KEY_STREAM, response ? "both" : "up"));
+/* A rate or a size of 0 means that there is no limit. */
+static bool copy_limit(struct draft *draft, const json_t *step, const char *name, enum key_id key,
+                       const char *unit)
+{
+    return is_amount(draft, step, name) &&
+           (json_number_value(field(step, name)) == 0 || copy_amount(draft, step, name, key, unit));
 }
 
 static bool read_exchange_step(struct draft *draft, const json_t *step)
 {
     return read_answer(draft, step) && read_delay(draft, step, KEY_DELAY) &&
            copy_amount(draft, step, "jitterMs", KEY_JITTER, "ms") &&
-           copy_amount(draft, step, "bandwidthBytesPerSecond", KEY_BANDWIDTH, "B/s") &&
-           copy_amount(draft, step, "chunkBytes", KEY_RECHUNK, "B") &&
+           copy_limit(draft, step, "bandwidthBytesPerSecond", KEY_BANDWIDTH, "B/s") &&
+           copy_limit(draft, step, "chunkBytes", KEY_RECHUNK, "B") &&
            copy_amount(draft, step, "truncateAfterBytes", KEY_TRUNCATE, "B") &&
            read_cut(draft, step) && read_corruption(draft, step);
 }
@@ -280,6 +296,22 @@ static bool read_connect_match(struct draft *draft, const json_t *match, uint16_
            set_literal(draft, KEY_PORT, text_printf("%u", *port));
 }
 
+/* The host and port of a URL, for free(). */
+static char *endpoint_of_url(const char *url)
+{
+    struct evhttp_uri *uri = evhttp_uri_parse(url);
+    const char *scheme = uri ? evhttp_uri_get_scheme(uri) ?: "" : "";
+    int port = uri ? evhttp_uri_get_port(uri) : -1;
+    if (port < 0)
+        port = !strcasecmp(scheme, "http") ? 80 : !strcasecmp(scheme, "https") ? 443 : -1;
+    char *endpoint = port < 0 || !evhttp_uri_get_host(uri)
+                         ? text_printf("%s", url)
+                         : text_printf("%s:%d", evhttp_uri_get_host(uri), port);
+    if (uri)
+        evhttp_uri_free(uri);
+    return endpoint;
+}
+
 static bool read_connect_step(struct draft *draft, const json_t *step, uint16_t port)
 {
     const char *target = plain_string(field(step, "remapHost"));
@@ -290,6 +322,8 @@ static bool read_connect_step(struct draft *draft, const json_t *step, uint16_t 
         return !field(step, "connection") || set_word(draft, KEY_CONNECT, "refuse");
     if (!expects(draft, "remapHost", target, "a string"))
         return false;
+    if (strstr(target, "://"))
+        return set_literal(draft, KEY_REDIRECT, endpoint_of_url(target));
     if (!peer_read(target, &(struct place){0}) && !port)
         return REFUSE(draft->error, "host-remap is unsupported without a port; add one to "
                                     "remapHost, or to the match's host");

@@ -3,6 +3,7 @@
 
 #include "control/rules/document.h"
 #include "control/rules/error.h"
+#include "control/util/json_text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -55,7 +56,10 @@ static json_t *read_json(const char *text, const char *file, enum rules_files fi
                          struct rules_error *error)
 {
     json_error_t fault;
-    json_t *json = json_loads(text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
+    json_t *json = json_text_read(text, strlen(text), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL,
+                                  JSON_DOCUMENT_LEVELS, &fault);
+    if (!json && !fault.line)
+        return REFUSE_NULL(error, "%s", fault.text);
     if (!json) {
         error->line = fault.line > 0 ? (unsigned)fault.line : 0;
         return REFUSE_NULL(error, "bad JSON at column %d: %s", fault.column, fault.text);

@@ -158,9 +158,17 @@ bool bytes_from_json(const json_t *json, struct bytes *result)
     const char *base64 = plain_string(json_object_get(json, "base64"));
     if (!base64 || json_object_size(json) != 1)
         return false;
-    size_t capacity = strlen(base64) + 1;
+    /* It may lack its padding, or have the two letters that URLs use. */
+    size_t capacity = strlen(base64) + sizeof "==";
+    char *padded = allocate(capacity, 1);
+    size_t length = 0;
+    for (const char *at = base64; *at; at++)
+        if (!strchr(BLANKS, *at))
+            padded[length++] = (char)(*at == '-' ? '+' : *at == '_' ? '/' : *at);
+    memset(padded + length, '=', length % 4 > 1 ? 4 - length % 4 : 0);
     char *data = allocate(capacity, 1);
-    int size = b64_pton(base64, (unsigned char *)data, capacity);
+    int size = b64_pton(padded, (unsigned char *)data, capacity);
+    free(padded);
     if (size < 0) {
         free(data);
         return false;

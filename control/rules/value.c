@@ -2,13 +2,13 @@
 
 #include "control/rules/error.h"
 #include "control/rules/quantity.h"
+#include "control/util/json_text.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define METADATA_DEPTH_MAX 64
 #define METADATA_FORMAT (JSON_ENCODE_ANY | JSON_COMPACT)
 
 bool value_has_escapes(const struct rules_key *key)
@@ -96,29 +96,19 @@ static json_t *items_json(const struct rules_key *key, const struct items *items
     return json;
 }
 
-static bool nests_within(json_t *json, int depth) /* NOLINT(misc-no-recursion): bounded depth */
-{
-    bool within = depth >= 0;
-    for (size_t i = 0; within && i < json_array_size(json); i++)
-        within = nests_within(json_array_get(json, i), depth - 1);
-    for (void *at = json_object_iter(json); within && at; at = json_object_iter_next(json, at))
-        within = nests_within(json_object_iter_value(at), depth - 1);
-    return within;
-}
-
 static json_t *read_metadata(const struct rules_key *key, struct bytes text,
                              struct rules_error *error)
 {
     json_error_t fault;
-    json_t *json = json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
-    if (!json)
+    json_t *json = json_text_read(text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL,
+                                  JSON_METADATA_LEVELS, &fault);
+    if (!json && fault.line)
         return REFUSE_NULL(error, "%s is not JSON: %s", key->name, fault.text);
-    if (!json_is_null(json) && nests_within(json, METADATA_DEPTH_MAX) &&
-        json_dumpb(json, NULL, 0, METADATA_FORMAT) <= key->maximum)
+    if (json && !json_is_null(json) && json_dumpb(json, NULL, 0, METADATA_FORMAT) <= key->maximum)
         return json;
     json_decref(json);
     return REFUSE_NULL(error, "%s must be JSON other than null, within %zu bytes and %d levels",
-                       key->name, (size_t)key->maximum, METADATA_DEPTH_MAX);
+                       key->name, (size_t)key->maximum, JSON_METADATA_LEVELS);
 }
 
 json_t *value_from_text(const struct rules_key *key, struct bytes text, struct rules_error *error)
@@ -136,7 +126,7 @@ static bool literal_text(const struct rules_key *key, const json_t *json, struct
 {
     char *written;
     if (key->type == TYPE_JSON)
-        written = must(json_dumps(json, METADATA_FORMAT));
+        written = json_text_write(json, METADATA_FORMAT);
     else if (json_is_integer(json))
         written = text_printf("%" JSON_INTEGER_FORMAT, json_integer_value(json));
     else if (json_is_real(json))

@@ -33,6 +33,7 @@ enum effect_trait {
     COMES_FIRST = 1 << 15,     /* applies before the step's other edits of the head */
     READS_CONTENT = 1 << 16,   /* works on the body that is there, which must not be compressed */
     BY_CHANCE = 1 << 17,       /* may leave its unit alone, and that is no skipped fault */
+    REQUEST_ONLY = 1 << 18,    /* acts on the request, whatever the step's stream */
 };
 
 /* The effects that have any of those classes or traits. */
@@ -56,6 +57,7 @@ static const uint64_t REWRITING_EFFECTS = HTTP_EFFECTS | EFFECTS_WITH(REWRITES);
 static const uint64_t LINGERING_EFFECTS = EFFECTS_WITH(OUTLIVES_UNIT);
 static const uint64_t EMULATED_EFFECTS = EFFECTS_WITH(CAN_BE_EMULATED);
 static const uint64_t RESPONSE_EFFECTS = ANSWER_EFFECTS | EFFECTS_WITH(RESPONSE_ONLY);
+static const uint64_t REQUEST_EFFECTS = EFFECTS_WITH(REQUEST_ONLY);
 static const uint64_t REFRAMING_EFFECTS = BODY_EFFECTS | EFFECTS_WITH(REFRAMES);
 static const uint64_t FIRST_EFFECTS = EFFECTS_WITH(COMES_FIRST);
 static const uint64_t CONTENT_EFFECTS = EFFECTS_WITH(READS_CONTENT);

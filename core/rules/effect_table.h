@@ -37,14 +37,17 @@
       struct span replacements; /* struct pair */)                                                 \
     X(arg, MUTATE_JSON, mutate_json, BODY_EDITOR, READS_CONTENT | BY_CHANCE, 300,                  \
       double mutate_json; uint32_t mutate_kinds; /* BIT(enum mutate_kind), at least one */)        \
-    X(arg, MANGLE, mangle, BODY_EDITOR, READS_CONTENT, 335, enum mangle mangle;)                   \
+    X(arg, MANGLE, mangle, BODY_EDITOR, READS_CONTENT, 335,                                        \
+      uint32_t mangles; /* BIT(enum mangle) */)                                                    \
     X(arg, TRUNCATE, truncate, BODY_EDITOR, READS_CONTENT, 280, uint64_t truncate_bytes;)          \
     X(arg, RECHUNK, rechunk, FRAMER, 0, 210, uint64_t rechunk_bytes;)                              \
-    X(arg, RATE_LIMIT, rate_limit, ANSWERER, BY_CHANCE, 65, struct ratio rate_limit;)               \
+    X(arg, RATE_LIMIT, rate_limit, ANSWERER, BY_CHANCE, 65, struct ratio rate_limit;)              \
     X(arg, GRPC_STATUS, grpc_status, ANSWERER, 0, 15, uint32_t grpc_status;)                       \
     X(arg, TLS, tls, HANDSHAKER, 0, 290, enum tls_fault tls;)                                      \
     X(arg, DNS, dns, RESOLVER, 0, 40, struct span dns; /* text: a failure or an address */)        \
-    X(arg, DNS_DELAY, dns_delay, RESOLVER, 0, 92, uint64_t dns_delay_ns;)
+    X(arg, DNS_DELAY, dns_delay, RESOLVER, 0, 92, uint64_t dns_delay_ns;)                          \
+    X(arg, MANGLE_REQUEST, mangle_request, BODY_EDITOR, READS_CONTENT | REQUEST_ONLY, 325,         \
+      uint32_t request_mangles; /* BIT(enum mangle) */)
 /* clang-format on */
 
 #endif

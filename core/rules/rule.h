@@ -45,13 +45,7 @@ enum connect_fault {
 #define DNS_NXDOMAIN "nxdomain"
 #define DNS_SERVFAIL "servfail"
 #define DNS_TIMEOUT "timeout"
-enum mangle {
-    MANGLE_NONE,
-    MANGLE_FLIP_BYTE,
-    MANGLE_INVALID_ENCODING,
-    MANGLE_MALFORMED,
-    MANGLE_HALF
-};
+enum mangle { MANGLE_FLIP_BYTE, MANGLE_INVALID_ENCODING, MANGLE_MALFORMED, MANGLE_HALF };
 enum mutate_kind { MUTATE_CLASSIC, MUTATE_NULL, MUTATE_TYPE, MUTATE_EDGE, MUTATE_EXTRA };
 
 /* What a rule draws for: a connection, a message found by `contains`, a command, or an HTTP

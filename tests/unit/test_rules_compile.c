@@ -141,7 +141,7 @@ static void http_effects(void **state)
     assert_text(AT(struct span, step->havoc_headers, 1), "E");
     assert_text(AT(struct pair, step->replacements, 0).first, "x");
     assert_text(AT(struct pair, step->replacements, 0).second, "");
-    assert_true(step->mutate_json == 0.5 && step->mangle == MANGLE_HALF);
+    assert_true(step->mutate_json == 0.5 && step->mangles == BIT(MANGLE_HALF));
     assert_int_equal(step->mutate_kinds, BIT(MUTATE_NULL) | BIT(MUTATE_EXTRA));
     assert_true(step->truncate_bytes == 9 && step->rechunk_bytes == 8);
     assert_true(step->rate_limit.amount == 7 && step->rate_limit.time_ns == NS_PER_S);

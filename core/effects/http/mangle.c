@@ -1,7 +1,32 @@
-/* `mangle`. Finding the middle of a body needs its size, so one with no size given is held. */
+/* `mangle` and `mangle_request`. Finding the middle of a body needs its size, so one with no size
+ * given is held. */
 #include "core/effects/http/effects.h"
 
 #define MALFORMED_KEPT_BYTES 16
+
+/* Each kind in the list has a stage. They apply in this order, in which none undoes another. */
+static enum mangle kind_of(const struct stage *stage)
+{
+    static const enum mangle order[] = {MANGLE_MALFORMED, MANGLE_HALF, MANGLE_FLIP_BYTE,
+                                        MANGLE_INVALID_ENCODING};
+    const struct step *step = stage->firing->step;
+    uint32_t kinds = stage->kind == &mangle_effect ? step->mangles : step->request_mangles;
+    size_t place = 0;
+    for (uint32_t passed = 0; place + 1 < sizeof order / sizeof *order; place++)
+        if ((kinds & BIT(order[place])) && passed++ == stage->item)
+            break;
+    return order[place];
+}
+
+static uint32_t count_kinds(const struct step *step)
+{
+    return (uint32_t)__builtin_popcount(step->mangles);
+}
+
+static uint32_t count_request_kinds(const struct step *step)
+{
+    return (uint32_t)__builtin_popcount(step->request_mangles);
+}
 
 static struct text prefix_of(enum mangle mangle)
 {
@@ -12,7 +37,7 @@ static struct text prefix_of(enum mangle mangle)
 
 static uint64_t kept_bytes(const struct stage *stage)
 {
-    enum mangle mangle = stage->firing->step->mangle;
+    enum mangle mangle = kind_of(stage);
     if (mangle == MANGLE_MALFORMED)
         return least(stage->size, MALFORMED_KEPT_BYTES);
     return mangle == MANGLE_HALF ? stage->size / 2 : stage->size;
@@ -20,7 +45,7 @@ static uint64_t kept_bytes(const struct stage *stage)
 
 static bool waits_for_size(const struct stage *stage)
 {
-    return stage->size == NEVER && !prefix_of(stage->firing->step->mangle).size;
+    return stage->size == NEVER && !prefix_of(kind_of(stage)).size;
 }
 
 static uint64_t predict(struct stage *stage)
@@ -29,7 +54,7 @@ static uint64_t predict(struct stage *stage)
         stage->failure = "the body is a stream of events, which has no middle";
     if (stage->size == NEVER)
         return NEVER;
-    return prefix_of(stage->firing->step->mangle).size + kept_bytes(stage);
+    return prefix_of(kind_of(stage)).size + kept_bytes(stage);
 }
 
 static void flip_middle(struct stage *stage, struct text text)
@@ -48,7 +73,7 @@ static void flip_middle(struct stage *stage, struct text text)
 
 static void write_mangled(struct stage *stage, struct text text)
 {
-    enum mangle mangle = stage->firing->step->mangle;
+    enum mangle mangle = kind_of(stage);
     if (waits_for_size(stage)) {
         stage_hold(stage, text);
     } else if (mangle == MANGLE_FLIP_BYTE) {
@@ -75,5 +100,6 @@ static void finish(struct stage *stage)
     write_mangled(stage, body);
 }
 
-const struct body_editor mangle_effect = {
-    .predict = predict, .write = write_mangled, .finish = finish};
+const struct body_editor mangle_effect = {count_kinds, predict, write_mangled, finish};
+const struct body_editor mangle_request_effect = {count_request_kinds, predict, write_mangled,
+                                                  finish};

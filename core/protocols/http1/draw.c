@@ -187,7 +187,8 @@ uint64_t effects_on(const struct firing *firing, enum direction direction)
     uint64_t effects = step->directions & BIT(direction) ? step->effects : 0;
     if (step->effects & ANSWER_EFFECTS)
         effects &= ~(ANSWER_EFFECTS | BIT(EFFECT_BODY)); /* that body is the answer's */
-    return direction == UP ? effects & ~RESPONSE_EFFECTS : effects;
+    return direction == UP ? (effects & ~RESPONSE_EFFECTS) | (step->effects & REQUEST_EFFECTS)
+                           : effects & ~REQUEST_EFFECTS;
 }
 
 uint64_t unit_effects_on(const struct unit *unit, enum direction direction)
