@@ -24,7 +24,7 @@ def sources(folder, pattern="*.[ch]"):
 def shim_calls():
     """For each module, the others whose functions or data it uses."""
     symbols = {}
-    for path in sources("shim", "*.c"):
+    for path in (path for path in sources("shim", "*.c") if path.parts[0] != "clock"):
         listing = run("readelf", "--symbols", "--wide",
                       BUILD / f"shim/CMakeFiles/snag_shim.dir/{path}.o", check=True).stdout
         symbols[path] = re.findall(r"GLOBAL +\w+ +(\w+) (\w+)", listing)

@@ -25,3 +25,11 @@ class ApiError(SnagError):
 
     def __str__(self) -> str:
         return self.message
+
+
+class NeverFired(AssertionError):
+    """A rule that had to fire has ended without, so the test did not meet its fault."""
+
+
+class SnagWarning(UserWarning):
+    """The daemon has done what was asked, with a doubt."""
