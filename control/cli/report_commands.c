@@ -285,9 +285,9 @@ int events_command(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-static void print_capabilities(const char *heading, const json_t *capabilities)
+static void print_capabilities(const json_t *capabilities)
 {
-    json_t *rows = json_pack("[[sss]]", heading, "FIDELITY", "REASON");
+    json_t *rows = json_pack("[[sss]]", "SEMANTIC", "FIDELITY", "REASON");
     size_t index = 0;
     const json_t *entry = NULL;
     json_array_foreach (capabilities, index, entry)
@@ -317,9 +317,9 @@ int capabilities_command(int argc, char **argv)
     if (client.json) {
         output_json(report);
     } else {
-        print_capabilities("SEMANTIC", json_object_get(report, "capabilities"));
-        putchar('\n');
-        print_capabilities("UNDER --clock", json_object_get(report, "clock"));
+        json_t *all = json_object_get(report, "capabilities");
+        json_array_extend(all, json_object_get(report, "clock"));
+        print_capabilities(all);
     }
     json_decref(report);
     return EXIT_SUCCESS;

@@ -1,6 +1,10 @@
 # `cmake --install`, and the .deb that `cpack` makes of the same files.
 configure_file(${CMAKE_CURRENT_LIST_DIR}/snag.1.in snag.1 @ONLY)
 
+# scripts/tarball puts the libraries that the program needs there. The older tag serves theirs too.
+set_target_properties(snag PROPERTIES INSTALL_RPATH $ORIGIN/../lib/snag BUILD_WITH_INSTALL_RPATH ON)
+target_link_options(snag PRIVATE LINKER:--disable-new-dtags)
+
 install(TARGETS snag RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(TARGETS snag_shim snag_clock LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/snag.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
@@ -26,6 +30,7 @@ set(CPACK_PACKAGE_DESCRIPTION
     "Preloads a library into a server or client, and delays, throttles, cuts or
 rewrites its traffic by rules that can be changed while it runs.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

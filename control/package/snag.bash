@@ -52,9 +52,15 @@ _snag() {
     elif [[ $command == cut ]]; then
         _snag_offer_ids "$snag" "$word" conns "${socket[@]}"
         if [[ $word == [a-z]* ]]; then
-            _snag_offer "$word" < <(printf '%s=\n' side port peer unix process sni)
+            _snag_offer "$word" < <(printf '%s=\n' side port peer unix process node peer_node sni)
             compopt -o nospace 2>/dev/null
         fi
+    elif [[ $command == clock && $previous == clock ]]; then
+        _snag_offer "$word" < <(printf '%s\n' freeze resume advance skew set reset)
+    elif [[ $command == service && $previous != service ]]; then
+        _snag_offer "$word" < <(printf '%s\n' pause resume stop kill start restart disconnect reconnect)
+    elif [[ $command == service || $command == partition || $previous == --node ]]; then
+        _snag_offer "$word" < <("$snag" nodes "${socket[@]}" 2>/dev/null | sed -n '2,$s/ .*//p')
     elif [[ $command == doctor ]]; then
         _snag_offer "$word" < <(compgen -c -- "$word")
     elif [[ $command == add ]]; then

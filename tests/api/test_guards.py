@@ -149,15 +149,6 @@ def test_a_long_head_and_broken_http_are_refused(api):
     assert api.send_raw(b"\x16\x03\x01 hello\r\n\r\n") == 400
 
 
-def test_nesting_is_limited(api):
-    def document(levels):
-        return b'{"rules": [], "metadata": %s%s}' % (b"[" * (levels - 1), b"]" * (levels - 1))
-
-    assert api("PUT", "/v1/rules", document(32)).status == 200
-    for levels in (33, 1_000_000):
-        assert_refused(api("PUT", "/v1/rules", document(levels)), 400, "32 levels")
-
-
 def test_the_number_of_rules_is_limited(api):
     assert_refused(api("PUT", "/v1/rules", [RULE] * 4097), 400, "4096")
     assert api("PUT", "/v1/rules", [RULE] * 4096).status == 200

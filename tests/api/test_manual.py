@@ -20,7 +20,8 @@ time.sleep(60)
 
 
 def test_every_curl_line_works(port):
-    with Daemon("--token", TOKEN, dashboard=f"127.0.0.1:{port}") as daemon:
+    services = [f"--service={name}=exec {PYTHON} -m http.server -b 127.0.0.1 0" for name in "ab"]
+    with Daemon("--token", TOKEN, "--clock", *services, dashboard=f"127.0.0.1:{port}") as daemon:
         for block in re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL):
             connection = ""
             if "$CONNECTION" in block:

@@ -5,7 +5,7 @@ import re
 from support.processes import run_snag
 
 COMMANDS = ("run daemon env ca proxy doctor add rm clear rules load check on off spike stats conns "
-            "cut wait events capabilities hunt replay").split()
+            "cut wait events capabilities hunt replay partition heal service clock nodes").split()
 
 
 def options_of(command):

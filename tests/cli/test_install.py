@@ -18,7 +18,7 @@ def must_run(*command, **options):
 
 @pytest.fixture
 def do_main_job(serve, connect, port, tmp_path):
-    def with_prefix(prefix):
+    def with_prefix(prefix, page="snag.1"):
         snag = prefix / "bin/snag"
         (tmp_path / "file").write_bytes(b"x" * 5000)
         server = serve("run", "--rule", "delay=300ms", "--", PYTHON, "-m", "http.server", "-b",
@@ -31,7 +31,7 @@ def do_main_job(serve, connect, port, tmp_path):
         assert_took(peer.time_of(1) - sent_at, 0.3)
         assert "cut-off" in must_run(snag, "stats")
         assert f"LD_PRELOAD={prefix}/lib" in must_run(snag, "env")
-        for file in ("man/man1/snag.1", "bash-completion/completions/snag",
+        for file in (f"man/man1/{page}", "bash-completion/completions/snag",
                      "doc/snag/docs/commands.md"):
             assert (prefix / "share" / file).is_file()
     return with_prefix
@@ -48,7 +48,11 @@ def test_from_the_package(do_main_job, tmp_path):
     depends = must_run("dpkg-deb", "--field", package, "Depends")
     assert all(name in depends for name in ("libc6", "libevent", "libjansson", "libinih", "libmd"))
     must_run("dpkg-deb", "--extract", package, tmp_path / "root")
-    do_main_job(tmp_path / "root/usr")
+    do_main_job(tmp_path / "root/usr", page="snag.1.gz")
+    notes = tmp_path / "root/usr/share/doc/snag"
+    assert "Serge Zaitsev" in (notes / "copyright").read_text()
+    assert (notes / "changelog.gz").is_file()
+    must_run("lintian", "--fail-on", "error", package)
 
 
 @pytest.mark.timeout(900)

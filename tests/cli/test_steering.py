@@ -228,4 +228,4 @@ def test_capabilities_need_no_daemon(snag):
     assert capabilities == snag.request("GET", "/v1/capabilities")
     rows = [line.split(None, 2) for line in run_snag("capabilities").stdout.splitlines()[1:]]
     assert rows == [[entry["semantic"], entry["fidelity"], entry["reason"]]
-                    for entry in capabilities["capabilities"]]
+                    for entry in capabilities["capabilities"] + capabilities["clock"]]

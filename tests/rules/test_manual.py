@@ -49,10 +49,12 @@ def test_the_key_reference_is_current(snag):
         assert_current(RULES, group, table(["Key", "Example", "Meaning", "Takes"], *rows))
 
 
-def test_the_capabilities_are_current(snag):
+@pytest.mark.parametrize("page, name, heading", [
+    (MODELS, "capabilities", "On the wire"), (ROOT / "docs" / "clock.md", "clock", "Meaning")])
+def test_the_capabilities_are_current(snag, page, name, heading):
     rows = [[f"`{claim['semantic']}`", claim["fidelity"], claim["reason"]]
-            for claim in snag.request("GET", "/v1/capabilities")["capabilities"]]
-    assert_current(MODELS, "capabilities", table(["Semantic", "Fidelity", "On the wire"], *rows))
+            for claim in snag.request("GET", "/v1/capabilities")[name]]
+    assert_current(page, name, table(["Semantic", "Fidelity", heading], *rows))
 
 
 @pytest.mark.parametrize("page", [RULES, MODELS], ids=["rules", "models"])

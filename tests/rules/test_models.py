@@ -37,6 +37,14 @@ REPETITIONS = ["", "", "", "+", "*", "?", "+?", "{2}", "{1,2}", "{1,}?"]
     ({"requestCorruption": "invalid-encoding"}, {"mangle": "invalid_encoding", "stream": "up"}),
     ({"requestCorruption": "flip-byte", "responseCorruption": "flip-byte"},
      {"mangle": "flip_byte", "stream": "both"}),
+    ({"requestCorruption": "truncate", "status": 500, "delayMs": 5},
+     {"set_status": 500, "mangle_request": "half", "delay": "5ms"}),
+    ({"requestCorruption": "truncate", "responseCorruption": "flip-byte"},
+     {"mangle": "flip_byte", "mangle_request": "half"}),
+    ({"malformed": True, "responseCorruption": "flip-byte"}, {"mangle": "malformed,flip_byte"}),
+    ({"bandwidthBytesPerSecond": 0, "chunkBytes": 0}, {"pass": True}),
+    ({"status": 200, "bodyBase64": "AP8"}, {"status": 200, "body": {"base64": "AP8="}}),
+    ({"status": 200, "bodyBase64": "_w"}, {"status": 200, "body": {"base64": "/w=="}}),
     ({"passthrough": True}, {"pass": True}),
     ({"malformed": False}, {"pass": True}),
 ], ids=str)
@@ -65,6 +73,22 @@ def test_a_remap_acts_on_connections(check):
                   {"pass": True}]}
 
 
+@pytest.mark.parametrize("url, endpoint", [
+    ("http://127.0.0.2:81", "127.0.0.2:81"), ("https://localhost/", "localhost:443"),
+    ("HTTP://[::1]/api", "[::1]:80")])
+def test_case_59_a_remap_to_a_url(check, url, endpoint):
+    assert check.rule(model({"remapHost": url}))["steps"] == [{"redirect": endpoint}]
+
+
+def test_case_59_an_id_with_a_slash(check, snag):
+    given = {"schema": SCHEMA, "rules": [{"id": "api/../v1", "sequence": [{"delayMs": 5}]}]}
+    assert check.document(check.ini(given)) == check.document(given)
+    snag.replace(given)
+    assert list(snag.stats()["rules"]) == ["api/../v1"]
+    snag.remove("api/../v1")
+    assert snag.rules() == []
+
+
 def test_metadata_and_redacted_headers_are_kept(check, snag):
     given = {**model({"metadata": {"why": 'a "b" ; c'}}, metadata=[1, 2.5]),
              "seed": "s", "redactHeaders": ["X-Card"], "metadata": {"owner": None}}
@@ -90,7 +114,8 @@ def test_metadata_and_redacted_headers_are_kept(check, snag):
     (model({"body": "", "bodyBase64": ""}), "cannot share a step"),
     (model({"connection": "drop"}), "reset, half-close or refuse"),
     (model({"headers": {"A": "b\r\nC: d"}}), "line break"),
-    (model({"requestCorruption": "flip-byte", "status": 500}), "cannot share a step"),
+    (model({"requestCorruption": "flip-byte", "connection": "refuse"}), "cannot share a step"),
+    (model({"remapHost": "ftp://localhost"}), "redirect"),
     (model({"remapHost": "localhost:1"}, match={"path": "/"}), "host-remap is unsupported"),
     (model({"remapHost": "localhost:1"}, {"status": 500}), "host-remap is unsupported"),
     (model({"remapHost": "localhost"}), "host-remap is unsupported without a port"),

@@ -130,7 +130,8 @@ static void http_effects(void **state)
     (void)state;
     const struct rule *rule = link_rule(
         "status=500,503 body= set_header=A:b remove_header=C header_havoc=D,E replace=|x|| "
-        "mutate_json=50% mutate_kinds=null,extra mangle=half truncate=9 rechunk=8 "
+        "mutate_json=50% mutate_kinds=null,extra mangle=half mangle_request=half truncate=9 "
+        "rechunk=8 "
         "rate_limit=7/1s then set_status=418 header_havoc=any");
     const struct step *step = &AT(struct step, rule->steps, 0);
     assert_int_equal(rule->effects, HTTP_EFFECTS & ~BIT(EFFECT_GRPC_STATUS));
