@@ -81,8 +81,8 @@ static void skip_newer_rules(struct feed *feed, struct event *lapse)
     cause.time_ns = clock_now_ns();
     for (const struct rule *rule = set->rules; rule < set->rules + set->rule_count; rule++)
         if (set->enabled && rule->instance > lapse->rule_instance &&
-            (could_act(feed, set, rule, lapse->process, lapse->node) ||
-             (*lapse->host && could_act(feed, set, rule, lapse->host, lapse->node))))
+            (could_act(feed, set, rule, lapse->process, lapse->node_name) ||
+             (*lapse->host && could_act(feed, set, rule, lapse->host, lapse->node_name))))
             deliver_skip(feed, &cause, rule);
     lapse->rule_instance = feed->book->last_instance;
 }

@@ -27,9 +27,9 @@ static struct event event_of(const struct board *board, uint32_t process_index, 
 {
     struct identity process;
     board_reader_process(board, process_index, &process);
-    struct event event = {.type = type, .pid = process.pid, .time_ns = now_ns};
+    struct event event = {
+        .type = type, .pid = process.pid, .time_ns = now_ns, .node = process.node};
     memcpy(event.process, process.name, sizeof event.process - 1);
-    memcpy(event.node, process.node_name, sizeof event.node);
     return event;
 }
 

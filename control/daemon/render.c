@@ -116,7 +116,7 @@ json_t *daemon_event_json(const struct daemon_event *event)
         add_firing(object, event);
     add_count(object, "pid", (uint32_t)event->raw.pid);
     add_text(object, "process", event->raw.process);
-    add_text(object, "node", event->raw.node);
+    add_text(object, "node", event->raw.node_name);
     add_count(object, "connection", event->raw.connection);
     render_endpoints(object, &event->raw.ends);
     add_text(object, "sni", event->raw.server_name);

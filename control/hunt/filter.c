@@ -48,7 +48,7 @@ static struct identity identity_of(const struct event *event)
 {
     struct identity identity = {0};
     memcpy(identity.name, event->process, sizeof event->process);
-    memcpy(identity.node_name, event->node, sizeof event->node);
+    memcpy(identity.node_name, event->node_name, sizeof event->node_name);
     return identity;
 }
 

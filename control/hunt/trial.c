@@ -113,7 +113,7 @@ static void on_event(const struct daemon_event *event, void *context)
     if (rule >= 0 && event->raw.type == EVENT_FAULT)
         outcome->fired[rule] = true;
     run->is_slowed |= event->raw.type == EVENT_FAULT && (event->raw.effects & SLOWING_EFFECTS);
-    int opened = is_service(run, event->raw.node)
+    int opened = is_service(run, event->raw.node_name)
                      ? 0
                      : (event->raw.type == EVENT_OPENED) - (event->raw.type == EVENT_CLOSED);
     run->open_connections += opened;

@@ -278,7 +278,7 @@ static void post(const struct owner *owner, enum event_type type, const char *re
     const struct identity *identity = &owner->identity;
     struct event event = {.type = type, .pid = identity->pid, .time_ns = loop_now_ns()};
     memcpy(event.process, identity->name, sizeof event.process - 1);
-    memcpy(event.node, identity->node_name, sizeof event.node);
+    event.node = identity->node;
     if (type == EVENT_LAPSE)
         memcpy(event.host, identity->program, sizeof event.host - 1);
     (void)snprintf(event.reason, sizeof event.reason, "%s", reason);

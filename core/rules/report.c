@@ -12,11 +12,10 @@ struct event scope_event(const struct scope *scope, enum event_type type)
         .pid = scope->identity->pid,
         .time_ns = scope->now_ns,
         .connection = scope->id,
+        .node = scope->identity->node,
         .ends = scope->ends,
     };
     COPY_TEXT(event.process, scope->identity->name);
-    if (scope->identity->node)
-        COPY_TEXT(event.node, scope->identity->node_name);
     if (scope->server_name)
         COPY_TEXT(event.server_name, scope->server_name);
     return event;

@@ -9,7 +9,7 @@
 /* The process at the owner's end of a connection. */
 struct identity {
     int32_t pid;
-    char name[32];                   /* the kernel's name for it */
+    char name[16];                   /* the kernel's name for it */
     char program[64];                /* the last part of argv[0]; `process` matches either */
     struct process_slot *slot;       /* where its counts go */
     char node_name[NODE_NAME_BYTES]; /* or empty */

@@ -1,5 +1,9 @@
 #include "core/shared/board.h"
 
+#include "core/shared/nodes.h"
+
+#include <string.h>
+
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
 void board_post(struct board *board, const struct event *event)
@@ -14,7 +18,7 @@ void board_post(struct board *board, const struct event *event)
     } while (!atomic_compare_exchange_weak(&board->events_tail, &position, position + 1));
 
     struct event_cell *cell = &board->events[position % BOARD_EVENTS];
-    cell->event = *event;
+    memcpy(cell->event, event, sizeof cell->event);
     atomic_store_explicit(&cell->published, position + 1, memory_order_release);
     /* The ring is larger than the caches, and the next poster would wait for its cell. */
     for (size_t offset = 0; offset < sizeof *cell; offset += 64)
@@ -26,9 +30,9 @@ bool board_read(const struct board *board, uint64_t position, struct event *even
     const struct event_cell *cell = &board->events[position % BOARD_EVENTS];
     if (atomic_load_explicit(&cell->published, memory_order_acquire) != position + 1)
         return false;
-    *event = cell->event;
+    memcpy(event, cell->event, sizeof cell->event);
+    nodes_name(board, event->node, event->node_name);
     TERMINATE(event->process);
-    TERMINATE(event->node);
     TERMINATE(event->method);
     TERMINATE(event->host);
     TERMINATE(event->server_name);

@@ -42,7 +42,7 @@
 /* Each piece that is mapped by itself begins at a multiple of this, the largest page size. That is
  * done by padding, since alignas would promise an alignment that mmap does not give. */
 #define PIECE_BYTES 65536
-#define BOARD_FRONT_BYTES (153UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
+#define BOARD_FRONT_BYTES (118UL * PIECE_BYTES + BOARD_PROCESSES * sizeof(struct process_slot))
 
 /* The board's file goes on after `struct board`, with input that hosts have put back. */
 #define PUSHBACK_CELL_BYTES (1 << 20)
@@ -121,7 +121,7 @@ struct process_slot {
     _Atomic uint8_t awaits_rule_thread; /* which has been started, and has yet to run */
     _Atomic uint8_t is_nudged; /* another process wants its rule thread to look at the slots */
     _Atomic uint8_t is_twin;   /* a relay's, for a host that has a slot of its own too */
-    char name[32];
+    char name[16];
     char program[64];
     uint16_t node;
     uint16_t network;
@@ -243,16 +243,20 @@ struct name_table {
     struct resolved_name places[BOARD_NAMES];
 };
 
-/* See core/shared/nodes.h. The first five arrays are by a node's number. */
-struct node_table {
+/* See core/shared/nodes.h. The arrays are by a node's number. */
+struct node_states {
     _Atomic uint32_t count;
-    _Atomic uint32_t closes;
     _Atomic uint8_t servers_ask; /* a rule has `peer_node`, and may match an accepted connection */
-    _Atomic uint64_t keys[BOARD_NODES + 1];
-    _Atomic uint8_t is_written[BOARD_NODES + 1];
     _Atomic uint8_t has_run[BOARD_NODES + 1];
     _Atomic int64_t clocks[BOARD_NODES + 1]; /* see core/shared/wall.h */
+};
+
+/* What a host maps only once there is a node. The first three arrays are by its number. */
+struct node_table {
+    _Atomic uint64_t keys[BOARD_NODES + 1];
+    _Atomic uint8_t is_written[BOARD_NODES + 1];
     char names[BOARD_NODES + 1][NODE_NAME_BYTES];
+    _Atomic uint32_t closes;
     _Atomic uint64_t addresses[NODE_ADDRESSES];
     _Atomic uint64_t listeners[NODE_LISTENERS];
     _Atomic uint64_t closed[NODE_CLOSED_DIALS];
@@ -289,21 +293,22 @@ struct event {
     uint32_t rule_counter;
     uint32_t step;     /* from 0 */
     uint32_t messages; /* how often the client began to send: at first, and after each reply */
+    uint16_t node;
     uint64_t bytes[DIRECTIONS];
     struct endpoints ends;
     char process[16];
-    char node[NODE_NAME_BYTES];
     char method[16];
     char host[64];
     char server_name[56];
     /* With its query, from which the daemon removes secrets. With no method, a command's verb. */
     char target[160];
     char reason[192];
+    char node_name[NODE_NAME_BYTES]; /* not in the ring: board_read looks it up */
 };
 
 struct event_cell {
     alignas(64) _Atomic uint64_t published; /* the event's position + 1, stored last */
-    struct event event;
+    char event[offsetof(struct event, node_name)];
 };
 
 struct board {
@@ -327,7 +332,7 @@ struct board {
             _Atomic uint64_t pushback_cells[PUSHBACK_WORDS]; /* a bit for each that is in use */
             _Atomic uint64_t cookies[BOARD_CONNECTIONS]; /* the SO_COOKIE of each slot's socket */
             struct event_cell events[BOARD_EVENTS];
-            struct node_table nodes;
+            struct node_states nodes;
         };
         char padding[BOARD_FRONT_BYTES];
     };
@@ -336,13 +341,18 @@ struct board {
         struct draw_block draws;
     } blocks[BOARD_BLOCKS];
     struct name_table names;
+    union {
+        struct node_table node_table;
+        char node_padding[28 * PIECE_BYTES];
+    };
 };
 
 static_assert(offsetof(struct published_rules, sets) == PIECE_BYTES &&
                   offsetof(struct board, blocks) == BOARD_FRONT_BYTES &&
                   sizeof(struct slot_block) % PIECE_BYTES == 0 &&
                   sizeof(struct draw_block) % PIECE_BYTES == 0 &&
-                  sizeof(struct name_table) % PIECE_BYTES == 0,
+                  sizeof(struct name_table) % PIECE_BYTES == 0 &&
+                  sizeof(struct board) % PIECE_BYTES == 0,
               "a piece has outgrown its padding");
 
 /* For a board that is mapped whole. */

@@ -30,6 +30,19 @@ union dial {
     uint64_t word;
 };
 
+struct node_table *(*nodes_map_table)(void);
+
+static struct node_table *map_table(const struct board *board)
+{
+    return nodes_map_table ? nodes_map_table() : (struct node_table *)&board->node_table;
+}
+
+/* NULL while there is no node. */
+static struct node_table *table_of(const struct board *board)
+{
+    return nodes_count(board) ? map_table(board) : NULL;
+}
+
 bool nodes_name_is_valid(const char *name)
 {
     size_t length = strspn(name, NAME_CHARACTERS);
@@ -39,8 +52,9 @@ bool nodes_name_is_valid(const char *name)
 char *nodes_name(const struct board *board, uint16_t node, char name[NODE_NAME_BYTES])
 {
     memset(name, 0, NODE_NAME_BYTES);
-    if (node && node <= BOARD_NODES && atomic_load(&board->nodes.is_written[node]))
-        memcpy(name, board->nodes.names[node], NODE_NAME_BYTES - 1);
+    struct node_table *table = node && node <= BOARD_NODES ? map_table(board) : NULL;
+    if (table && atomic_load(&table->is_written[node]))
+        memcpy(name, table->names[node], NODE_NAME_BYTES - 1);
     return name;
 }
 
@@ -56,17 +70,17 @@ uint16_t nodes_find(const struct board *board, const char *name)
 /* A place is claimed by the name's hash, so those who bring one name at once agree on it. */
 uint16_t nodes_enrol(struct board *board, const char *name)
 {
-    struct node_table *table = &board->nodes;
+    struct node_table *table = *name ? map_table(board) : NULL;
     uint64_t key = choice_hash(0, name, strlen(name)) | 1;
-    for (uint32_t node = 1; *name && node <= BOARD_NODES; node++) {
+    for (uint32_t node = 1; table && node <= BOARD_NODES; node++) {
         uint64_t found = 0;
         if (!atomic_compare_exchange_strong(&table->keys[node], &found, key) && found != key)
             continue;
         if (!atomic_load(&table->is_written[node]))
             memcpy(table->names[node], name, strnlen(name, NODE_NAME_BYTES - 1));
         atomic_store(&table->is_written[node], true);
-        for (uint32_t count = atomic_load(&table->count);
-             count < node && !atomic_compare_exchange_weak(&table->count, &count, node);)
+        for (uint32_t count = atomic_load(&board->nodes.count);
+             count < node && !atomic_compare_exchange_weak(&board->nodes.count, &count, node);)
             continue;
         return (uint16_t)node;
     }
@@ -93,9 +107,9 @@ static uint64_t hash_of(const struct address *address)
 }
 
 /* The place that has the address, above its network, or else one to put it in. */
-static _Atomic uint64_t *place_of_address(struct board *board, uint64_t key)
+static _Atomic uint64_t *place_of_address(struct node_table *table, uint64_t key)
 {
-    _Atomic uint64_t *places = board->nodes.addresses;
+    _Atomic uint64_t *places = table->addresses;
     for (uint64_t i = key; i < key + PORT_WINDOW; i++) {
         uint64_t word = atomic_load(&places[i % NODE_ADDRESSES]);
         if (!word || word >> 16 == key)
@@ -107,8 +121,10 @@ static _Atomic uint64_t *place_of_address(struct board *board, uint64_t key)
 void nodes_note_address(struct board *board, uint16_t network, const struct address *address)
 {
     uint64_t key = hash_of(address) >> 16;
-    if (!is_loopback(address) && !is_unspecified(address))
-        atomic_store(place_of_address(board, key), key << 16 | network);
+    struct node_table *table =
+        is_loopback(address) || is_unspecified(address) ? NULL : map_table(board);
+    if (table)
+        atomic_store(place_of_address(table, key), key << 16 | network);
 }
 
 static union listener listener_at(uint16_t network, const struct address *address, uint16_t port)
@@ -117,9 +133,10 @@ static union listener listener_at(uint16_t network, const struct address *addres
     return (union listener){{0, port, network, host}};
 }
 
-static _Atomic uint64_t *place_of_listener(struct board *board, union listener key, unsigned step)
+static _Atomic uint64_t *place_of_listener(struct node_table *table, union listener key,
+                                           unsigned step)
 {
-    return &board->nodes.listeners[(choice_mix(key.network, key.port) + step) % NODE_LISTENERS];
+    return &table->listeners[(choice_mix(key.network, key.port) + step) % NODE_LISTENERS];
 }
 
 static bool share_port(union listener one, union listener other)
@@ -127,11 +144,11 @@ static bool share_port(union listener one, union listener other)
     return one.port == other.port && one.network == other.network;
 }
 
-static uint16_t owner_of(struct board *board, union listener wanted)
+static uint16_t owner_of(struct node_table *table, union listener wanted)
 {
     uint16_t of_all = 0;
     for (unsigned step = 0; step < PORT_WINDOW; step++) {
-        union listener found = {.word = atomic_load(place_of_listener(board, wanted, step))};
+        union listener found = {.word = atomic_load(place_of_listener(table, wanted, step))};
         if (!found.word)
             break;
         if (share_port(found, wanted) && found.host == wanted.host)
@@ -145,14 +162,15 @@ static uint16_t owner_of(struct board *board, union listener wanted)
 void nodes_note_listener(struct board *board, uint16_t node, uint16_t network,
                          const struct address *address, uint16_t port)
 {
-    if (!port || !nodes_count(board))
+    struct node_table *table = table_of(board);
+    if (!port || !table)
         return;
     union listener own = listener_at(network, address, port);
     own.node = node;
     nodes_note_address(board, network, address);
     bool is_placed = false;
     for (unsigned step = 0; step < PORT_WINDOW; step++) {
-        _Atomic uint64_t *place = place_of_listener(board, own, step);
+        _Atomic uint64_t *place = place_of_listener(table, own, step);
         union listener found = {.word = atomic_load(place)};
         if (!found.word && (is_placed || (!node && !step) ||
                             atomic_compare_exchange_strong(place, &found.word, own.word)))
@@ -164,29 +182,31 @@ void nodes_note_listener(struct board *board, uint16_t node, uint16_t network,
         }
     }
     if (!is_placed)
-        atomic_store(place_of_listener(board, own, 0), own.word);
+        atomic_store(place_of_listener(table, own, 0), own.word);
 }
 
 void nodes_each_port(const struct board *board, uint16_t node,
                      void (*visit)(uint16_t port, void *context), void *context)
 {
-    for (unsigned i = 0; i < NODE_LISTENERS; i++) {
-        union listener found = {.word = atomic_load(&board->nodes.listeners[i])};
+    struct node_table *table = table_of(board);
+    for (unsigned i = 0; table && i < NODE_LISTENERS; i++) {
+        union listener found = {.word = atomic_load(&table->listeners[i])};
         if (found.node == node)
             visit(found.port, context);
     }
 }
 
-static uint16_t find_server(struct board *board, uint16_t network, const struct endpoints *ends)
+static uint16_t find_server(struct node_table *table, uint16_t network,
+                            const struct endpoints *ends)
 {
     if (!is_loopback(&ends->peer) && !is_unspecified(&ends->peer)) {
         uint64_t key = hash_of(&ends->peer) >> 16;
-        uint64_t word = atomic_load(place_of_address(board, key));
+        uint64_t word = atomic_load(place_of_address(table, key));
         if (word >> 16 != key)
             return 0;
         network = (uint16_t)word;
     }
-    return owner_of(board, listener_at(network, &ends->peer, ends->port));
+    return owner_of(table, listener_at(network, &ends->peer, ends->port));
 }
 
 static union dial dial_from(uint16_t network, const struct address *client,
@@ -200,8 +220,9 @@ void nodes_note_dial(struct board *board, uint32_t index, uint16_t node, uint16_
                      uint64_t now_ns)
 {
     union dial dial = {{node, false, port, 0, (now_ns / NS_PER_MS) & HOST_MASK}};
-    if (node)
-        atomic_store(&board->nodes.dials[index], dial.word);
+    struct node_table *table = node ? map_table(board) : NULL;
+    if (table)
+        atomic_store(&table->dials[index], dial.word);
 }
 
 static bool is_same_dial(union dial one, union dial other)
@@ -212,36 +233,37 @@ static bool is_same_dial(union dial one, union dial other)
 void nodes_note_ends(struct board *board, uint32_t index, uint16_t node, uint16_t network,
                      const struct endpoints *ends)
 {
-    if (!node || ends->is_unix)
+    struct node_table *table = node && !ends->is_unix ? map_table(board) : NULL;
+    if (!table)
         return;
     if (ends->side == SIDE_SERVER) { /* its listener may be inherited, or older than the board */
         nodes_note_address(board, network, &ends->local);
-        if (owner_of(board, listener_at(network, &ends->local, ends->port)) != node)
+        if (owner_of(table, listener_at(network, &ends->local, ends->port)) != node)
             nodes_note_listener(board, node, network, &ends->local, ends->port);
         return;
     }
     union dial dial = dial_from(network, &ends->local, ends);
     dial.node = node;
-    if (!is_same_dial(dial, (union dial){.word = atomic_load(&board->nodes.dials[index])}))
-        atomic_store(&board->nodes.dials[index], ends->client_port ? dial.word : 0);
+    if (!is_same_dial(dial, (union dial){.word = atomic_load(&table->dials[index])}))
+        atomic_store(&table->dials[index], ends->client_port ? dial.word : 0);
 }
 
 void nodes_note_close(struct board *board, uint32_t index)
 {
-    struct node_table *table = &board->nodes;
-    union dial dial = {.word = nodes_count(board) ? atomic_load(&table->dials[index]) : 0};
-    if (dial.client_port && !dial.is_seen && atomic_load(&table->servers_ask))
+    struct node_table *table = table_of(board);
+    union dial dial = {.word = table ? atomic_load(&table->dials[index]) : 0};
+    if (dial.client_port && !dial.is_seen && atomic_load(&board->nodes.servers_ask))
         atomic_store(&table->closed[atomic_fetch_add(&table->closes, 1) % NODE_CLOSED_DIALS],
                      dial.word);
     if (dial.word)
         atomic_store(&table->dials[index], 0);
 }
 
-static uint16_t find_client(struct board *board, uint16_t network, const struct endpoints *ends)
+static uint16_t find_client(struct node_table *table, uint32_t used, uint16_t network,
+                            const struct endpoints *ends)
 {
-    struct node_table *table = &board->nodes;
     union dial wanted = dial_from(network, &ends->peer, ends);
-    for (uint32_t i = 0, used = slots_used(board); i < used; i++) {
+    for (uint32_t i = 0; i < used; i++) {
         union dial found = {.word = atomic_load(&table->dials[i])};
         if (!is_same_dial(found, wanted))
             continue;
@@ -262,15 +284,18 @@ static uint16_t find_client(struct board *board, uint16_t network, const struct 
 
 uint16_t nodes_find_peer(struct board *board, uint16_t network, const struct endpoints *ends)
 {
-    if (ends->is_unix || ends->is_stub || !nodes_count(board))
+    struct node_table *table = ends->is_unix || ends->is_stub ? NULL : table_of(board);
+    if (!table)
         return 0;
-    return (ends->side == SIDE_SERVER ? find_client : find_server)(board, network, ends);
+    return ends->side == SIDE_SERVER ? find_client(table, slots_used(board), network, ends)
+                                     : find_server(table, network, ends);
 }
 
 bool nodes_are_dialling(const struct board *board, uint16_t port, uint64_t now_ns)
 {
-    for (uint32_t i = 0, used = nodes_count(board) ? slots_used(board) : 0; i < used; i++) {
-        union dial found = {.word = atomic_load(&board->nodes.dials[i])};
+    struct node_table *table = table_of(board);
+    for (uint32_t i = 0, used = table ? slots_used(board) : 0; i < used; i++) {
+        union dial found = {.word = atomic_load(&table->dials[i])};
         if (found.port == port && !found.client_port &&
             ((now_ns / NS_PER_MS + 1 - found.host) & HOST_MASK) <=
                 NODE_DIAL_PATIENCE_NS / NS_PER_MS)

@@ -16,6 +16,9 @@
 #define NODE_DIAL_PATIENCE_NS (100 * NS_PER_MS)
 #define NODE_NAP_NS 50000
 
+/* Set by a process that does not map the whole board. It gives NULL if it cannot map the table. */
+extern struct node_table *(*nodes_map_table)(void);
+
 bool nodes_name_is_valid(const char *name);
 
 /* The number of that name, which is added if it is new. 0 if it is empty, or there is no room. */

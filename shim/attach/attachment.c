@@ -231,6 +231,7 @@ bool attachment_start(void)
     attachment.runtime.take = pool_take;
     attachment.runtime.give = pool_give;
     attachment.runtime.find_names = mappings_names;
+    nodes_map_table = mappings_nodes;
     attachment.runtime.nap = nap;
     const char *node = getenv(ENV_NAME) ?: "";
     if (nodes_name_is_valid(node))
@@ -470,7 +471,7 @@ static struct event event_of(enum event_type type, const char *process, const ch
 {
     struct event event = {.type = type, .pid = attachment.identity.pid, .time_ns = now_ns()};
     COPY_TEXT(event.process, process);
-    COPY_TEXT(event.node, attachment.identity.node_name);
+    event.node = attachment.identity.node;
     COPY_TEXT(event.reason, reason);
     return event;
 }

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #define BOARD_START_BYTES offsetof(struct board, blocks[0].draws)
+#define NODES_BYTES (sizeof(struct board) - offsetof(struct board, node_table))
 #define BOARD_ANCHOR_OFFSET (BOARD_START_BYTES - PIECE_BYTES)
 
 static struct {
@@ -18,6 +19,7 @@ static struct {
     struct slot_block *slot_addresses[BOARD_BLOCKS]; /* kept for the next daemon's */
     struct draw_block *_Atomic draws[BOARD_BLOCKS];
     struct name_table *_Atomic names;
+    struct node_table *_Atomic nodes;
 } pieces;
 
 static void *map(void *address, size_t size, int protection, int file, size_t offset)
@@ -67,6 +69,7 @@ static void forget_pieces(void)
         unmap(atomic_exchange(&pieces.draws[block], NULL), sizeof(struct draw_block));
     }
     unmap(atomic_exchange(&pieces.names, NULL), sizeof(struct name_table));
+    unmap(atomic_exchange(&pieces.nodes, NULL), NODES_BYTES);
     unmap(pieces.published_anchor, PIECE_BYTES);
     unmap(pieces.board_anchor, PIECE_BYTES);
 }
@@ -153,6 +156,17 @@ struct name_table *mappings_names(void)
         pieces.names = reach_board(offsetof(struct board, names), sizeof(struct name_table), NULL);
     lock_drop(&pieces.lock);
     return pieces.names;
+}
+
+struct node_table *mappings_nodes(void)
+{
+    if (atomic_load(&pieces.nodes))
+        return pieces.nodes;
+    lock_take(&pieces.lock);
+    if (!pieces.nodes)
+        pieces.nodes = reach_board(offsetof(struct board, node_table), NODES_BYTES, NULL);
+    lock_drop(&pieces.lock);
+    return pieces.nodes;
 }
 
 bool mappings_copy_set(void *copy, uint32_t offset, uint32_t size_bytes)

@@ -21,6 +21,7 @@ const char *mappings_adopt(const int files[2], struct mappings *mappings);
 struct slot_block *mappings_slots(uint32_t block);
 struct draw_block *mappings_draws(uint32_t block);
 struct name_table *mappings_names(void);
+struct node_table *mappings_nodes(void);
 
 /* False for want of memory. */
 bool mappings_copy_set(void *copy, uint32_t offset, uint32_t size_bytes);

@@ -116,8 +116,11 @@ bool ends_show_listener(int fd)
     if (own.any.sa_family != AF_INET && own.any.sa_family != AF_INET6)
         return true;
     struct address host = address_of(&own);
-    nodes_note_listener(attachment.board, attachment.identity.node, attachment.identity.network,
-                        &host, address_port(&own));
+    if (guard_enter()) {
+        nodes_note_listener(attachment.board, attachment.identity.node, attachment.identity.network,
+                            &host, address_port(&own));
+        guard_leave();
+    }
     return address_port(&own);
 }
 

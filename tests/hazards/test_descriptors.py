@@ -159,11 +159,13 @@ def test_library_needs_glibc_alone_and_exports_only_its_hooks():
     assert any("BIND_NOW" in line for line in dynamic)
     libc_path = next(word for word in Path("/proc/self/maps").read_text().split()
                      if word.endswith("/libc.so.6"))
-    assert {"read", "epoll_wait"} <= exported(LIBSNAG) <= exported(libc_path)
+    assert {"read", "epoll_wait"} <= exported(LIBSNAG)
+    assert exported(LIBSNAG) - exported(libc_path) == {"snag_wall_clock"}  # for libsnag-clock.so
 
 
-def test_library_asks_for_nothing_newer_than_glibc_2_28():
-    needs = run("readelf", "--version-info", LIBSNAG, check=True).stdout.partition("needs")[2]
-    versions = re.findall(r"Name: (\S+)", needs)
+@pytest.mark.parametrize("library", ["libsnag.so", "libsnag-clock.so"])
+def test_library_asks_for_nothing_newer_than_glibc_2_28(library):
+    needs = run("readelf", "--version-info", LIBSNAG.with_name(library), check=True).stdout
+    versions = re.findall(r"Name: (\S+)", needs.partition("needs")[2])
     assert versions and all(re.fullmatch(r"GLIBC_2(\.\d+)+", name) for name in versions)
     assert max(int(name.split(".")[1]) for name in versions) <= 28
