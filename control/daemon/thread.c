@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -66,10 +67,14 @@ struct heartbeat *heartbeat_start(struct published_rules *published_rules)
     struct heartbeat *heartbeat = allocate(1, sizeof *heartbeat);
     heartbeat->published_rules = published_rules;
     atomic_store(&published_rules->heartbeat_ns, clock_now_ns());
-    if (start_thread(&heartbeat->thread, keep_beating, heartbeat))
-        return heartbeat;
-    free(heartbeat);
-    return NULL;
+    if (!start_thread(&heartbeat->thread, keep_beating, heartbeat)) {
+        free(heartbeat);
+        return NULL;
+    }
+    /* A host that attached before this would never learn of the daemon's death. */
+    while (!atomic_load(&published_rules->edition.owner))
+        sched_yield();
+    return heartbeat;
 }
 
 void heartbeat_stop(struct heartbeat *heartbeat)
