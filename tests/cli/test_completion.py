@@ -46,3 +46,11 @@ def test_ids_stay_text(snag, tmp_path):
 
 def test_the_program_after_the_dashes():
     assert "printenv" in complete("run", "--quiet", "--", "printe")
+
+
+def test_actions_and_nodes(snag):
+    snag.popen(["sleep", "600"], name="cache")
+    assert complete("clock", "re") == ["reset", "resume"]
+    assert complete("service", "cache", "re") == ["reconnect", "restart", "resume"]
+    for command in ("service", "partition"):
+        assert complete(command, "", env={"SNAG_SOCKET": snag.socket}) == ["cache"]

@@ -1,12 +1,9 @@
 """The package as a user gets it: installed by pip, with pytest finding the fixture by itself."""
 
 import re
-import shutil
-
-import pytest
 
 from support import processes
-from support.build import PYTHON, ROOT
+from support.build import ROOT
 from support.ports import free_port
 
 ISOLATION_TESTS = """
@@ -21,21 +18,6 @@ def test_alone(snag, number):
     with open("daemons", "a") as record:
         print(os.environ["PYTEST_XDIST_WORKER"], snag.socket, file=record)
 """
-
-
-@pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    """The interpreter of a virtual environment that has the package."""
-    folder = tmp_path_factory.mktemp("package")
-    source = shutil.copytree(ROOT / "control/python", folder / "source")
-    processes.run(PYTHON, "-m", "venv", "--system-site-packages", "--without-pip", folder / "venv",
-                  check=True)
-    interpreter = folder / "venv/bin/python"
-    result = processes.run(interpreter, "-m", "pip", "--disable-pip-version-check", "install",
-                           "--no-index", "--no-build-isolation", source)
-    assert result.returncode == 0, result.stdout + result.stderr
-    shutil.rmtree(source)
-    return interpreter
 
 
 def run_pytest(python, folder, tests, *options):

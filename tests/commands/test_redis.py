@@ -9,7 +9,7 @@ from redis import Redis
 
 from support.build import PYTHON, SNAG
 from support.peer import RESET
-from support.processes import family, run
+from support.processes import family, memory_bytes, run
 from support.waiting import wait_until
 
 
@@ -161,8 +161,7 @@ def test_values_stream_in_constant_memory(snag, plain_servers, preload, start):
                  stdout=subprocess.PIPE)
     assert host.stdout.readline() == b"128\n"
     for pid in family(host.pid):
-        with open(f"/proc/{pid}/status") as status:
-            assert int(status.read().split("VmHWM:")[1].split()[0]) < 48_000
+        assert memory_bytes(pid) < 48_000 * 1024
     assert [rule["matched"] for rule in snag.stats()["rules"].values()] == [1]
 
 

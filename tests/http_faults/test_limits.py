@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from http_faults.wire import request_bytes
-from support.processes import family, run
+from support.processes import family, memory_bytes, run
 from support.site import HELLO
 
 MIB = 1 << 20
@@ -14,8 +14,7 @@ GIGABYTE = 10**9
 
 
 def peak_memory_bytes(server):
-    status = Path(f"/proc/{family(server.process.pid)[-1]}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
+    return memory_bytes(family(server.process.pid)[-1])
 
 
 @pytest.mark.parametrize("words, size, allowance", [

@@ -40,3 +40,8 @@ def test_the_first_example_and_its_finding(type_in, tmp_path):
 
 def test_the_server_example(type_in):
     assert "confirmed: server signal SIGABRT" in type_in(block("sh", "shop.py")).stderr
+
+
+def test_the_example_with_a_service(type_in, port):
+    result = type_in(block("sh", "--service").replace("7000", str(port)))
+    assert result.returncode == 0 and "0 findings in 4 cases" in result.stderr, result.stderr

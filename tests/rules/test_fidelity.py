@@ -72,6 +72,8 @@ def test_every_claim_has_a_test():
     assert list(claims) == sorted(claims) and len(claims) == 15
     assert {name: fidelity for name, fidelity in claims.items() if fidelity != "exact"} == {
         "connection-refusal": "emulated", "host-remap": "emulated"}
+    assert [claim["semantic"] for claim in report["capabilities"]
+            if "The real handler" in claim["reason"]] == ["connection-reset", "timeout"]
     assert [name for name in claims if "test_" + name.replace("-", "_") not in globals()] == []
 
 
@@ -171,6 +173,19 @@ def test_response_corruption(wire, kind):
     wire.exchange(responseCorruption=kind)
     assert_message(wire.client, CORRUPTED[kind])
     assert b"\r\nAccept-Encoding: identity" in assert_message(wire.server, BODY)
+
+
+def test_case_59_a_step_corrupts_the_request_and_faults_the_response(wire):
+    wire.ask(requestCorruption="truncate", responseCorruption="flip-byte", status=500, delayMs=100)
+    assert_message(wire.server, CORRUPTED["truncate"])
+    sent = wire.server.send(HEAD + BODY)
+    assert assert_message(wire.client, CORRUPTED["flip-byte"]).startswith(b"HTTP/1.1 500 ")
+    assert_took(wire.client.time_of(1) - sent, 0.1)
+
+
+def test_case_59_a_malformed_response_is_then_corrupted(wire):
+    wire.exchange(malformed=True, responseCorruption="invalid-encoding")
+    assert_message(wire.client, b"\xff\xfe" + b"\xff\xfe\x00" + BODY[:16])
 
 
 def test_response_substitution(wire):

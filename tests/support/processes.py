@@ -66,6 +66,12 @@ def family(pid):
     return [pid] + [member for child in children for member in family(child)]
 
 
+def memory_bytes(pid, field="VmHWM"):
+    """By default the most that it has had resident."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) * 1024
+
+
 def cpu_seconds(pid):
     """The processor time used so far by a process and its live descendants."""
     ticks = 0

@@ -10,8 +10,9 @@ from snag import Client, Daemon, SnagError
 
 from support.build import SNAG
 from support.ports import free_port
-from support.processes import run_snag
+from support.processes import run, run_snag, start, stop
 from support.waiting import wait_until
+from systems.helper import IS_ROOT, as_user, copy_programs
 
 TOKEN = {"SNAG_TOKEN": "shared-secret"}
 
@@ -114,3 +115,24 @@ def test_the_socket_is_its_groups():
     with Daemon("--socket-group", str(os.getgid())) as snag:
         status = os.stat(snag.socket)
         assert (stat.S_IMODE(status.st_mode), status.st_gid) == (0o660, os.getgid())
+
+
+def test_members_of_the_group_attach_and_steer_and_others_do_not(plain_servers):
+    """Only root can be other users. For anyone else, both are members."""
+    folder = plain_servers.new_folder()
+    folder.chmod(0o755)
+    group, socket = 4242 if IS_ROOT else os.getgid(), folder / "snag.sock"
+    copy_programs(folder)
+    daemon = start(SNAG, "daemon", "--dashboard=off", "--socket", socket, "--socket-group", group)
+    try:
+        wait_until(lambda: run_snag("rules", "--socket", socket, status=None).returncode == 0)
+        member, other = (
+            run(*as_user(65534, groups), folder / "snag", "run", "--attach", "--name", "a", "--",
+                folder / "snag", "add", f"of-{len(groups)}", "delay=1s", cwd=folder,
+                env={"SNAG_SOCKET": str(socket)})
+            for groups in ([group], []))
+        assert member.returncode == 0, member.stderr
+        assert ("Permission denied" in other.stderr) == IS_ROOT, other.stderr
+        assert len(Client(socket).rules()) == 2 - IS_ROOT
+    finally:
+        stop(daemon)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.build import NODE, PYTHON
-from support.processes import run
+from support.processes import memory_bytes, run
 from support.waiting import wait_until
 from tls.harness import ThreadedServer, curl, start_site
 from tls.test_handshakes import API, OTHER, ask, hold
@@ -191,8 +191,7 @@ def test_a_large_download_takes_constant_memory_and_the_relay_ends(snag, pki, si
             f"{site.base}/bytes/{2 ** 28}"), stdin=-1, stdout=-1)
         assert int(process.stdout.readline()) == 2 ** 28
         for pid in snag.relay_pids():
-            peak_kb = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
-            assert int(peak_kb) < 32_000
+            assert memory_bytes(pid) < 32_000 * 1024
     assert request() == "200" and snag.relay_pids()
     snag.close()
     wait_until(lambda: not snag.relay_pids(), "the relays to end")

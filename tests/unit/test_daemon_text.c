@@ -2,9 +2,12 @@
 #include "control/daemon/daemon.h"
 #include "control/daemon/redact.h"
 #include "control/util/host_port.h"
+#include "control/util/iso_time.h"
+#include "control/util/json_text.h"
 #include "control/util/text.h"
 #include "core/base/choice.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,6 +141,60 @@ static void host_and_port_are_split_at_the_last_colon(void **state)
     }
 }
 
+static void a_time_is_read_as_iso_8601_has_it(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        int64_t after_2030_us;
+    } times[] = {
+        {"2030-01-01", 0},
+        {"2030-01-01T00:01", 60000000},
+        {"2030-01-01t00:00:01,5z", 1500000},
+        {"2030-01-01 05:30:00.1234567+05:30", 123456},
+        {"2029-12-31T23:00:00-0100", 0},
+        {"2029-12-31T23:59:60Z", -1000000},
+    };
+    int64_t unix_us;
+    bool has_zone;
+    for (size_t i = 0; i < sizeof times / sizeof *times; i++) {
+        assert_true(iso_time_read(times[i].text, &unix_us, &has_zone));
+        assert_int_equal(unix_us, INT64_C(1893456000000000) + times[i].after_2030_us);
+    }
+    static const char *const others[] = {"",
+                                         "2030-1-1",
+                                         "2030-02-29",
+                                         "01/02/2030",
+                                         "2030-01-01T",
+                                         "2030-01-01T24:00",
+                                         "2030-01-01T00:00:00.",
+                                         "2030-01-01T00:00 CET"};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        assert_false(iso_time_read(others[i], &unix_us, &has_zone));
+}
+
+static void any_number_comes_back_the_same(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 20000; seed++) {
+        union {
+            uint64_t bits;
+            double real;
+        } number = {choice_mix(54, seed)};
+        if (!isfinite(number.real))
+            continue;
+        json_t *given =
+            json_pack("[f f I s b]", number.real, (double)(seed * seed) / 1000,
+                      (json_int_t)number.bits, "\"0.10000000000000001\\", seed % 2 == 0);
+        char *text = json_text_write(given, JSON_COMPACT);
+        json_t *read = json_text_read(text, strlen(text), 0, 1, &(json_error_t){0});
+        assert_true(json_equal(read, given));
+        json_decref(read);
+        json_decref(given);
+        free(text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +204,8 @@ int main(void)
         cmocka_unit_test(only_printable_utf8_is_shown_as_it_is),
         cmocka_unit_test(numbers_are_digits_alone),
         cmocka_unit_test(an_event_reads_as_one_line),
+        cmocka_unit_test(a_time_is_read_as_iso_8601_has_it),
+        cmocka_unit_test(any_number_comes_back_the_same),
         cmocka_unit_test(host_and_port_are_split_at_the_last_colon),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
