@@ -90,7 +90,7 @@ char *clocks_explain_unmoved(const struct board *board, uint32_t index)
         return NULL;
     bool is_seen = atomic_load(&slot->pid) > 0;
     bool lacks_library = atomic_load(&slot->relay_pid)
-                             ? is_seen && proc_lacks(process.pid, "/libsnag-clock")
+                             ? is_seen && !proc_maps(process.pid, "/libsnag-clock")
                              : !atomic_load(&slot->has_clock);
     const char *reason = is_seen && proc_avoids_glibc(process.pid)
                              ? "Go, static and musl programs do not ask glibc for the time"

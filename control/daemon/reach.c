@@ -2,6 +2,7 @@
 
 #include "control/daemon/networks.h"
 #include "control/util/clock.h"
+#include "control/util/proc.h"
 #include "control/util/text.h"
 #include "core/shared/board.h"
 
@@ -61,23 +62,10 @@ struct attach_facts reach_examine(int socket_fd)
                                  networks_identify(socket_fd)};
 }
 
-static bool has_board(int32_t pid)
-{
-    char *path = text_printf("/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-    free(path);
-    bool found = false;
-    for (char line[256]; maps && !found && fgets(line, sizeof line, maps);)
-        found = strstr(line, "/memfd:" BOARD_FILE_NAME) != NULL;
-    if (maps)
-        (void)fclose(maps);
-    return found;
-}
-
 int reach_open(int32_t pid)
 {
     int pidfd = reach_process(pid);
-    if (pidfd < 0 || has_board(pid))
+    if (pidfd < 0 || proc_maps(pid, "/memfd:" BOARD_FILE_NAME) > 0)
         return pidfd;
     close(pidfd);
     return reach_has_died(pid) ? -ESRCH : -EPERM;

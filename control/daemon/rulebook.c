@@ -110,7 +110,7 @@ static size_t place_of(const struct rulebook *book, const struct batch *batch, s
 /* Links the book's rules, with those of the batch put among them. */
 static struct ruleset *link_with(const struct rulebook *book, struct batch *batch)
 {
-    size_t added = json_array_size(batch_rules(batch));
+    size_t added = batch->compiled ? json_array_size(batch_rules(batch)) : 0;
     size_t count = book->count;
     struct compiled_rule **compiled =
         (struct compiled_rule **)allocate(count + added, sizeof(struct compiled_rule *));

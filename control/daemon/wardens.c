@@ -156,6 +156,8 @@ bool wardens_describe(const struct daemon *daemon, const char *name, enum node_s
 
 void wardens_close(struct daemon *daemon)
 {
-    while (daemon->wardens)
-        dismiss(daemon->wardens, "the daemon is stopping");
+    for (struct warden *warden = daemon->wardens, *next; warden; warden = next) {
+        next = warden->next;
+        dismiss(warden, "the daemon is stopping");
+    }
 }

@@ -212,7 +212,7 @@ void owner_follow_exec(struct owner *owner, pid_t tid)
 bool owner_has_libcurl(struct owner *owner)
 {
     if (!owner->libcurl)
-        owner->libcurl = proc_lacks(owner->pid, "/libcurl") ? LIBCURL_ABSENT : LIBCURL_LOADED;
+        owner->libcurl = !proc_maps(owner->pid, "/libcurl") ? LIBCURL_ABSENT : LIBCURL_LOADED;
     return owner->libcurl == LIBCURL_LOADED;
 }
 

@@ -13,7 +13,7 @@ void resolvers_note_dial(struct owner *owner, pid_t tid)
     owner_follow_exec(owner, tid);
     if (!owner->resolver)
         owner->resolver = proc_avoids_glibc(tid)        ? RESOLVER_OWN
-                          : proc_lacks(tid, "/libsnag") ? RESOLVER_UNHOOKED
+                          : !proc_maps(tid, "/libsnag") ? RESOLVER_UNHOOKED
                                                         : RESOLVER_OF_LIBC;
     if (owner->resolver == RESOLVER_UNHOOKED)
         owner->told_instance = lookup_report_unseen(

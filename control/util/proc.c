@@ -28,15 +28,16 @@ size_t proc_read(pid_t pid, const char *name, void *buffer, size_t capacity)
     return size;
 }
 
-bool proc_lacks(pid_t pid, const char *name)
+int proc_maps(pid_t pid, const char *name)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
     struct buffer maps = HEAP_BUFFER;
-    bool lacks = file_read(path, SIZE_MAX, &maps) && maps.size &&
-                 !memmem(maps.data, maps.size, name, strlen(name));
+    int found = file_read(path, SIZE_MAX, &maps) && maps.size
+                    ? !!memmem(maps.data, maps.size, name, strlen(name))
+                    : -1;
     buffer_clear(&maps);
-    return lacks;
+    return found;
 }
 
 bool proc_avoids_glibc(pid_t pid)

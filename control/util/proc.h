@@ -16,8 +16,9 @@ long proc_status(pid_t pid, const char *field);
 /* The letter for its state, such as S, or 0 if it has gone. */
 char proc_state(pid_t pid);
 
-/* Whether no file that it has mapped has `name` in its path. False if that cannot be read. */
-bool proc_lacks(pid_t pid, const char *name);
+/* 1 if a file that it has mapped has `name` in its path, 0 if none has, and -1 if that is hidden.
+ */
+int proc_maps(pid_t pid, const char *name);
 
 /* Whether it is a Go, static, musl or foreign program, whose calls no preload sees. */
 bool proc_avoids_glibc(pid_t pid);

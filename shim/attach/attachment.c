@@ -24,9 +24,6 @@
 /* The `snag` program alone defines this. Its sockets must have no faults but its own relay's. */
 extern __attribute__((weak, visibility("default"))) const char snag_program;
 
-/* NOLINTNEXTLINE(readability-redundant-declaration): it is missing without --clock */
-extern __attribute__((weak, visibility("default"))) const char snag_clock_library;
-
 static const union edition detached = {{UINT32_MAX, FUTEX_OWNER_DIED}};
 
 struct attachment attachment = {.edition = &detached};

@@ -6,8 +6,12 @@
 #define SNAG_SHIM_ATTACH_ATTACHMENT_H
 
 #include "core/rules/unit.h"
+#include "core/shared/wall.h"
 
 #include <sys/un.h>
+
+/* NOLINTNEXTLINE(readability-redundant-declaration): it is missing without --clock */
+extern __attribute__((weak, visibility("default"))) const char snag_clock_library;
 
 /* How often a process with connections looks for a daemon, while it has none. */
 #define RETRY_NS (50 * NS_PER_MS)

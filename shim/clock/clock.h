@@ -15,7 +15,10 @@
 #define NEXT(name)                                                                                 \
     ({                                                                                             \
         static __typeof__(name) *_Atomic next;                                                     \
-        next ?: (next = clock_find_next(#name));                                                   \
+        __typeof__(name) *found = next;                                                            \
+        if (!found)                                                                                \
+            next = found = (__typeof__(name) *)clock_find_next(#name);                             \
+        found;                                                                                     \
     })
 void *clock_find_next(const char *name);
 

@@ -5,7 +5,7 @@
 
 SNAG_HOOK LEAVES_NO_FRAME void *dlopen(const char *name, int flags)
 {
-    if (name && (flags & RTLD_DEEPBIND) && attachment.started)
+    if (name && (flags & RTLD_DEEPBIND) && (attachment.started || &snag_clock_library))
         return deepbind_open(name, flags, __builtin_return_address(0));
     TAIL_CALL return REAL(dlopen)(name, flags);
 }

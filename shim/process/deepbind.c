@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #define ORIGIN "$ORIGIN"
@@ -62,10 +63,13 @@ static int find_sealed(struct dl_phdr_info *info, size_t size, void *context)
     return 0;
 }
 
-/* Before 2.34, glibc has some of its functions in these libraries as well. */
+/* Before 2.34, glibc has some of its functions in these libraries as well. For a few that tell the
+ * time, it hands out the kernel's. */
 static bool is_glibcs(const void *function)
 {
     const struct link_map *map = object_at(function);
+    if (map && map == object_at((void *)getauxval(AT_SYSINFO_EHDR))) /* NOLINT(*-int-to-ptr) */
+        return true;
     const char *name = map ? strrchr(map->l_name, '/') : NULL;
     return name && (map == libc.handle || !strcmp(name + 1, LIBPTHREAD_SO) ||
                     !strcmp(name + 1, LIBDL_SO) || !strcmp(name + 1, LIBRT_SO));
@@ -155,6 +159,20 @@ static const char *resolve(const char *name, const void *caller, char path[PATH_
                : name;
 }
 
+/* To the hooks of the library that has that address. */
+static bool rebind_all(void *root, const void *address)
+{
+    /* A handle is a link map, and the objects that a dlopen has loaded follow its own. */
+    Dl_info own;
+    void *self =
+        dladdr(address, &own) ? REAL(dlopen)(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    bool is_done = self;
+    for (struct link_map *map = root; map && self; map = map->l_next)
+        is_done &= rebind(map, self, root);
+    dlerror();
+    return is_done;
+}
+
 void *deepbind_open(const char *name, int flags, const void *caller)
 {
     char path[PATH_MAX];
@@ -165,15 +183,9 @@ void *deepbind_open(const char *name, int flags, const void *caller)
     if (!(root = REAL(dlopen)(name, flags)))
         return NULL;
 
-    /* A handle is a link map, and the objects that a dlopen has loaded follow its own. */
-    Dl_info own;
-    void *self =
-        dladdr(deepbind_open, &own) ? REAL(dlopen)(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    bool is_done = self;
-    for (struct link_map *map = root; map && self; map = map->l_next)
-        is_done &= rebind(map, self, root);
-    dlerror();
-    if (!is_done)
+    if (&snag_clock_library && !rebind_all(root, &snag_clock_library))
+        attachment_notice("a library that was loaded with RTLD_DEEPBIND keeps the real time");
+    if (attachment.started && !rebind_all(root, deepbind_open))
         attachment_lapse(
             attachment.own_pid, NULL, 0,
             "a library that was loaded with RTLD_DEEPBIND cannot be hooked, so it has no "

@@ -147,7 +147,8 @@ def test_a_refusal_names_its_cause_and_changes_nothing(api, method, target, body
 def test_one_connection_serves_many_requests(snag):
     connection = http.client.HTTPConnection("snag")
     with dial(snag.socket) as connection.sock:
-        for method, status in [("GET", 200), ("HEAD", 200), ("PATCH", 405), ("DELETE", 204), ("GET", 200)]:
+        for method, status in [("GET", 200), ("HEAD", 200), ("PATCH", 405), ("DELETE", 204),
+                               ("GET", 200)]:
             connection.request(method, "/v1/rules")
             response = connection.getresponse()
             response.read()

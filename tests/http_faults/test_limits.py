@@ -1,8 +1,5 @@
 """Large and endless bodies: what streams, what is held, and what is skipped."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from http_faults.wire import request_bytes

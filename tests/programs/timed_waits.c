@@ -1,7 +1,9 @@
 /* timed_waits MILLISECONDS: waits until that far ahead on the wall clock, in every way at once.
  * Prints "waiting", and then each way's name, whether it timed out, and how long it took. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <linux/futex.h>
 #include <mqueue.h>
 #include <pthread.h>
@@ -114,20 +116,25 @@ static struct way {
     {"timerfd", by_timerfd}, {"timer", by_timer},
 };
 
-static double steady_s(void)
+static __typeof__(clock_gettime) *unhooked_gettime;
+
+static double real_s(clockid_t id)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    unhooked_gettime(id, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static double began_s;
+static double began_s, began_wall_s;
 
 static void *try(void *context)
 {
     const struct way *way = context;
     bool timed_out = way->wait();
-    dprintf(STDOUT_FILENO, "%s %d %f\n", way->name, timed_out, steady_s() - began_s);
+    /* The machine may step its wall clock meanwhile, so the longer of the two counts. */
+    double took_s = real_s(CLOCK_MONOTONIC) - began_s;
+    double wall_s = real_s(CLOCK_REALTIME) - began_wall_s;
+    dprintf(STDOUT_FILENO, "%s %d %f\n", way->name, timed_out, took_s > wall_s ? took_s : wall_s);
     return NULL;
 }
 
@@ -139,7 +146,10 @@ int main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &alarm_only, NULL);
     pthread_mutex_lock(&taken);
     pthread_rwlock_wrlock(&written);
-    began_s = steady_s();
+    unhooked_gettime =
+        (__typeof__(clock_gettime) *)dlsym(dlopen(LIBC_SO, RTLD_LAZY), "clock_gettime");
+    began_s = real_s(CLOCK_MONOTONIC);
+    began_wall_s = real_s(CLOCK_REALTIME);
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_nsec += ahead_ms % 1000 * 1000000;
     until = (struct timespec){until.tv_sec + ahead_ms / 1000 + until.tv_nsec / 1000000000,

@@ -56,7 +56,8 @@ def as_user(user, groups=(), capabilities=None):
 
 
 def with_own_network(*command):
-    return ["unshare", *AS_OWNER, "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "-", *command]
+    return ["unshare", *AS_OWNER, "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "-",
+            *command]
 
 
 def copy_programs(folder):

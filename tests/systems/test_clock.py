@@ -38,12 +38,14 @@ public class Now {
 # Each prints the time in its own ways, for every line of input.
 READERS = {
     "python": [PYTHON, "-uc", "import ctypes, datetime, sys, time\nfor _ in sys.stdin: print("
-               "int(time.time()), int(datetime.datetime.now().timestamp()), ctypes.CDLL(None).time(0),"
-               "int(time.clock_gettime(5)))"],
+               "int(time.time()), int(datetime.datetime.now().timestamp()), "
+               "ctypes.CDLL(None).time(0), int(time.clock_gettime(5)))"],
     "node": [NODE, "-e", "process.stdin.on('data', () => setTimeout(() => "
              "console.log(Math.floor(Date.now() / 1000)), 5))"],
-    "php": ["php", "-r", "while (fgets(STDIN)) echo time(), ' ', (int) microtime(true), ' ', "
-            "(new DateTime())->getTimestamp(), PHP_EOL;"],
+    "php": ["env", "TZ=UTC", "php", "-r",
+            "while (fgets(STDIN)) echo time(), ' ', (int) microtime(true), ' ', "
+            "(new DateTime())->getTimestamp(), ' ', jdtounix(unixtojd()) + time() % 86400, "
+            "PHP_EOL;"],  # unixtojd is in an extension, which is loaded with RTLD_DEEPBIND
     "java": ["java", "-Xshare:auto", "-XX:TieredStopAtLevel=1", "Now.java"],
 }
 
@@ -67,10 +69,10 @@ def assert_offset(puppet, expected_s):
 
 
 @only_once
-@pytest.mark.parametrize("language", READERS)
-def test_a_running_program_follows(snag, language, tmp_path):
+@pytest.mark.parametrize("language, relay", [*((name, False) for name in READERS), ("php", True)])
+def test_a_running_program_follows(snag, language, relay, tmp_path):
     (tmp_path / "Now.java").write_text(JAVA)
-    process = snag.popen(READERS[language], cwd=tmp_path, **Puppet.PIPES)
+    process = snag.popen(READERS[language], relay=relay, cwd=tmp_path, **Puppet.PIPES)
 
     def times():
         print(file=process.stdin, flush=True)
@@ -100,10 +102,10 @@ def test_each_action(snag, puppet, cli):
     assert a("time.time_ns") == NEW_YEAR_S * 10**9 + 250_000_000
     [shown] = json.loads(cli("clock", "--json").stdout)["clocks"]
     assert (shown["time"], shown["frozen"]) == ("2031-01-01T00:00:00.250000Z", True)
-    resumed = time.monotonic()
+    resumed = time.time()
     cli("clock", "resume")
-    a("time.sleep", 0.1)
-    assert 0.1 <= a("time.time") - NEW_YEAR_S - 0.25 <= time.monotonic() - resumed
+    a("time.sleep", 0.15)
+    assert 0.1 <= a("time.time") - NEW_YEAR_S - 0.25 <= time.time() - resumed
     cli("clock", "reset")
     assert_offset(a, 0)
     assert steady_s < a("time.monotonic") <= time.monotonic()
@@ -182,7 +184,8 @@ def test_now_in_postgresql(plain_servers, engine, port):  # noqa: F811
            "PGDATABASE": "postgres"}
     run(PROGRAMS / "initdb", "--no-sync", env=env, cwd="/", check=True, **UNPRIVILEGED)
     result = run(snag, "run", "--clock", "--dashboard=off", "--socket", home / "snag.sock",
-                 *["--relay"] * (engine == "relay"), service("db", PROGRAMS / "postgres", "-Fk", ""),
+                 *["--relay"] * (engine == "relay"),
+                 service("db", PROGRAMS / "postgres", "-Fk", ""),
                  f"--ready=db={PROGRAMS}/pg_isready", "--", PROGRAMS / "psql", "-XAt",
                  f"-c\\! {snag} clock --node db freeze && {snag} clock --node db set {NEW_YEAR}",
                  "-cSELECT now()", env=env, cwd="/", **UNPRIVILEGED)
@@ -191,7 +194,8 @@ def test_now_in_postgresql(plain_servers, engine, port):  # noqa: F811
 
 
 @only_once
-def test_programs_that_keep_the_real_time_are_named(snag, start, preload, go_server, port):  # noqa: F811
+def test_programs_that_keep_the_real_time_are_named(snag, start, preload, port,
+                                                    go_server):  # noqa: F811
     wait_for_listener(port, snag.popen([go_server, f"127.0.0.1:{port}", "/"], relay=True))
     with pytest.warns(SnagWarning, match="go-server .* keeps the real time: Go"):
         snag.clock.advance("1h")

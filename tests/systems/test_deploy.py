@@ -29,7 +29,8 @@ SLOW = "[slow-cache]\nnode = cache\ndelay = 50ms\n"
 def unpacked():
     with tempfile.TemporaryDirectory(prefix="snag-deploy-") as folder:
         os.chmod(folder, 0o755)
-        run(ROOT / "scripts/tarball", f"{folder}/snag.tar.gz", env={"SNAG_BUILD": str(BUILD)}, check=True)
+        run(ROOT / "scripts/tarball", f"{folder}/snag.tar.gz", env={"SNAG_BUILD": str(BUILD)},
+            check=True)
         run("tar", "-xzf", "snag.tar.gz", cwd=folder, check=True)
         yield Path(folder) / "snag"
 
@@ -91,14 +92,16 @@ def new_engine(start, unpacked, go_server):  # noqa: F811
 
 def test_the_compose_file(new_engine, unpacked):
     engine = new_engine()
-    sources = {"./snag": unpacked, "./rules": engine.volume("rules"), "socket": engine.volume("socket")}
+    sources = {"./snag": unpacked, "./rules": engine.volume("rules"),
+               "socket": engine.volume("socket")}
     (sources["./rules"] / "rules.ini").write_text(SLOW)
     for name, spec in yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"].items():
         assert spec["cap_drop"] == ["ALL"]
         engine.run(name, spec["image"], spec.get("entrypoint", []) + spec["command"],
                    {key: TOKEN if value.startswith("${SNAG_TOKEN") else value
                     for key, value in spec["environment"].items()},
-                   {volume.split(":")[1]: sources[volume.split(":")[0]] for volume in spec["volumes"]},
+                   {volume.split(":")[1]: sources[volume.split(":")[0]]
+                    for volume in spec["volumes"]},
                    spec.get("user", 0), spec["group_add"], spec.get("cap_add", []))
     engine.assert_all_have_faults()
     run_snag("partition", "worker", "cache", env={"SNAG_URL": engine.url, "SNAG_TOKEN": TOKEN})
@@ -157,7 +160,8 @@ def test_the_manifest_with_prometheus(new_engine, start, port, tmp_path):
     write_config_map(pods[0].folder / "rules", {"rules.ini": "[broken"})
 
     def gathered(query):
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/api/v1/query?query={query}") as answer:
+        url = f"http://127.0.0.1:{port}/api/v1/query?query={query}"
+        with urllib.request.urlopen(url) as answer:
             return [result["value"][1] for result in json.load(answer)["data"]["result"]]
 
     wait_for_listener(port, prometheus)

@@ -70,7 +70,8 @@ def test_a_server_knows_every_client_even_one_that_has_gone(snag, trio):
     rule = snag.add("side=server peer_node=a pass")
     c.order("[listeners[0].accept()[0].close() for _ in range(400)] and 0")
     for client in (a, b):
-        client.order(f"[socket.create_connection(('127.0.0.1', {port})).close() for _ in range(200)][0]")
+        client.order(f"[socket.create_connection(('127.0.0.1', {port})).close() "
+                     "for _ in range(200)][0]")
     assert [who.answer() for who in trio] == [None, None, 0]
     assert rule.stats()["matched"] == 200
 

@@ -58,7 +58,8 @@ def test_one_that_is_down_is_named_and_the_others_are_served(daemons, port):
     assert "refused" in reports.pop(down)["error"]
     assert {url: list(report["rules"]) for url, report in reports.items()} == {
         url: ["slow"] for url in daemons}
-    assert run_snag("rules", *(f"--url={url}" for url in daemons), env=env).stdout.count("slow") == 2
+    listed = run_snag("rules", *(f"--url={url}" for url in daemons), env=env).stdout
+    assert listed.count("slow") == 2
 
 
 def test_events_of_several_come_as_they_happen(daemons, start):

@@ -211,11 +211,14 @@ except psycopg2.Error:
 def test_a_client_rides_out_a_pause_and_a_restart_of_postgresql(plain_servers, relay, port):
     data, home = unprivileged_folder(plain_servers), unprivileged_folder(plain_servers)
     snag = copy_programs(home)
-    env = {"PGDATA": str(data), "PGHOST": "127.0.0.1", "PGPORT": str(port), "PGDATABASE": "postgres"}
+    env = {"PGDATA": str(data), "PGHOST": "127.0.0.1", "PGPORT": str(port),
+           "PGDATABASE": "postgres"}
     run(PROGRAMS / "initdb", "--no-sync", env=env, cwd="/", check=True, **UNPRIVILEGED)
     result = run(snag, "run", "--dashboard=off", "--socket", home / "snag.sock", *relay,
                  service("db", PROGRAMS / "postgres", "-F", "-k", ""),
-                 f"--ready=db={PROGRAMS}/pg_isready", "--", PYTHON, "-c", RIDER, snag, env=env, cwd="/",
+                 f"--ready=db={PROGRAMS}/pg_isready", "--", PYTHON, "-c", RIDER, snag,
+                 env=env, cwd="/",
                  **UNPRIVILEGED)
-    assert (result.returncode, result.stdout) == (0, "same session True\norders: 1\n"), result.stderr
+    assert result.stdout == "same session True\norders: 1\n", result.stderr
+    assert result.returncode == 0
     assert not (data / "postmaster.pid").exists()
