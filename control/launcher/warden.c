@@ -20,6 +20,7 @@
 
 #define STOP_GRACE_NS (10 * NS_PER_S)
 #define TICK_MS 5
+#define LONGEST_TICK_MS 100
 #define IDLE_MS 1000
 #define NO_ORDER (-1)
 
@@ -100,9 +101,11 @@ static bool take_signals(void)
     return has_reaped;
 }
 
-static void tick(void)
+/* Each look at the members reads all of /proc, so a long wait looks less often. */
+static void tick(uint64_t began_ns)
 {
-    poll(&(struct pollfd){warden.signal_fd, POLLIN, 0}, 1, TICK_MS);
+    uint64_t pause_ms = least((clock_now_ns() - began_ns) / NS_PER_MS / 20, LONGEST_TICK_MS);
+    poll(&(struct pollfd){warden.signal_fd, POLLIN, 0}, 1, (int)greatest(pause_ms, TICK_MS));
     take_signals();
 }
 
@@ -116,20 +119,21 @@ static int next_order(int flags)
 
 static void stop(uint64_t grace_ns)
 {
-    uint64_t deadline_ns = clock_now_ns() + grace_ns;
+    uint64_t began_ns = clock_now_ns();
+    uint64_t deadline_ns = began_ns + grace_ns;
     json_t *asked = must(json_object());
     warden.has_listened = warden.has_listened || (!is_service() && members_listen(0));
     warden.state = NODE_STOPPED;
     while (clock_now_ns() < deadline_ns && next_order(MSG_PEEK) != ORDER_KILL &&
            members_ask_to_end(asked))
-        tick();
+        tick(began_ns);
     if (grace_ns && clock_now_ns() >= deadline_ns)
         message("%s has not ended within 10 s of SIGTERM, so it is killed", warden.ward->name);
     while (members_signal(SIGKILL, 0))
-        tick();
+        tick(began_ns);
     json_decref(asked);
     for (int turns = 0; warden.family.command_pid && turns < IDLE_MS / TICK_MS; turns++)
-        tick();
+        tick(clock_now_ns());
 }
 
 static char *describe_end(const char *when)
@@ -151,16 +155,16 @@ static bool is_called_off(void)
 static char *await_readiness(void)
 {
     struct readiness readiness = readiness_begin(warden.ward->ready, &warden.family);
-    uint64_t deadline_ns = clock_now_ns() + warden.ward->ready_ns;
+    uint64_t began_ns = clock_now_ns();
     char *problem = NULL;
-    for (; !problem && !readiness_is_reached(&readiness); tick()) {
+    for (; !problem && !readiness_is_reached(&readiness); tick(began_ns)) {
         bool is_gone = !warden.family.command_pid && !members_signal(0, warden.family.check_pid);
         /* A job that has done its work is ready if its check says so. */
         if (is_gone && (warden.family.wait_status || !readiness_may_follow_end(&readiness)))
             problem = describe_end(" before it was ready");
         else if (is_called_off())
             problem = text_printf("was stopped before it was ready");
-        else if (clock_now_ns() >= deadline_ns)
+        else if (clock_now_ns() >= began_ns + warden.ward->ready_ns)
             problem = readiness_explain(&readiness, warden.ward->ready_ns);
     }
     readiness_end(&readiness);
@@ -191,8 +195,8 @@ static char *obey(enum order order)
         return text_printf("is paused; resume or restart it");
     if (order == ORDER_PAUSE) {
         warden.state = NODE_PAUSED;
-        while (members_pause() && warden.state == NODE_PAUSED)
-            tick();
+        for (uint64_t began_ns = clock_now_ns(); members_pause() && warden.state == NODE_PAUSED;)
+            tick(began_ns);
     }
     if (order == ORDER_RESUME)
         resume();
@@ -281,10 +285,10 @@ static void serve(void)
 static void end_service(void)
 {
     stop(STOP_GRACE_NS);
-    for (uint64_t deadline_ns = clock_now_ns() + STOP_GRACE_NS;
-         family_reap(&warden.family) && next_order(MSG_PEEK) != ORDER_KILL &&
-         clock_now_ns() < deadline_ns;)
-        tick();
+    for (uint64_t began_ns = clock_now_ns(); family_reap(&warden.family) &&
+                                             next_order(MSG_PEEK) != ORDER_KILL &&
+                                             clock_now_ns() < began_ns + STOP_GRACE_NS;)
+        tick(began_ns);
     offspring_kill_all();
 }
 
