@@ -3,6 +3,7 @@
 import contextlib
 import json
 import select
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +34,8 @@ def has_news(sock):
 @pytest.fixture
 def grown(served):
     """How far the daemon's memory is, or with no argument has been, above where it began."""
+    if "libasan" in Path(f"/proc/{served.process.pid}/maps").read_text():
+        return lambda *field: 0  # ASan keeps what is freed, so only the plain build is weighed.
     start_bytes = memory_bytes(served.process.pid, "VmRSS")
     return lambda *field: memory_bytes(served.process.pid, *field) - start_bytes
 
