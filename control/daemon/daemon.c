@@ -127,6 +127,7 @@ static void on_chores_timer(evutil_socket_t fd, short what, void *context)
     struct daemon *daemon = context;
     report_drops(daemon);
     report_lapse(daemon);
+    rulebook_follow_nodes(&daemon->book);
     if (++daemon->chores_done % CHORES_PER_S)
         return;
     daemon_live_processes(daemon);

@@ -152,6 +152,17 @@ void rulebook_publish(struct rulebook *book)
     publish(book, must(link_with(book, &(struct batch){0})));
 }
 
+void rulebook_follow_nodes(struct rulebook *book)
+{
+    bool has_late_end = atomic_exchange(&book->memory->board->nodes.has_late_end, false);
+    for (size_t i = 0; has_late_end && i < book->count; i++) {
+        if (entry_rule(&book->entries[i])->match.peer_nodes.count) {
+            rulebook_publish(book);
+            return;
+        }
+    }
+}
+
 static void set_seed(struct rulebook *book, const char *seed)
 {
     char *copy = must(strdup(seed));

@@ -92,6 +92,9 @@ char *rulebook_read_seed(json_t *seed, struct rules_error *error);
 /* Publishes the same rules again, which makes every host look at its connections. */
 void rulebook_publish(struct rulebook *book);
 
+/* Does that if a rule has `peer_node`, and an end of an open connection has got its name since. */
+void rulebook_follow_nodes(struct rulebook *book);
+
 struct entry *rulebook_find(const struct rulebook *book, const char *id); /* or NULL */
 
 /* As GET /v1/rules. A new reference, which shares the rules. */

@@ -70,8 +70,8 @@ OUT_OF_LINE bool match_lists_node(const struct ruleset *set, struct span globs, 
     return is_listed || only_excludes;
 }
 
-OUT_OF_LINE static bool peer_node_listed(const struct scope *scope, const struct ruleset *set,
-                                         const struct match *match)
+OUT_OF_LINE bool scope_has_peer_node(const struct scope *scope, const struct ruleset *set,
+                                     const struct match *match)
 {
     char name[NODE_NAME_BYTES];
     return match_lists_node(set, match->peer_nodes,
@@ -97,7 +97,7 @@ bool scope_matches_so_far(const struct scope *scope, const struct ruleset *set,
 {
     return service_matches(scope, set, match) &&
            (!match->peers.offset || peer_listed(scope, set, match)) &&
-           (!match->peer_nodes.count || peer_node_listed(scope, set, match));
+           (!match->peer_nodes.count || scope_has_peer_node(scope, set, match));
 }
 
 bool scope_is_of_process(const struct scope *scope, const struct ruleset *set,

@@ -8,6 +8,7 @@ struct past {
     struct snapshot *snapshot;
     uint32_t rule_limit;
     uint64_t seen_ns;
+    uint16_t peer_node;
 };
 
 static bool seen_before(const struct past *past, const struct rule *rule, uint64_t now_ns)
@@ -17,6 +18,7 @@ static bool seen_before(const struct past *past, const struct rule *rule, uint64
     const struct ruleset *set = past->snapshot->set;
     const struct rule *then = ruleset_find(set, rule);
     return then && (uint32_t)(then - set->rules) < past->rule_limit &&
+           (past->peer_node || match_lists_node(set, then->match.peer_nodes, "")) &&
            rule_in_force(set, then, past->seen_ns) &&
            rule_window(then, past->seen_ns).opened_ns == rule_window(rule, now_ns).opened_ns;
 }
@@ -204,7 +206,7 @@ static void consider(struct plan *plan, const struct past *past, const struct ru
 void plan_update(struct plan *plan, struct snapshot *snapshot, enum plan_moment moment)
 {
     struct scope *scope = &plan->scope;
-    struct past past = {scope->snapshot, scope->rule_limit, plan->seen_ns};
+    struct past past = {scope->snapshot, scope->rule_limit, plan->seen_ns, scope->ends.peer_node};
     scope->snapshot = snapshot_hold(snapshot);
     uint32_t first = survey(plan, moment);
     scope_end_firings(scope);

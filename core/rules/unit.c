@@ -161,7 +161,8 @@ static bool still_in_force(const struct scope *scope, const struct firing *firin
     const struct ruleset *set = scope->snapshot->set;
     const struct rule *rule = ruleset_find(set, firing->rule);
     if (!rule || (uint32_t)(rule - set->rules) >= scope->rule_limit ||
-        !rule_in_force(set, rule, scope->now_ns))
+        !rule_in_force(set, rule, scope->now_ns) ||
+        (rule->match.peer_nodes.count && !scope_has_peer_node(scope, set, &rule->match)))
         return false;
     /* The window may have closed and opened again since the last look. */
     return !rule->every_ns || rule_window(rule, scope->now_ns).opened_ns <= firing->drawn_ns;
@@ -193,5 +194,6 @@ void scope_forget_firings(struct scope *scope)
         for (struct firing *firing = unit->firings; firing; firing = firing->next)
             firing->ended = firing->applied = firing->skipped = true;
     scope->unit_changes++;
-    scope->rule_limit = 0; /* no rule of another board has been seen before */
+    scope->rule_limit = 0;     /* no rule of another board has been seen before */
+    scope->ends.peer_node = 0; /* and another board has other numbers */
 }

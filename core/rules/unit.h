@@ -120,6 +120,10 @@ bool scope_is_of_process(const struct scope *scope, const struct ruleset *set,
                          const struct match *match);
 bool match_names_peer(const struct ruleset *set, const struct match *match, const char *name);
 
+/* Whether `peer_node`, which the rule must have, holds. */
+bool scope_has_peer_node(const struct scope *scope, const struct ruleset *set,
+                         const struct match *match);
+
 /* Whether a name, which is empty for no node, fits the list of `node` or `peer_node`. */
 bool match_lists_node(const struct ruleset *set, struct span globs, const char *name);
 
@@ -190,7 +194,7 @@ void scope_report(struct scope *scope, enum event_type type, const struct reques
 /* An event of that type with the connection's fields filled in. */
 struct event scope_event(const struct scope *scope, enum event_type type);
 
-/* Marks the firings whose rule is no longer in force in scope->rules as ended. */
+/* Ends the firings whose rule is no longer in force, or excludes the name that the peer now has. */
 void scope_end_firings(struct scope *scope);
 
 /* Ends every firing, and reports each as skipped if there is a `reason`. */

@@ -246,7 +246,8 @@ struct name_table {
 /* See core/shared/nodes.h. The arrays are by a node's number. */
 struct node_states {
     _Atomic uint32_t count;
-    _Atomic uint8_t servers_ask; /* a rule has `peer_node`, and may match an accepted connection */
+    _Atomic uint8_t servers_ask;  /* a rule has `peer_node`, and may match an accepted connection */
+    _Atomic uint8_t has_late_end; /* the other end may have looked for it in vain */
     _Atomic uint8_t has_run[BOARD_NODES + 1];
     _Atomic int64_t clocks[BOARD_NODES + 1]; /* see core/shared/wall.h */
 };

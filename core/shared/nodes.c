@@ -118,13 +118,13 @@ static _Atomic uint64_t *place_of_address(struct node_table *table, uint64_t key
     return &places[key % NODE_ADDRESSES];
 }
 
-void nodes_note_address(struct board *board, uint16_t network, const struct address *address)
+bool nodes_note_address(struct board *board, uint16_t network, const struct address *address)
 {
     uint64_t key = hash_of(address) >> 16;
     struct node_table *table =
         is_loopback(address) || is_unspecified(address) ? NULL : map_table(board);
-    if (table)
-        atomic_store(place_of_address(table, key), key << 16 | network);
+    uint64_t word = key << 16 | network;
+    return table && atomic_exchange(place_of_address(table, key), word) != word;
 }
 
 static union listener listener_at(uint16_t network, const struct address *address, uint16_t port)
@@ -237,15 +237,21 @@ void nodes_note_ends(struct board *board, uint32_t index, uint16_t node, uint16_
     if (!table)
         return;
     if (ends->side == SIDE_SERVER) { /* its listener may be inherited, or older than the board */
-        nodes_note_address(board, network, &ends->local);
-        if (owner_of(table, listener_at(network, &ends->local, ends->port)) != node)
+        bool was_known = !nodes_note_address(board, network, &ends->local);
+        uint16_t owner = owner_of(table, listener_at(network, &ends->local, ends->port));
+        if (owner != node)
             nodes_note_listener(board, node, network, &ends->local, ends->port);
+        if (!owner || !was_known)
+            atomic_store(&board->nodes.has_late_end, true);
         return;
     }
     union dial dial = dial_from(network, &ends->local, ends);
     dial.node = node;
-    if (!is_same_dial(dial, (union dial){.word = atomic_load(&table->dials[index])}))
+    union dial before = {.word = atomic_load(&table->dials[index])};
+    if (!is_same_dial(dial, before))
         atomic_store(&table->dials[index], ends->client_port ? dial.word : 0);
+    if (ends->client_port && !before.word && atomic_load(&board->nodes.servers_ask))
+        atomic_store(&board->nodes.has_late_end, true);
 }
 
 void nodes_note_close(struct board *board, uint32_t index)

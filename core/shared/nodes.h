@@ -35,8 +35,8 @@ static inline uint16_t nodes_count(const struct board *board)
     return (uint16_t)least(atomic_load(&board->nodes.count), BOARD_NODES);
 }
 
-/* That network has this address. */
-void nodes_note_address(struct board *board, uint16_t network, const struct address *address);
+/* That network has this address. Returns whether that is news. */
+bool nodes_note_address(struct board *board, uint16_t network, const struct address *address);
 
 /* A process of that node, which may be 0, listens there. */
 void nodes_note_listener(struct board *board, uint16_t node, uint16_t network,

@@ -51,6 +51,8 @@ SNAG_HOOK int socketpair(int family, int type, int protocol, int pair[2])
 
 SNAG_HOOK int listen(int fd, int backlog)
 {
+    if (attachment.started)
+        sweep_find_daemon();
     /* A client may dial before the call has returned, unless it is the call that picks the port. */
     bool has_port = ends_show_listener(fd);
     int result = PAST_RELAY(REAL(listen)(fd, backlog), true);

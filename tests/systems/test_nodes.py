@@ -1,13 +1,15 @@
 """Names, `node` and `peer_node`, and partitions, under both engines."""
 
 import json
+import os
+import signal
 import time
 
 import pytest
-from snag import ApiError, Daemon
+from snag import ApiError, Client, Daemon
 
 from support.engines import engine  # noqa: F401
-from support.processes import run, run_snag
+from support.processes import family, run, run_snag
 from support.waiting import assert_took, wait_until
 from systems.helper import PUPPET, Puppet, join, node_of
 
@@ -23,6 +25,12 @@ def trio(puppet):
 def passes(sender, at_sender, receiver, at_receiver, timeout_s=10):
     sender("say", at_sender, "hello")
     return receiver("hear", at_receiver, timeout_s) == "hello"
+
+
+def signal_all(puppet, number):
+    """Its relay too."""
+    for pid in family(puppet.process.pid):
+        os.kill(pid, number)
 
 
 def test_a_rule_acts_in_its_node_alone(snag, puppet, trio):
@@ -153,21 +161,44 @@ def test_disconnect_cuts_a_node_from_all_but_itself(snag, trio, connect):
     assert a("hear", at_a) == "hello" and len(snag.rules()) == 2
 
 
-def test_names_hold_after_a_restart_of_the_daemon(serve, runtime, start, preload):
+@pytest.mark.parametrize("side", ["client", "server"])
+def test_names_hold_after_a_restart_of_the_daemon(serve, runtime, start, preload, side):
+    """The peer attaches last, and another node has its old number by then."""
     socket = runtime / "again.sock"
+    snag = Client(socket)
+
+    def node(name):
+        puppet = Puppet(start(*PUPPET, **Puppet.PIPES,
+                              env={**preload, "SNAG_SOCKET": str(socket), "SNAG_NAME": name}))
+        puppet("listen")
+        return puppet
+
+    def matched(rule):
+        for puppet in awake:  # A host with no rule thread attaches at a socket call.
+            puppet("listen")
+        return rule.stats()["matched"]
+
     first = serve("daemon", "--socket", socket).ready()
-    a, b = (Puppet(start(*PUPPET, env={**preload, "SNAG_SOCKET": str(socket), "SNAG_NAME": name},
-                         **Puppet.PIPES)) for name in "ab")
-    link = join(a, b)
+    early, late = awake = [node("early"), node("late")]
+    at_early, at_late = join(early, late) if side == "client" else join(late, early)[::-1]
+    asked = snag.add("node=early peer_node=late pass")
+    wait_until(lambda: matched(asked), "the first daemon's rule")
     first.stop()
-    second = serve("daemon", "--socket", socket, "--rule", "side=client peer_node=b cut=reset")
-    second.ready()
+    signal_all(awake.pop(), signal.SIGSTOP)
 
-    def is_reset():
-        b("say", link[1], "hello")
-        return a("hear", link[0]) == "ConnectionResetError"
+    serve("daemon", "--socket", socket).ready()
+    wait_until(lambda: early("listen") and snag.connections(), "the old connection")
+    node("other")
+    named, misnamed, nameless, anyone = (snag.add(f"node=early peer_node={words}") for words in (
+        "late pass", "other pass", "!late cut=hang stream=both", "!other pass"))
+    wait_until(lambda: matched(anyone), "the last rule")
+    assert [matched(rule) for rule in (named, misnamed, nameless)] == [0, 0, 1]
 
-    wait_until(is_reset, "the rule to find the old connection")
+    signal_all(late, signal.SIGCONT)
+    awake.append(late)
+    wait_until(lambda: matched(named), "the rule to find the old connection")
+    assert passes(early, at_early, late, at_late)
+    assert [matched(rule) for rule in (named, misnamed, nameless, anyone)] == [1, 0, 1, 1]
 
 
 @pytest.mark.shim_only("it tests the commands")
