@@ -78,10 +78,14 @@ size_t members_ask_to_end(json_t *asked)
     return visit_each(ask, &(struct asking){asked, !json_object_size(asked)}, 0);
 }
 
+/* A keeper that is ending, or its child inside exec, has lost its command line and still has the
+ * relay's own listeners. */
 static bool listens(const struct descendant *member, void *unused)
 {
     (void)unused;
-    return listeners_find_port(member->pid) != PORT_NONE;
+    char line[2];
+    return proc_read(member->pid, "cmdline", line, sizeof line) &&
+           listeners_find_port(member->pid) != PORT_NONE;
 }
 
 bool members_listen(pid_t spared)
