@@ -52,15 +52,16 @@ def test_loss_stalls_at_packets_and_doubles(snag, redis, connect):
     snag.set_state(seed=1)
     snag.add("command='GET *' loss=15%")
     peers = [connect(redis.address) for _ in range(count)]
-    for peer in peers:
-        peer.send(b"PING\r\nGET k\r\n")
+    sent = {peer: peer.send(b"PING\r\nGET k\r\n") for peer in peers}
     for peer in peers:
         peer.wait_for_size(7 + size)
     found = [(place - 7, pause_s) for peer in peers for place, pause_s in stalls(peer).items()]
     exact = [pause_s for place, pause_s in found if place % 1448 == 0]
     assert len(exact) == len(found) and 35 < len(found) < 85  # of 400 packets
-    assert 0.19 < statistics.median(exact) < 0.55
-    assert 2 < sum(pause_s > 0.55 for pause_s in exact) < 25  # 200 ms, and then 400
+    # Timed from the command, since a reader that sees a pause begin late finds it too short.
+    resumed = [peer.time_of(min(stalls(peer)) + 1) - sent[peer] for peer in peers if stalls(peer)]
+    assert 0.2 < statistics.median(resumed) < 0.55
+    assert 2 < sum(pause_s > 0.45 for pause_s in exact) < 25  # 200 ms, and then 400
 
 
 def test_the_same_seed_loses_the_same_packets(snag, redis, connect):
