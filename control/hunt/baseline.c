@@ -15,7 +15,7 @@ struct subject baseline_subject(const struct subject *candidate, const char *com
         json_incref(baseline.command);
         return baseline;
     }
-    baseline.command = trial_shell_arguments(command);
+    baseline.command = subject_shell_arguments(command);
     return baseline;
 }
 
