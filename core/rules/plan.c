@@ -18,7 +18,8 @@ static bool seen_before(const struct past *past, const struct rule *rule, uint64
     const struct ruleset *set = past->snapshot->set;
     const struct rule *then = ruleset_find(set, rule);
     return then && (uint32_t)(then - set->rules) < past->rule_limit &&
-           (past->peer_node || match_lists_node(set, then->match.peer_nodes, "")) &&
+           (!then->match.peer_nodes.count || past->peer_node ||
+            match_lists_node(set, then->match.peer_nodes, "")) &&
            rule_in_force(set, then, past->seen_ns) &&
            rule_window(then, past->seen_ns).opened_ns == rule_window(rule, now_ns).opened_ns;
 }

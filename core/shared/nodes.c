@@ -237,11 +237,11 @@ void nodes_note_ends(struct board *board, uint32_t index, uint16_t node, uint16_
     if (!table)
         return;
     if (ends->side == SIDE_SERVER) { /* its listener may be inherited, or older than the board */
-        bool was_known = !nodes_note_address(board, network, &ends->local);
+        bool is_new_address = nodes_note_address(board, network, &ends->local);
         uint16_t owner = owner_of(table, listener_at(network, &ends->local, ends->port));
         if (owner != node)
             nodes_note_listener(board, node, network, &ends->local, ends->port);
-        if (!owner || !was_known)
+        if (!owner || is_new_address)
             atomic_store(&board->nodes.has_late_end, true);
         return;
     }
