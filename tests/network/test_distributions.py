@@ -61,7 +61,7 @@ def test_loss_stalls_at_packets_and_doubles(snag, redis, connect):
     # Timed from the command, since a reader that sees a pause begin late finds it too short.
     resumed = [peer.time_of(min(stalls(peer)) + 1) - sent[peer] for peer in peers if stalls(peer)]
     assert 0.2 < statistics.median(resumed) < 0.55
-    assert 2 < sum(pause_s > 0.45 for pause_s in exact) < 25  # 200 ms, and then 400
+    assert 2 < sum(pause_s > 0.55 for pause_s in exact) < 25  # 200 ms, and then 400
 
 
 def test_the_same_seed_loses_the_same_packets(snag, redis, connect):

@@ -161,9 +161,26 @@ def test_disconnect_cuts_a_node_from_all_but_itself(snag, trio, connect):
     assert a("hear", at_a) == "hello" and len(snag.rules()) == 2
 
 
+def test_names_hold_after_a_restart_of_the_daemon(serve, runtime, start, preload):
+    socket = runtime / "again.sock"
+    first = serve("daemon", "--socket", socket).ready()
+    a, b = (Puppet(start(*PUPPET, env={**preload, "SNAG_SOCKET": str(socket), "SNAG_NAME": name},
+                         **Puppet.PIPES)) for name in "ab")
+    link = join(a, b)
+    first.stop()
+    second = serve("daemon", "--socket", socket, "--rule", "side=client peer_node=b cut=reset")
+    second.ready()
+
+    def is_reset():
+        b("say", link[1], "hello")
+        return a("hear", link[0]) == "ConnectionResetError"
+
+    wait_until(is_reset, "the rule to find the old connection")
+
+
 @pytest.mark.parametrize("side", ["client", "server"])
-def test_names_hold_after_a_restart_of_the_daemon(serve, runtime, start, preload, side):
-    """The peer attaches last, and another node has its old number by then."""
+def test_a_peer_that_is_last_to_attach_again_gets_its_name(serve, runtime, start, preload, side):
+    """Another node has its old number by then."""
     socket = runtime / "again.sock"
     snag = Client(socket)
 
