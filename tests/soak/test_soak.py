@@ -51,6 +51,13 @@ def test_an_open_descriptor_is_counted():
         assert usage_of(os.getpid()).descriptors == before.descriptors + 1
 
 
+def test_a_descriptor_that_closes_between_looks_is_not_counted(monkeypatch):
+    before = usage_of(os.getpid())
+    with open(os.devnull) as file:
+        monkeypatch.setattr("time.sleep", lambda pause_s: pause_s and file.close())
+        assert usage_of(os.getpid()).descriptors == before.descriptors
+
+
 def test_growth_is_named():
     before = {"host": Usage(descriptors=9, mappings=50, memory_kib=0)}
     assert growth(before, {"host": Usage(9, 50, MEMORY_ALLOWANCE_KIB)}) == []

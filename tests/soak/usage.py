@@ -1,6 +1,7 @@
 """What processes hold, and whether that has grown."""
 
 import re
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +18,24 @@ class Usage(NamedTuple):
     memory_kib: int
 
 
+def descriptors_kept(folder):
+    """The least of three looks. A leak is in all of them, but not a file that is open for a moment,
+    as Redis's /proc/PID/stat is ten times a second."""
+    counts = []
+    for pause_s in (0, 0.025, 0.025):
+        time.sleep(pause_s)
+        counts.append(len(list((folder / "fd").iterdir())))
+    return min(counts)
+
+
 def usage_of(pid):
     folder = Path(f"/proc/{pid}")
     # Private memory only. The daemon's shared mappings have a fixed size, and become resident
     # page by page as the event ring first goes round; a leak of them shows in `mappings`.
     sizes = re.findall(r"^(?:RssAnon|VmSwap):\s*(\d+)", (folder / "status").read_text(),
                        re.MULTILINE)
-    return Usage(len(list((folder / "fd").iterdir())),
-                 len((folder / "maps").read_text().splitlines()), sum(map(int, sizes)))
+    return Usage(descriptors_kept(folder), len((folder / "maps").read_text().splitlines()),
+                 sum(map(int, sizes)))
 
 
 def role_of(pid):
