@@ -91,20 +91,11 @@ static json_t *relayed(const struct run *run, const json_t *arguments)
     return line;
 }
 
-void run_export_variables(const struct run *run)
+static void export_number(const char *name, unsigned number)
 {
-    char *variables[] = {
-        text_printf("SNAG_WORKER=%u", run->bench->worker),
-        text_printf("SNAG_CASE_DIR=%s/case", run->bench->folder),
-        run->server_port > 0 ? text_printf("SNAG_SERVER_PORT=%d", run->server_port) : NULL,
-    };
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
-        if (variables[i]) {
-            char *value = strchr(variables[i], '=');
-            *value++ = '\0';
-            setenv(variables[i], value, true);
-            free(variables[i]);
-        }
+    char *text = text_printf("%u", number);
+    setenv(name, text, true);
+    free(text);
 }
 
 static pid_t spawn(const json_t *arguments, char *const *environment, int output_fd)
@@ -117,7 +108,8 @@ static pid_t spawn(const json_t *arguments, char *const *environment, int output
 
 bool run_start(struct run *run, struct program *program, const json_t *arguments, bool is_faulted)
 {
-    run_export_variables(run);
+    if (run->server_port > 0)
+        export_number("SNAG_SERVER_PORT", (unsigned)run->server_port);
     bool is_relayed = is_faulted && run->trial->subject->is_relayed;
     bool preloaded = is_faulted && !is_relayed;
     json_t *more = preloaded ? daemon_variables(run->daemon, NULL, false) : NULL;
@@ -170,6 +162,8 @@ bool run_open(struct run *run)
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     char *scratch = text_printf("%s/case", run->bench->folder);
+    setenv("SNAG_CASE_DIR", scratch, true);
+    export_number("SNAG_WORKER", run->bench->worker);
     int signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     bool ready = signal_fd >= 0 && mkdir(scratch, 0700) == 0 &&
                  pipe2(run->output_pipe, O_CLOEXEC) == 0 &&

@@ -33,17 +33,14 @@ struct run {
     struct program fallen_service; /* the first that has ended by itself */
 };
 
-/* Makes the case's folder and the loop. Each of these two fills the outcome's `error` if it fails.
- */
+/* Makes the loop and the case's folder, and puts the folder and the worker's number in this
+ * process's environment. Each of these two fills the outcome's `error` if it fails. */
 bool run_open(struct run *run);
 bool run_start(struct run *run, struct program *program, const json_t *arguments, bool is_faulted);
 
 /* The same as run_start, for a shell command. */
 bool run_start_shell(struct run *run, struct program *program, const json_t *command,
                      bool is_faulted);
-
-/* Sets those that the programs are told of, in this process. */
-void run_export_variables(const struct run *run);
 
 /* Turns the loop until `done`, which is asked at least every `interval_ns`. False if time ran out
  * or the run was stopped. */

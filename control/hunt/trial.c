@@ -237,7 +237,6 @@ static bool open_daemon(struct run *run)
 /* No fault acts until the services are ready, and nothing before that is aimed at. */
 static bool get_under_way(struct run *run)
 {
-    run_export_variables(run);
     run->is_starting = run->trial->subject->services.commands.count;
     struct service_site site = {run->daemon, run->base, run->bench->library, run->output_pipe[1],
                                 &run->stopped};
