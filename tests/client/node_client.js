@@ -40,6 +40,12 @@ test('rules, services, partitions and clocks', async (t) => {
   app.stdin.end('\n');
   assert.deepEqual(await once(app, 'exit'), [28, null]);
   await snag.heal();
+  await snag.partition('app', 'web', {oneWay: true, for: '1h'});
+  assert.deepEqual((await snag.rules()).map((each) => [each.node, each.steps, each.duration]), [
+    ['app', [{cut: 'hang', stream: 'up'}], '1h'],
+    ['web', [{cut: 'hang'}], '1h'], // A listed rule leaves out the default stream, down.
+  ]);
+  await snag.heal();
   assert.deepEqual(await snag.rules(), []);
   await snag.withRule('side=client connect=refuse', async () =>
     assert.throws(() => execFileSync('curl', curl, {env: snag.environment()}), {status: 7}));

@@ -136,6 +136,13 @@ def test_one_way_holds_one_direction_whoever_dialled(snag, trio):
     assert [b("hear", at_b) for _, at_b in links] == ["hello"] * 4
 
 
+def test_one_way_from_the_command_line(trio, cli):
+    a, b, _ = trio
+    at_a, at_b = join(a, b)
+    cli("partition", "a", "b", "--one-way")
+    assert not passes(a, at_a, b, at_b, BRIEFLY_S) and passes(b, at_b, a, at_a)
+
+
 def test_a_partition_heals_by_itself(trio, cli):
     a, b, _ = trio
     port = b("listen")
