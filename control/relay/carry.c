@@ -110,6 +110,14 @@ static void take_end(struct bridge *bridge, enum direction direction)
         flow_offer_end(bridge->flow, direction);
 }
 
+/* A cut that is due on the other stream may end this one too, before what has just been read. */
+static void catch_up(struct bridge *bridge, enum direction direction)
+{
+    bridge_refresh(bridge);
+    if (bridge->plan.unit && bridge->flow && flow_is_shaped(bridge->flow, !direction))
+        flow_advance(bridge->flow);
+}
+
 /* False if it waits for the receiver, whatever room there is. */
 static bool take_in(struct bridge *bridge, enum direction direction)
 {
@@ -121,7 +129,7 @@ static bool take_in(struct bridge *bridge, enum direction direction)
             return false;
         size = end_read(from, buffer, size);
         if (size || from->is_read_out)
-            bridge_refresh(bridge);
+            catch_up(bridge, direction);
         if (size)
             take_bytes(bridge, direction, (struct text){buffer, size});
         if (from->is_read_out)

@@ -1,5 +1,6 @@
 #include "shim/drive/visit.h"
 
+#include "shim/drive/advance.h"
 #include "shim/drive/lifecycle.h"
 #include "shim/drive/refresh.h"
 #include "shim/drive/settle.h"
@@ -27,11 +28,16 @@ static inline void unlock(struct conn *conn)
     guard_leave();
 }
 
+/* A new rule's cut may be due at once, and then it also ends the stream that this call is for. */
 static void refresh_for_host(struct conn *conn)
 {
+    uint32_t changes = conn->plan.scope.unit_changes;
     conn_refresh(conn);
-    if (conn->link)
-        readiness_note_call(conn->link);
+    if (!conn->link)
+        return;
+    if (changes != conn->plan.scope.unit_changes && conn->plan.unit && conn->state == CONN_OPEN)
+        link_advance(conn->link);
+    readiness_note_call(conn->link);
 }
 
 OUT_OF_LINE bool conn_enter(struct conn *conn, int fd)

@@ -1,6 +1,8 @@
 """`cut=blackhole`: the kernel's own timers run out, at both ends."""
 
+import contextlib
 import errno
+import os
 import signal
 import socket
 import time
@@ -9,7 +11,7 @@ import pytest
 
 from support.build import PYTHON
 from support.ports import listen
-from support.processes import run
+from support.processes import family, run
 from support.waiting import assert_took, wait_until
 
 KEEPS_ALIVE = "SO_KEEPALIVE=1, TCP_KEEPIDLE=1, TCP_KEEPINTVL=1, TCP_KEEPCNT=1"
@@ -18,10 +20,10 @@ KEEPS_ALIVE = "SO_KEEPALIVE=1, TCP_KEEPIDLE=1, TCP_KEEPINTVL=1, TCP_KEEPCNT=1"
 @pytest.fixture
 def link(cleanup, puppet):
     """`link(options)` has the puppet dial with those, and gives the other end."""
-    def open_link(options="", family="ipv4"):
-        host = {"ipv4": "127.0.0.1", "ipv6": "::1"}[family]
+    def open_link(options="", version="ipv4"):
+        host = {"ipv4": "127.0.0.1", "ipv6": "::1"}[version]
         listener = cleanup.enter_context(socket.create_server(
-            (host, 0), family=socket.AF_INET6) if family == "ipv6" else listen())
+            (host, 0), family=socket.AF_INET6) if version == "ipv6" else listen())
         assert puppet(f"dial({host!r}, {listener.getsockname()[1]}, {options})") == host
         peer = cleanup.enter_context(listener.accept()[0])
         peer.settimeout(20)
@@ -36,10 +38,10 @@ def is_acknowledged(peer):
     return not any(peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 28)[24:])
 
 
-@pytest.mark.parametrize("family", ["ipv4", "ipv6"])
-def test_keep_alives_run_out_in_a_host_that_is_asleep(snag, puppet, link, family):
+@pytest.mark.parametrize("version", ["ipv4", "ipv6"])
+def test_keep_alives_run_out_in_a_host_that_is_asleep(snag, puppet, link, version):
     began = time.monotonic()
-    link(KEEPS_ALIVE, family)
+    link(KEEPS_ALIVE, version)
     puppet.begin("sock.recv(9)")
     time.sleep(0.05)
     snag.add("cut=blackhole")
@@ -148,3 +150,37 @@ def test_one_step_fails_new_connections_and_cuts_open_ones(snag, puppet, link):
     with pytest.raises(ConnectionResetError):
         peer.recv(9)
     assert puppet(f"dial(*{peer.getsockname()})") == "ECONNREFUSED"
+
+
+@pytest.mark.parametrize("cut", ["blackhole", "reset cut_after=0s", "close cut_after=0s"])
+@pytest.mark.parametrize("stream", ["down", "up"])
+def test_no_byte_of_the_other_stream_outruns_a_cut(snag, puppet, link, cut, stream):
+    """All are stopped, so that the engine meets the rule and the later bytes at once. The delay
+    makes the cut the shim's own work, once its rule thread runs."""
+    snag.add(f"delay=1ms stream={stream}")
+    peer = link()
+    *engine, program = family(puppet.process.pid)
+    for pid in (*engine, program):
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        snag.add(f"cut={cut} stream={stream}")
+        with contextlib.suppress(ConnectionError):  # the deputy may have cut it
+            peer.send(b"late" * (stream == "up"))
+        puppet.begin("sock.send(b'late')" if stream == "down" else "0")
+        os.kill(program, signal.SIGCONT)
+        puppet.finish()
+    finally:
+        for pid in (*engine, program):
+            os.kill(pid, signal.SIGCONT)
+    assert puppet("time.sleep(0.1) or sock.recv(9, socket.MSG_DONTWAIT)") != b"late"
+    with contextlib.suppress(BlockingIOError, ConnectionError):
+        peer.setblocking(False)
+        assert peer.recv(9) == b""
+
+
+def test_a_request_that_came_before_the_accept_is_held_too(snag, puppet, connect):
+    snag.add("side=server cut=blackhole")
+    port = puppet("(listener := socket.create_server(('127.0.0.1', 0))).getsockname()[1]")
+    connect(port).send(b"early")
+    assert puppet("(sock := listener.accept()[0]) and time.sleep(0.1)") is None
+    assert puppet("sock.recv(9, socket.MSG_DONTWAIT)") == "EAGAIN"
