@@ -1,5 +1,5 @@
-pkg_check_modules(CONTROL_LIBRARIES REQUIRED IMPORTED_TARGET libevent jansson inih libmd
-                  openssl>=3.0 libnghttp2)
+pkg_check_modules(CONTROL_LIBRARIES REQUIRED IMPORTED_TARGET libevent jansson>=2.14 inih libmd
+                  openssl>=3.0 libnghttp2 yaml-0.1 libpcre2-8)
 
 # Everything but main(), so that unit tests and fuzz targets can link it.
 file(GLOB_RECURSE control_sources CONFIGURE_DEPENDS */*.c)

@@ -11,8 +11,8 @@ from support.processes import run
 
 SHIM_LAYERS = ["runtime", "attach", "conn", "background", "wait", "io", "drive", "calls", "process",
                "hooks"]
-CONTROL_LAYERS = ["util", "rules", "usage", "tls", "dashboard", "daemon", "launcher", "relay",
-                  "hunt", "cli"]
+CONTROL_LAYERS = ["util", "rules", "openapi", "usage", "tls", "dashboard", "daemon",
+                  "launcher", "relay", "hunt", "cli"]
 
 
 def sources(folder, pattern="*.[ch]"):
