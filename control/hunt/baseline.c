@@ -33,12 +33,14 @@ static const char *classify(struct outcome *const candidate[], struct outcome *c
 }
 
 struct comparison baseline_compare(const struct reproducer *candidate,
-                                   const struct subject *baseline, const json_t *scenario)
+                                   const struct subject *baseline, const json_t *scenario,
+                                   struct failure failure)
 {
     struct trial trials[2 * RUNS_EACH];
     struct outcome *outcomes[2 * RUNS_EACH];
     for (size_t i = 0; i < 2 * RUNS_EACH; i++) {
         trials[i] = reproduce_trial(candidate, scenario);
+        trials[i].wanted = failure;
         if (i >= RUNS_EACH)
             trials[i].subject = baseline;
     }

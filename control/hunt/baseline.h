@@ -13,6 +13,7 @@ struct comparison {
 struct subject baseline_subject(const struct subject *candidate, const char *command);
 
 struct comparison baseline_compare(const struct reproducer *candidate,
-                                   const struct subject *baseline, const json_t *scenario);
+                                   const struct subject *baseline, const json_t *scenario,
+                                   struct failure failure);
 
 #endif

@@ -136,10 +136,11 @@ static bool fill(const char *folder, const json_t *files, const char *digest)
     const char *name;
     const json_t *text;
     json_object_foreach ((json_t *)files, name, text) {
-        written = written && files_write(folder, name, json_string_value(text));
+        written =
+            written && files_write(folder, name, json_string_value(text), json_string_length(text));
     }
     char *manifest = bundle_manifest(files, digest);
-    written = written && files_write(folder, MANIFEST, manifest);
+    written = written && files_write(folder, MANIFEST, manifest, strlen(manifest));
     free(manifest);
     return written;
 }

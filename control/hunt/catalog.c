@@ -57,7 +57,7 @@ static char *unknown_kind(const char *name)
 {
     struct writer text;
     FILE *out = writer_open(&text);
-    fprintf(out, "--faults: unknown kind '%s'; the kinds are default, all", name);
+    fprintf(out, "--faults: unknown kind '%s'; the kinds are none (by itself), default, all", name);
     for (struct catalog_entry entry = {0}; next_entry(&entry);) {
         const char *names[] = {entry.key->name, entry.probe->alias};
         for (size_t i = 0; i < 2 && names[i]; i++)
@@ -79,6 +79,8 @@ static char *next_name(const char **list)
 char *catalog_choose(struct catalog *catalog, const char *kinds)
 {
     const char *list = catalog->kinds = kinds ? kinds : "default";
+    if ((catalog->is_empty = same_name(list, "none")))
+        return NULL;
     char *problem = list[strspn(list, ", ")] ? NULL : unknown_kind("");
     for (char *name; !problem && (name = next_name(&list)); free(name))
         if (!first_named(name))

@@ -6,6 +6,7 @@
 
 struct catalog {
     const char *kinds; /* their names, with commas */
+    bool is_empty;     /* --faults none */
     uint64_t case_time_ns;
 };
 

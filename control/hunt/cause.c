@@ -1,6 +1,8 @@
 #include "control/hunt/cause.h"
 
 #include "control/hunt/scenario.h"
+#include "control/hunt/tale.h"
+#include "control/hunt/workload.h"
 #include "control/util/memory.h"
 #include "core/base/choice.h"
 
@@ -81,14 +83,34 @@ static void read_output(struct cause *cause, const char *output)
     free(text);
 }
 
-struct cause cause_of(const json_t *scenario, const struct outcome *outcome, uint64_t usual_words)
+struct cause cause_of(const struct subject *subject, const json_t *scenario,
+                      const struct outcome *outcome, uint64_t usual_words)
 {
-    struct cause cause = {.failure = outcome->failure};
+    struct cause cause = {.failure = subject->workload->places_are_routes
+                                         ? failure_without_place(outcome->failure)
+                                         : outcome->failure};
+    json_t *tale = tale_of(outcome);
+    cause.ground = *failure_place(&cause.failure)
+                       ? 1
+                       : scenario_number(tale_find(tale, outcome->failure), "likeness");
+    json_decref(tale);
     read_faults(&cause, scenario);
     read_output(&cause, outcome->output);
     cause.is_mute = json_object_get(scenario_rule(scenario, 0), "method") &&
                     (!cause.last_words || cause.last_words == usual_words);
     return cause;
+}
+
+void cause_note_shrunk(struct cause *cause, const json_t *scenario)
+{
+    if (scenario_rule_count(scenario) || !scenario_actions(scenario))
+        return;
+    json_t *conditions = scenario_triggers(scenario);
+    char *key = scenario_key(conditions);
+    cause->ground =
+        json_object_size(conditions) ? choice_hash(cause->frame, key, strlen(key)) : cause->ground ?: cause->frame;
+    free(key);
+    json_decref(conditions);
 }
 
 uint64_t cause_last_words(const struct outcome *outcome)
@@ -100,6 +122,8 @@ uint64_t cause_last_words(const struct outcome *outcome)
 
 bool cause_is_shared(const struct cause *one, const struct cause *other)
 {
+    if (one->ground && one->ground == other->ground)
+        return failure_equal(one->failure, other->failure);
     if (!one->faults || !failure_equal(one->failure, other->failure) ||
         one->is_client != other->is_client ||
         (one->port && other->port && one->port != other->port))

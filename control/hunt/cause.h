@@ -16,10 +16,18 @@ struct cause {
     uint64_t faults; /* these three are hashes */
     uint64_t frame;  /* the program's own innermost one, in a stack trace */
     uint64_t last_words;
+    /* Where this is the same, and not 0, the same failure has the same cause. It is 1 for a failure
+     * that names its own place, or its objection's likeness. With no rule, once it is shrunk, it
+     * may also be a hash of the conditions, or the frame. */
+    uint64_t ground;
 };
 
 /* `scenario` has the rules that fired. `usual_words` are the last ones of a run that passes. */
-struct cause cause_of(const json_t *scenario, const struct outcome *outcome, uint64_t usual_words);
+struct cause cause_of(const struct subject *subject, const json_t *scenario,
+                      const struct outcome *outcome, uint64_t usual_words);
+
+/* The output of many actions may be that of many bugs, so this waits until few are left. */
+void cause_note_shrunk(struct cause *cause, const json_t *scenario);
 
 uint64_t cause_last_words(const struct outcome *outcome);
 

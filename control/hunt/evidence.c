@@ -2,9 +2,12 @@
 
 #include "control/daemon/daemon.h"
 #include "control/hunt/scenario.h"
+#include "control/hunt/tale.h"
 #include "control/rules/spelling.h"
 #include "control/util/memory.h"
+#include "control/util/message.h"
 #include "control/util/text.h"
+#include "control/util/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +15,8 @@
 #define TRAFFIC_EVENTS_MAX 500
 #define FAULT_EVENTS_MAX 500
 #define HITS_MAX 4
+#define TOLD_STEPS_MAX 12
+#define TOLD_LINE_BYTES 2000
 
 char *evidence_output(const struct outcome *outcome, struct scrubber *scrubber)
 {
@@ -159,4 +164,65 @@ char *evidence_hits(const struct outcome *outcome, struct scrubber *scrubber)
     char *printable = text_printable(writer_close(&hits));
     free(hits.text);
     return printable;
+}
+
+static char *scrub_own(void *scrubber, const char *text)
+{
+    return scrub_values(scrubber, text);
+}
+
+json_t *evidence_story(const struct outcome *outcome, struct scrubber *scrubber)
+{
+    json_t *tale = tale_of(outcome);
+    const json_t *objection = tale_find(tale, outcome->failure);
+    json_t *story =
+        json_pack("{s[] sO* sO*}", "steps", "detail", json_object_get(objection, "detail"), "curl",
+                  json_object_get(objection, "curl"));
+    json_array_append(json_object_get(story, "steps"), json_object_get(tale, "opening"));
+    for (size_t i = 0; i < scenario_number(objection, "after"); i++)
+        json_array_append(json_object_get(story, "steps"),
+                          json_array_get(json_object_get(tale, "steps"), i));
+    bool kept_paths = scrubber->keeps_paths;
+    scrub_strings(json_object_get(story, "detail"), scrub_own, scrubber);
+    scrubber->keeps_paths = true; /* a route such as /tmp/upload is no folder of this machine */
+    scrub_strings(json_object_get(story, "steps"), scrub_own, scrubber);
+    scrub_strings(json_object_get(story, "curl"), scrub_own, scrubber);
+    scrubber->keeps_paths = kept_paths;
+    json_object_set(story, "screenshot", json_object_get(objection, "screenshot"));
+    if (!objection)
+        json_decref(story);
+    json_decref(tale);
+    return objection ? story : NULL;
+}
+
+static char *story_text(const json_t *story, size_t most_steps)
+{
+    struct writer text;
+    FILE *out = writer_open(&text);
+    const json_t *steps = json_object_get(story, "steps");
+    FOR_ITEMS (step, steps)
+        if (json_array_size(steps) - step_index <= most_steps)
+            fprintf(out, "%zu. %s\n", step_index + 1, json_string_value(step));
+    if (*tree_text(story, "detail"))
+        fprintf(out, "%s\n", tree_text(story, "detail"));
+    if (*tree_text(story, "curl"))
+        fprintf(out, "%s\n", tree_text(story, "curl"));
+    return writer_close(&text);
+}
+
+char *evidence_story_text(const json_t *story)
+{
+    return story_text(story, SIZE_MAX);
+}
+
+void evidence_tell_story(const struct outcome *outcome, struct scrubber *scrubber)
+{
+    json_t *story = evidence_story(outcome, scrubber);
+    char *text = story_text(story, TOLD_STEPS_MAX);
+    char *rest = NULL;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        message("  %.*s%s", TOLD_LINE_BYTES, line,
+                strlen(line) > TOLD_LINE_BYTES ? "... (cut)" : "");
+    free(text);
+    json_decref(story);
 }

@@ -19,4 +19,12 @@ char *evidence_faults(const struct outcome *outcome, const json_t *scenario,
 /* What the faults have hit, in words: "POST /pay, then COMMIT". */
 char *evidence_hits(const struct outcome *outcome, struct scrubber *scrubber);
 
+/* For a workload with actions, a new reference to the `steps` that led to the outcome's failure,
+ * and its `detail`, `curl` and `screenshot` where it has them. Otherwise NULL. */
+json_t *evidence_story(const struct outcome *outcome, struct scrubber *scrubber);
+
+/* That as lines of text, for free(); and as messages, with long lines and long stories cut. */
+char *evidence_story_text(const json_t *story);
+void evidence_tell_story(const struct outcome *outcome, struct scrubber *scrubber);
+
 #endif

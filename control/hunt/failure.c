@@ -1,12 +1,18 @@
 #include "control/hunt/failure.h"
 
+#include "control/util/text.h"
+
 #include <regex.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
-#define FAILURE_FORMS "^((server )?(exit [0-9]{1,3}|signal [A-Z0-9]{1,12}|hang)|oracle [0-9]{1,9})$"
+#define FAILURE_FORMS                                                                              \
+    "^((server )?(exit [0-9]{1,3}|signal [A-Z0-9]{1,12}|hang)|oracle [0-9]{1,9}|[a-z][-a-zA-Z0-9 " \
+    "]* at .+)$"
+#define AT " at "
 
 struct failure failure_none(void)
 {
@@ -49,6 +55,32 @@ struct failure failure_by_hang(bool of_server)
     return of_server ? (struct failure){"server hang"} : (struct failure){"hang"};
 }
 
+struct failure failure_at(const char *name, const char *place)
+{
+    struct failure failure;
+    char *printable = text_printable(place);
+    size_t size = strnlen(printable, sizeof failure.expect - strlen(name) - sizeof AT);
+    while ((printable[size] & 0xc0) == 0x80)
+        size--;
+    snprintf(failure.expect, sizeof failure.expect, "%s" AT "%.*s", name, (int)size, printable);
+    free(printable);
+    return failure;
+}
+
+struct failure failure_without_place(struct failure failure)
+{
+    char *at = strstr(failure.expect, AT);
+    if (at)
+        *at = '\0';
+    return failure;
+}
+
+const char *failure_place(const struct failure *failure)
+{
+    const char *at = strstr(failure->expect, AT);
+    return at ? at + strlen(AT) : "";
+}
+
 struct failure failure_through_shell(struct failure failure)
 {
     for (int number = 1; number < NSIG; number++) {
@@ -84,4 +116,16 @@ bool failure_is_of_oracle(struct failure failure)
 bool failure_equal(struct failure one, struct failure other)
 {
     return strcmp(one.expect, other.expect) == 0;
+}
+
+bool failure_is_of_server(struct failure failure)
+{
+    return strncmp(failure.expect, "server ", strlen("server ")) == 0;
+}
+
+bool failure_matches(struct failure one, struct failure other)
+{
+    return failure_is_of_server(one)
+               ? failure_equal(failure_without_place(one), failure_without_place(other))
+               : failure_equal(one, other);
 }

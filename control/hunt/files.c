@@ -14,14 +14,14 @@ const char *files_temporary_root(void)
     return root && *root == '/' ? root : "/tmp";
 }
 
-bool files_write(const char *folder, const char *name, const char *text)
+bool files_write(const char *folder, const char *name, const char *data, size_t size)
 {
     char *path = text_printf("%s/%s", folder, name);
     FILE *file = fopen(path, "wxe");
     free(path);
     if (!file)
         return false;
-    bool written = fputs(text, file) >= 0;
+    bool written = fwrite(data, 1, size, file) == size;
     return fclose(file) == 0 && written;
 }
 

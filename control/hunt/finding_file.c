@@ -1,5 +1,6 @@
 #include "control/hunt/finding_file.h"
 
+#include "control/hunt/workload.h"
 #include "control/rules/rules.h"
 #include "control/util/memory.h"
 #include "control/util/message.h"
@@ -16,6 +17,8 @@
     {                                                                                              \
         {"relay", .flag = &(subject)->is_relayed}, {"force", .flag = &(subject)->is_forced},       \
             TLS_OPTION_SPECS(&(subject)->tls), SERVICE_OPTION_SPECS(&(subject)->services),         \
+            WORKLOAD_OPTION_SPECS(&(subject)->asked),                                              \
+            {"header", .list = &(subject)->asked.header_names},                                    \
         {                                                                                          \
             0                                                                                      \
         }                                                                                          \
@@ -112,12 +115,17 @@ json_t *finding_file_document(const struct finding *finding, const struct reprod
     char *case_time = rules_format_duration(subject->case_time_ns);
     json_t *seed = must(json_string(reproduce_trial(reproducer, finding->scenario).seed));
     json_t *arguments = hidden(scrubber, subject->command);
+    scrubber->keeps_paths = true;
+    json_t *actions = scenario_actions(finding->scenario)
+                          ? hidden(scrubber, scenario_actions(finding->scenario))
+                          : NULL;
+    scrubber->keeps_paths = false;
     json_t *document = must(
-        json_pack("{sososssssssoso*so*so*}", "seed", hidden(scrubber, seed), "command",
-                  command_line(arguments), "expect", finding->outcome->failure.expect,
-                  "fingerprint", finding->fingerprint.text, "case_time", case_time, "rules",
-                  finding_file_rules(finding->scenario, scrubber), "server",
-                  subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
+        json_pack("{soso*so*sssssssoso*so*so*}", "seed", hidden(scrubber, seed), "action", actions,
+                  "command", json_array_size(arguments) ? command_line(arguments) : NULL, "expect",
+                  finding->outcome->failure.expect, "fingerprint", finding->fingerprint.text,
+                  "case_time", case_time, "rules", finding_file_rules(finding->scenario, scrubber),
+                  "server", subject->server ? hidden(scrubber, subject->server) : NULL, "oracle",
                   json_array_size(subject->oracles) ? hidden(scrubber, subject->oracles) : NULL,
                   "options", options_line(*subject, scrubber)));
     json_decref(arguments);
@@ -174,8 +182,8 @@ static bool read_options(const char *path, const json_t *secrets, struct finding
         taken = read_option(&file->subject, json_string_value(json_array_get(words, i)),
                             json_string_value(json_array_get(words, i + 1)));
     if (!taken)
-        message("%s: options: '%s' is not known; write --relay, --force, --tls or --service, and "
-                "their options",
+        message("%s: options: '%s' is not known; write --relay, --force, --tls, --service, "
+                "--openapi or --browse, and their options",
                 path, line);
     /* A server keeps the engine that it was found under. */
     file->subject.keeps_engine = member_text(file->scenario, "server") != NULL;
@@ -188,24 +196,37 @@ static bool read_subject(const char *path, struct finding_file *file)
     const char *expect = member_text(file->scenario, "expect");
     const char *case_time = member_text(file->scenario, "case_time");
     struct rules_error error;
-    if (!command || !expect)
+    if (!(command || file->subject.asked.openapi || file->subject.asked.browse) || !expect)
         message("%s is not a finding: it needs `command` and `expect` above its first section",
                 path);
-    else if (!failure_parse(expect, &file->failure))
+    else if (!failure_parse(expect, &file->failure) || (command && *failure_place(&file->failure)))
         message("%s: expect: '%s' is not a failure; write exit N, signal NAME, hang or oracle N, "
                 "or one of the first three after `server`",
                 path, expect);
     else if (!rules_parse_duration("case_time", case_time ? case_time : DEFAULT_CASE_TIME,
                                    &file->subject.case_time_ns, &error))
         message("%s: %s", path, error.text);
-    else if (!(file->subject.command = split_command(command)))
+    else if (!(file->subject.command = command ? split_command(command) : json_array()))
         message("%s: command: give one program and its arguments, with balanced quotes; for "
                 "anything more, write sh -c '...'",
                 path);
     return file->subject.command != NULL;
 }
 
-bool finding_file_load(const char *path, const json_t *secrets, struct finding_file *file)
+static bool has_headers(const struct subject *subject, const char *path)
+{
+    const struct option_list *names = &subject->asked.header_names;
+    for (size_t i = 0; i < names->count; i++)
+        if (!subject_header(subject, names->items[i])) {
+            message("%s needs a header whose value was kept out of it: give --header '%s: VALUE'",
+                    path, names->items[i]);
+            return false;
+        }
+    return true;
+}
+
+bool finding_file_load(const char *path, json_t *secrets, const struct option_list *headers,
+                       struct finding_file *file)
 {
     struct rules_error error;
     *file = (struct finding_file){.scenario = rules_load_file(path, &error)};
@@ -215,7 +236,10 @@ bool finding_file_load(const char *path, const json_t *secrets, struct finding_f
             message("a finding is a file such as snag-findings/findings/FINGERPRINT.ini");
         return false;
     }
-    if (!read_subject(path, file) || !read_options(path, secrets, file))
+    /* A header's value is among the secrets that placeholders stand for. */
+    file->subject.secrets = secrets;
+    if (!workload_take_headers(&file->subject, headers) || !read_options(path, secrets, file) ||
+        !read_subject(path, file) || !has_headers(&file->subject, path))
         return false;
 
     /* The command is split first, since what a placeholder stands for may hold quotes. */
@@ -224,7 +248,7 @@ bool finding_file_load(const char *path, const json_t *secrets, struct finding_f
         return false;
     file->subject.server = json_incref(json_object_get(file->scenario, "server"));
     file->subject.oracles = json_incref(json_object_get(file->scenario, "oracle"));
-    return true;
+    return workload_open(&file->subject);
 }
 
 void finding_file_free(struct finding_file *file)

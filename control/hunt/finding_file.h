@@ -18,9 +18,10 @@ struct finding_file {
     struct failure failure;
 };
 
-/* Loads a file and expands its placeholders. On failure, says why. Either way, the result is for
- * finding_file_free. */
-bool finding_file_load(const char *path, const json_t *secrets, struct finding_file *file);
+/* Loads a file and expands its placeholders. The values of `headers` join the secrets. On failure,
+ * says why. Either way, the result is for finding_file_free. */
+bool finding_file_load(const char *path, json_t *secrets, const struct option_list *headers,
+                       struct finding_file *file);
 void finding_file_free(struct finding_file *file);
 
 /* One word for a shell, for free(). */

@@ -21,6 +21,7 @@ struct generator {
     struct generator_options options;
     struct targets targets;
     struct targets clean; /* those of the run without faults, as they were there */
+    json_t *ground;       /* its scenario */
     json_t *duds;         /* as keys: each target and step that has found nothing to act on */
     json_t *traits;
     json_t *kept;
@@ -103,7 +104,6 @@ static bool ranked_skip(const struct target *target, size_t rank, uint64_t *skip
 static void deal_lost_replies(struct generator *generator, bool of_writes, size_t most)
 {
     const struct targets *targets = &generator->targets;
-    json_t *empty = scenario_empty();
     for (size_t rank = 0; rank < most; rank++)
         for (const struct target *target = targets->items; target < targets->items + targets->count;
              target++) {
@@ -112,19 +112,17 @@ static void deal_lost_replies(struct generator *generator, bool of_writes, size_
                 continue;
             json_t *steps = catalog_steps(generator->options.catalog, target);
             if (json_array_size(steps))
-                deal(
-                    generator, &generator->openings,
-                    mutate_add_fault(empty, target, target->skips[rank], json_array_get(steps, 0)));
+                deal(generator, &generator->openings,
+                     mutate_add_fault(generator->ground, target, target->skips[rank],
+                                      json_array_get(steps, 0)));
             json_decref(steps);
         }
-    json_decref(empty);
 }
 
 /* Every target gets its most telling fault before any gets its second. */
 static void deal_singles(struct generator *generator, struct scenario_queue *queue, size_t rank)
 {
     const struct targets *targets = &generator->targets;
-    json_t *empty = scenario_empty();
     json_t *steps = must(json_array());
     size_t depth = 0;
     for (size_t i = 0; i < targets->count; i++) {
@@ -136,7 +134,8 @@ static void deal_singles(struct generator *generator, struct scenario_queue *que
             const json_t *step = json_array_get(json_array_get(steps, i), place);
             uint64_t skip;
             if (step && ranked_skip(&targets->items[i], rank, &skip))
-                deal(generator, queue, mutate_add_fault(empty, &targets->items[i], skip, step));
+                deal(generator, queue,
+                     mutate_add_fault(generator->ground, &targets->items[i], skip, step));
         }
         if (!rank && !place) {
             deal_lost_replies(generator, true, EARLY_WRITES);
@@ -144,7 +143,6 @@ static void deal_singles(struct generator *generator, struct scenario_queue *que
         }
     }
     json_decref(steps);
-    json_decref(empty);
 }
 
 struct generator *generator_open(const struct generator_options *options,
@@ -158,16 +156,20 @@ struct generator *generator_open(const struct generator_options *options,
         .duds = must(json_object()),
         .dealt_keys = must(json_object()),
         .traits = must(json_object()),
-        .kept = must(json_pack("[o]", scenario_empty())),
+        .ground = scenario_with_actions(NULL, json_incref((json_t *)options->actions)),
+        .kept = must(json_array()),
         .given = must(json_object()),
         .openings.scenarios = must(json_array()),
         .follow_ups.scenarios = must(json_array()),
         .repeats.scenarios = must(json_array()),
         .key = choice_mix(choice_hash(0, options->seed, strlen(options->seed)), options->shard),
     };
-    novelty_note(generator->traits, &generator->targets, clean->failure);
+    json_array_append(generator->kept, generator->ground);
+    novelty_note(generator->traits, &generator->targets, failure_none());
     for (size_t i = 0; i < json_array_size(options->corpus); i++) {
-        const json_t *scenario = json_array_get(options->corpus, i);
+        json_t *scenario = json_array_get(options->corpus, i);
+        if (!scenario_actions(scenario))
+            json_object_set(scenario, "action", scenario_actions(generator->ground));
         deal(generator, &generator->openings, scenario_copy(scenario));
         json_array_append_new(generator->kept, scenario_copy(scenario));
     }
@@ -181,6 +183,7 @@ void generator_close(struct generator *generator)
 {
     targets_free(&generator->targets);
     targets_free(&generator->clean);
+    json_decref(generator->ground);
     json_decref(generator->duds);
     json_decref(generator->dealt_keys);
     json_decref(generator->traits);
@@ -213,11 +216,12 @@ static const struct target *find_aim(const struct targets *targets, const json_t
     return NULL;
 }
 
-/* Until its first fault, a case is the run without faults. A rule of the corpus may fire anywhere.
- */
+/* Until its first fault, a case is the run without faults. A rule of the corpus may fire anywhere,
+ * and so may one on other actions. */
 static bool can_fire(const struct generator *generator, const json_t *scenario)
 {
-    bool can = false;
+    bool can = scenario_actions(scenario) &&
+               !json_equal(scenario_actions(scenario), scenario_actions(generator->ground));
     for (size_t i = 0; i < json_array_size(generator->options.corpus); i++)
         can |= json_equal(scenario, json_array_get(generator->options.corpus, i));
     for (size_t i = 0; !can && i < scenario_rule_count(scenario); i++) {
@@ -296,7 +300,8 @@ static void follow_up(struct generator *generator, const json_t *scenario,
 {
     uint64_t skip = target->skips[least(known_count, OCCURRENCES_MAX - 1)];
     json_t *steps = catalog_steps(generator->options.catalog, target);
-    enqueue(&generator->follow_ups, mutate_persist(scenario, target));
+    if (scenario_rule_count(scenario))
+        enqueue(&generator->follow_ups, mutate_persist(scenario, target));
     for (size_t i = 0; i < json_array_size(steps); i++)
         enqueue(&generator->follow_ups,
                 mutate_add_fault(scenario, target, skip, json_array_get(steps, i)));
@@ -304,8 +309,9 @@ static void follow_up(struct generator *generator, const json_t *scenario,
 }
 
 void generator_learn(struct generator *generator, const json_t *scenario,
-                     const struct outcome *outcome)
+                     const struct outcome *outcome, struct failure failure)
 {
+    bool is_faulted = scenario_rule_count(scenario);
     mark_tried(generator, scenario);
     if (scenario_rule_count(scenario) == 1 && !outcome->fired[0]) {
         char *key = dud_key(scenario_rule(scenario, 0));
@@ -313,15 +319,16 @@ void generator_learn(struct generator *generator, const json_t *scenario,
         free(key);
     }
     struct targets shown = targets_of(generator->options.survey, outcome);
-    if (novelty_note(generator->traits, &shown, outcome->failure))
+    if (is_faulted && novelty_note(generator->traits, &shown, failure))
         json_array_append_new(generator->kept, scenario_copy(scenario));
 
     /* More faults on top of a failing case would only find that failure again. */
-    for (size_t i = 0; i < shown.count && !failure_is_real(outcome->failure); i++) {
+    for (size_t i = 0; i < shown.count && !failure_is_real(failure); i++) {
         const struct target *target = &shown.items[i];
         const struct target *known = targets_find(&generator->targets, target);
         size_t known_count = known ? known->count : 0;
-        if (target->count > known_count && targets_merge(&generator->targets, target))
+        if ((is_faulted ? target->count > known_count : !known) &&
+            targets_merge(&generator->targets, target))
             follow_up(generator, scenario, target, known_count);
     }
     targets_free(&shown);

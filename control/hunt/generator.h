@@ -10,7 +10,8 @@
 struct generator_options {
     const struct survey *survey;
     const struct catalog *catalog;
-    const json_t *corpus; /* an array of scenarios */
+    json_t *corpus;        /* an array of scenarios; those with no actions are given the next */
+    const json_t *actions; /* those of the run without faults, or NULL */
     const char *seed;
     unsigned shard; /* from 0 */
     unsigned shards;
@@ -27,8 +28,9 @@ void generator_close(struct generator *generator);
  * Empty if there is nothing left to try. A new reference. */
 json_t *generator_round(struct generator *generator);
 
+/* It may also be told of cases that it did not choose. */
 void generator_learn(struct generator *generator, const json_t *scenario,
-                     const struct outcome *outcome);
+                     const struct outcome *outcome, struct failure failure);
 
 const struct targets *generator_targets(const struct generator *generator);
 size_t generator_kept_count(const struct generator *generator);

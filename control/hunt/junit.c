@@ -2,15 +2,10 @@
 
 #include "control/util/memory.h"
 #include "control/util/text.h"
+#include "control/util/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
 
 static void write_escaped(FILE *out, const char *text)
 {
@@ -27,20 +22,29 @@ static void write_escaped(FILE *out, const char *text)
 
 static bool is_failure(const json_t *record)
 {
-    const char *status = text_of(record, "status");
+    const char *status = tree_text(record, "status");
     return strcmp(status, "confirmed") == 0 || strcmp(status, "unconfirmed") == 0;
 }
 
 static void write_record(FILE *out, const json_t *record)
 {
     const char *element = is_failure(record) ? "failure" : "skipped";
-    fprintf(out, "    <testcase classname=\"snag.hunt\" name=\"%s\">\n      <%s message=\"%s",
-            text_of(record, "fingerprint"), element, text_of(record, "expect"));
-    fprintf(out, " (%s%s%s)\">", text_of(record, "status"), *text_of(record, "class") ? ", " : "",
-            text_of(record, "class"));
-    write_escaped(out, text_of(record, "words"));
-    if (*text_of(record, "file"))
-        fprintf(out, "\nsnag replay %s", text_of(record, "file"));
+    fprintf(out, "    <testcase classname=\"snag.hunt\" name=\"%s\">\n      <%s message=\"",
+            tree_text(record, "fingerprint"), element);
+    write_escaped(out, tree_text(record, "expect"));
+    fprintf(out, " (%s%s%s)\">", tree_text(record, "status"),
+            *tree_text(record, "class") ? ", " : "", tree_text(record, "class"));
+    write_escaped(out, tree_text(record, "words"));
+    FOR_ITEMS (step, json_object_get(record, "steps")) {
+        fputc('\n', out);
+        write_escaped(out, json_string_value(step));
+    }
+    for (const char *const *name = (const char *[]){"detail", "curl", NULL}; *name; name++) {
+        fputs(*tree_text(record, *name) ? "\n" : "", out);
+        write_escaped(out, tree_text(record, *name));
+    }
+    if (*tree_text(record, "file"))
+        fprintf(out, "\nsnag replay %s", tree_text(record, "file"));
     fprintf(out, "</%s>\n    </testcase>\n", element);
 }
 
@@ -63,7 +67,7 @@ char *junit_document(const json_t *summary, const json_t *records)
             count + 1, failures, count - failures + !complete,
             json_number_value(json_object_get(summary, "duration_s")));
     if (!complete)
-        fprintf(out, "<skipped message=\"incomplete: %s\"/>", text_of(summary, "stopped_by"));
+        fprintf(out, "<skipped message=\"incomplete: %s\"/>", tree_text(summary, "stopped_by"));
     fputs("</testcase>\n", out);
     for (size_t i = 0; i < count; i++)
         write_record(out, json_array_get(records, i));

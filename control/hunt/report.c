@@ -4,9 +4,11 @@
 #include "control/hunt/evidence.h"
 #include "control/hunt/finding_file.h"
 #include "control/hunt/junit.h"
-#include "control/rules/rules.h"
+#include "control/hunt/tale.h"
+#include "control/rules/spelling.h"
 #include "control/util/memory.h"
 #include "control/util/text.h"
+#include "control/util/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,17 +28,10 @@ struct report_writer {
     json_t *records;
 };
 
-static json_t *taken_text(char *text)
-{
-    json_t *string = must(json_string_nocheck(text));
-    free(text);
-    return string;
-}
-
 static json_t *pretty(const json_t *value)
 {
     char *dumped = must(json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(9)));
-    json_t *text = taken_text(text_printf("%s\n", dumped));
+    json_t *text = tree_take_text(text_printf("%s\n", dumped));
     free(dumped);
     return text;
 }
@@ -50,18 +45,53 @@ static json_t *scrubbed_words(struct report_writer *writer, const json_t *scenar
 {
     json_t *copy =
         must(json_pack("{so}", "rules", finding_file_rules(scenario, &writer->scrubber)));
-    json_t *words = taken_text(scenario_words(copy));
+    json_t *words = tree_take_text(scenario_words(copy));
     json_decref(copy);
     return words;
 }
 
+/* The failure is named where it has a place, which may be all that tells it from the finding's. */
+static json_t *also_words(struct report_writer *writer, const json_t *other)
+{
+    struct failure failure = tale_failure(other);
+    json_t *words = scrubbed_words(writer, other);
+    if (!*failure_place(&failure))
+        return words;
+    json_t *whole =
+        json_sprintf("%s%s%s", failure.expect, json_string_length(words) ? " under " : "",
+                     json_string_value(words));
+    json_decref(words);
+    return whole;
+}
+
 static void add_file(struct report_writer *writer, json_t *record, const char *key,
-                     const char *suffix, char *text)
+                     const char *suffix, json_t *content)
 {
     const char *fingerprint = json_string_value(json_object_get(record, "fingerprint"));
     char *name = text_printf("findings/%s.%s", fingerprint, suffix);
-    json_object_set_new(writer->files, name, taken_text(text));
-    json_object_set_new(record, key, taken_text(name));
+    json_object_set_new(writer->files, name, content);
+    json_object_set_new(record, key, tree_take_text(name));
+}
+
+static void add_story(struct report_writer *writer, json_t *record, const struct outcome *outcome,
+                      bool with_evidence)
+{
+    json_t *story = evidence_story(outcome, &writer->scrubber);
+    if (!story)
+        return;
+    json_t *encoded = json_pack("{sO}", "base64", json_object_get(story, "screenshot"));
+    json_object_del(story, "screenshot");
+    json_object_update(record, story);
+    struct bytes picture;
+    if (with_evidence)
+        add_file(writer, record, "story", "steps.txt", tree_take_text(evidence_story_text(story)));
+    if (with_evidence && bytes_from_json(encoded, &picture)) {
+        add_file(writer, record, "screenshot", "png",
+                 json_stringn_nocheck(picture.data, picture.size));
+        free(picture.data);
+    }
+    json_decref(encoded);
+    json_decref(story);
 }
 
 static void add_finding(struct report_writer *writer, const struct finding *finding,
@@ -83,19 +113,22 @@ static void add_finding(struct report_writer *writer, const struct finding *find
         comparison->class ? comparison->baseline.expect : NULL));
 
     json_object_set_new(record, "hit",
-                        taken_text(evidence_hits(finding->outcome, &writer->scrubber)));
+                        tree_take_text(evidence_hits(finding->outcome, &writer->scrubber)));
     json_t *also = must(json_object());
     const char *fingerprint;
     const json_t *other;
     json_object_foreach (finding->also, fingerprint, other)
-        json_object_set_new(also, fingerprint, scrubbed_words(writer, other));
+        json_object_set_new(also, fingerprint, also_words(writer, other));
     json_object_set_new(record, "also", also);
-    add_file(writer, record, "file", "ini", rules_to_ini(document));
+    add_file(writer, record, "file", "ini", tree_take_text(rules_to_ini(document)));
+    json_object_set(record, "actions", scenario_actions(document));
+    add_story(writer, record, finding->outcome, with_evidence);
     if (with_evidence) {
         add_file(writer, record, "events", "events.jsonl",
-                 evidence_events(finding->outcome, finding->scenario, &writer->scrubber));
+                 tree_take_text(
+                     evidence_events(finding->outcome, finding->scenario, &writer->scrubber)));
         add_file(writer, record, "output", "output.txt",
-                 evidence_output(finding->outcome, &writer->scrubber));
+                 tree_take_text(evidence_output(finding->outcome, &writer->scrubber)));
     }
     json_array_append_new(writer->records, record);
     json_decref(document);
@@ -124,7 +157,7 @@ static json_t *json_lines(const json_t *records)
         fputc('\n', out);
     }
     fclose(out);
-    return taken_text(must(lines));
+    return tree_take_text(must(lines));
 }
 
 /* Only what makes a finding the one it is: no time, process id, output, seed or case number. */
@@ -136,9 +169,9 @@ static void compute_digest(const struct triage *triage, struct scrubber scrubber
         if (finding->standing > STANDING_UNCONFIRMED)
             continue;
         json_t *document = finding_file_document(finding, triage->reproducer, &scrubber);
-        json_object_set_new(
-            identities, finding->fingerprint.text,
-            json_pack("[Os?]", scenario_rules(document), finding->comparison.class));
+        json_object_set_new(identities, finding->fingerprint.text,
+                            json_pack("[Os?O*]", scenario_rules(document),
+                                      finding->comparison.class, scenario_actions(document)));
         json_decref(document);
     }
     char *key = scenario_key(identities);
@@ -206,7 +239,7 @@ static void fill_report(struct report *report, const struct triage *triage, cons
         json_object_set_new(writer.files, "cases.jsonl", json_lines(extent.cases));
     json_object_set_new(writer.files, "summary.json", pretty(report->summary));
     json_object_set_new(writer.files, "junit.xml",
-                        taken_text(junit_document(report->summary, writer.records)));
+                        tree_take_text(junit_document(report->summary, writer.records)));
     json_object_set_new(writer.files, "scan.json", scan(&writer));
     json_decref(writer.records);
 }

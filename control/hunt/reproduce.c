@@ -1,6 +1,9 @@
 #include "control/hunt/reproduce.h"
 
 #include "control/hunt/scenario.h"
+#include "control/hunt/tale.h"
+#include "control/hunt/workload.h"
+#include "control/util/tree.h"
 
 #include <stdlib.h>
 
@@ -10,6 +13,7 @@ struct trial reproduce_trial(const struct reproducer *reproducer, const json_t *
     return (struct trial){
         .subject = reproducer->subject,
         .rules = scenario_rules(scenario),
+        .actions = scenario_actions(scenario),
         .seed = own_seed ? own_seed : reproducer->seed,
     };
 }
@@ -17,7 +21,7 @@ struct trial reproduce_trial(const struct reproducer *reproducer, const json_t *
 static bool differs(size_t index, const struct outcome *outcome, void *failure)
 {
     (void)index;
-    return !failure_equal(outcome->failure, *(const struct failure *)failure);
+    return !failure_matches(outcome->failure, *(const struct failure *)failure);
 }
 
 struct outcome *reproduce(const struct reproducer *reproducer, const json_t *scenario,
@@ -25,8 +29,10 @@ struct outcome *reproduce(const struct reproducer *reproducer, const json_t *sce
 {
     struct trial trials[REPRODUCE_REPEATS];
     struct outcome *outcomes[REPRODUCE_REPEATS] = {0};
-    for (size_t i = 0; i < REPRODUCE_REPEATS; i++)
+    for (size_t i = 0; i < REPRODUCE_REPEATS; i++) {
         trials[i] = reproduce_trial(reproducer, scenario);
+        trials[i].wanted = failure;
+    }
     size_t done = workers_run(reproducer->workers, trials, times, outcomes, differs, &failure);
     bool reproduced = done == times;
     for (size_t i = 0; i < done; i++)
@@ -34,4 +40,31 @@ struct outcome *reproduce(const struct reproducer *reproducer, const json_t *sce
     for (size_t i = reproduced ? 1 : 0; i < done; i++)
         free(outcomes[i]);
     return reproduced ? outcomes[0] : NULL;
+}
+
+struct outcome *reproduce_without_faults(const struct reproducer *reproducer,
+                                         const json_t *scenario, struct failure failure)
+{
+    if (!scenario_rule_count(scenario) || !*failure_place(&failure))
+        return NULL;
+    struct trial trial = reproduce_trial(reproducer, scenario);
+    trial.rules = json_array();
+    trial.wanted = failure;
+    struct outcome *outcome = workers_run_one(reproducer->workers, &trial, 0);
+    json_decref((json_t *)trial.rules);
+    json_t *tale = outcome ? tale_of(outcome) : NULL;
+    bool fails = outcome && failure_matches(outcome->failure, failure);
+    FOR_ITEMS (objection, reproducer->subject->workload->places_are_routes
+                              ? json_object_get(tale, "objections")
+                              : NULL) {
+        struct failure own = tale_failure(objection);
+        if (outcome && !fails &&
+            (fails = strcmp(failure_place(&own), failure_place(&failure)) == 0))
+            outcome->failure = own;
+    }
+    json_decref(tale);
+    if (fails)
+        return outcome;
+    free(outcome);
+    return NULL;
 }

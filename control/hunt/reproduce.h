@@ -20,4 +20,9 @@ struct trial reproduce_trial(const struct reproducer *reproducer, const json_t *
 struct outcome *reproduce(const struct reproducer *reproducer, const json_t *scenario,
                           struct failure failure, size_t times);
 
+/* If the scenario has rules, and its actions fail at that place without them, the outcome with that
+ * failure, for free(). */
+struct outcome *reproduce_without_faults(const struct reproducer *reproducer,
+                                         const json_t *scenario, struct failure failure);
+
 #endif

@@ -81,6 +81,62 @@ bool run_wait_for(struct run *run, bool (*done)(struct run *), uint64_t limit_ns
     return reached;
 }
 
+static bool server_failed(const struct run *run)
+{
+    return run->server.ended && run->server.status != 0;
+}
+
+/* A server that daemonizes exits with 0 and leaves a process behind. */
+bool run_server_is_gone(struct run *run)
+{
+    return server_failed(run) || (run->server.ended && !offspring_exist());
+}
+
+bool run_has_lost_server(struct run *run)
+{
+    return server_failed(run) || run->fallen_service.ended;
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    ((struct run *)context)->is_fd_ready = true;
+}
+
+static bool is_ready_or_lost(struct run *run)
+{
+    return run->is_fd_ready || run->foreground.ended || run_has_lost_server(run);
+}
+
+bool run_wait_for_fd(struct run *run, int fd, bool to_write, uint64_t limit_ns)
+{
+    struct event *ready =
+        must(event_new(run->base, fd, to_write ? EV_WRITE : EV_READ, on_ready, run));
+    run->is_fd_ready = false;
+    if (fd >= 0)
+        event_add(ready, NULL);
+    run_wait_for(run, is_ready_or_lost, limit_ns, NEVER);
+    event_free(ready);
+    return run->is_fd_ready;
+}
+
+bool run_has_fired(struct run *run)
+{
+    size_t count = json_array_size(run->trial->rules);
+    if (count && run->daemon)
+        daemon_drain_events(run->daemon);
+    return memchr(run->outcome->fired, true, count) != NULL;
+}
+
+void run_lift_faults(struct run *run)
+{
+    json_t *none = must(json_array());
+    if (!run->are_faults_lifted)
+        daemon_replace_rules(run->daemon, none, &(struct daemon_error){0});
+    run->are_faults_lifted = true;
+    json_decref(none);
+}
+
 /* Puts `snag run` in front of the arguments. A new reference. */
 static json_t *relayed(const struct run *run, const json_t *arguments)
 {

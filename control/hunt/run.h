@@ -24,6 +24,7 @@ struct run {
     long open_connections;
     long open_accepted; /* of those */
     bool stopped;
+    bool is_fd_ready;
     bool is_slowed;
     struct program server;
     struct program foreground; /* the command, and then each oracle */
@@ -31,6 +32,16 @@ struct run {
     struct services services;
     bool is_starting;              /* the services */
     struct program fallen_service; /* the first that has ended by itself */
+
+    /* For a workload with actions. */
+    json_t *tale;
+    size_t tale_weight;
+    json_t *aimed_paths; /* as keys, those of its own requests that faults may be aimed at */
+    bool has_conditions;
+    bool has_answer;
+    bool has_own_fault; /* one has hit its own connections */
+    bool is_browser_faulted;
+    bool are_faults_lifted;
 };
 
 /* Makes the loop and the case's folder, and puts the folder and the worker's number in this
@@ -46,6 +57,18 @@ bool run_start_shell(struct run *run, struct program *program, const json_t *com
  * or the run was stopped. */
 bool run_wait_for(struct run *run, bool (*done)(struct run *), uint64_t limit_ns,
                   uint64_t interval_ns);
+
+/* The same, until `fd` is readable or writable. Also false if the server or the foreground has
+ * ended. An `fd` of -1 makes it a pause. */
+bool run_wait_for_fd(struct run *run, int fd, bool to_write, uint64_t limit_ns);
+
+/* Whether the server has ended, and whether it or a service has failed. */
+bool run_server_is_gone(struct run *run);
+bool run_has_lost_server(struct run *run);
+
+/* Whether any rule has taken effect so far. */
+bool run_has_fired(struct run *run);
+void run_lift_faults(struct run *run);
 
 /* Adds a piece to the outcome's `output`. False if there is none just now. */
 bool run_read_output(struct run *run);

@@ -2,6 +2,7 @@
 
 #include "control/rules/rules.h"
 #include "control/util/memory.h"
+#include "control/util/tree.h"
 
 #include <sha2.h>
 #include <stdlib.h>
@@ -35,6 +36,26 @@ json_t *scenario_steps(const json_t *rule)
 size_t scenario_rule_count(const json_t *scenario)
 {
     return json_array_size(scenario_rules(scenario));
+}
+
+json_t *scenario_actions(const json_t *scenario)
+{
+    return json_object_get(scenario, "action");
+}
+
+json_t *scenario_with_actions(const json_t *scenario, json_t *actions)
+{
+    json_t *result = scenario ? must(json_copy((json_t *)scenario)) : scenario_empty();
+    json_object_del(result, "action");
+    if (json_array_size(actions))
+        json_object_set(result, "action", actions);
+    json_decref(actions);
+    return result;
+}
+
+bool scenario_is_condition(const json_t *action)
+{
+    return json_object_get(action, "mutate") != NULL;
 }
 
 uint64_t scenario_number(const json_t *object, const char *key)
@@ -86,16 +107,26 @@ char *scenario_words(const json_t *scenario)
     return must(result);
 }
 
-struct fingerprint scenario_fingerprint(const json_t *scenario, struct failure failure)
+json_t *scenario_triggers(const json_t *scenario)
 {
-    json_t *identity = must(json_pack("{sss{}}", "expect", failure.expect, "targets"));
+    json_t *triggers = must(json_object());
     for (size_t i = 0; i < scenario_rule_count(scenario); i++) {
         json_t *match = scenario_match_of(scenario_rule(scenario, i));
         char *key = scenario_key(match);
-        json_object_set_new(json_object_get(identity, "targets"), key, json_true());
+        json_object_set_new(triggers, key, json_true());
         free(key);
         json_decref(match);
     }
+    FOR_ITEMS (action, scenario_actions(scenario))
+        if (scenario_is_condition(action))
+            json_object_set_new(triggers, tree_text(action, "mutate"), json_true());
+    return triggers;
+}
+
+struct fingerprint scenario_fingerprint(const json_t *scenario, struct failure failure)
+{
+    json_t *identity =
+        must(json_pack("{ssso}", "expect", failure.expect, "targets", scenario_triggers(scenario)));
     char *key = scenario_key(identity);
     char digest[SHA256_DIGEST_STRING_LENGTH];
     SHA256Data((const uint8_t *)key, strlen(key), digest);

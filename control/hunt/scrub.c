@@ -160,9 +160,14 @@ static char *replace_values(struct scrubber *scrubber, const char *text, bool re
     return must(result);
 }
 
+char *scrub_values(struct scrubber *scrubber, const char *text)
+{
+    return replace_values(scrubber, text, false);
+}
+
 char *scrub_text(struct scrubber *scrubber, const char *text)
 {
-    char *without_values = replace_values(scrubber, text, false);
+    char *without_values = scrub_values(scrubber, text);
     char *result = replace_headers(scrubber, without_values);
     free(without_values);
     return result;

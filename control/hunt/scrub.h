@@ -22,6 +22,9 @@ struct scrubber {
 /* For output and events. Also drops the values of sensitive headers. For free(). */
 char *scrub_text(struct scrubber *scrubber, const char *text);
 
+/* The same for what snag has written itself, whose headers stay. For free(). */
+char *scrub_values(struct scrubber *scrubber, const char *text);
+
 /* For what must run again: scrub_expand undoes it exactly. For free(). */
 char *scrub_reversibly(struct scrubber *scrubber, const char *text);
 

@@ -4,6 +4,7 @@
 #include "control/hunt/report.h"
 #include "control/hunt/scenario.h"
 #include "control/hunt/workers.h"
+#include "control/hunt/workload.h"
 #include "control/launcher/launcher.h"
 #include "control/relay/enclose.h"
 #include "control/tls/settings.h"
@@ -11,6 +12,7 @@
 #include "control/util/memory.h"
 #include "control/util/message.h"
 #include "control/util/text.h"
+#include "control/util/tree.h"
 #include "core/base/choice.h"
 
 #include <stdlib.h>
@@ -25,19 +27,22 @@
 struct typed {
     const char *seed, *cases, *time, *case_time, *workers, *shard;
     const char *match, *faults, *server, *out_limit, *socket;
-    struct option_list corpus, oracles, secrets, ignored;
+    struct option_list corpus, oracles, secrets, ignored, headers;
     char **command;
 };
 
 static const char description[] =
     "Runs CMD again and again under different faults, and shrinks each failure to the fewest\n"
     "faults that cause it. CMD must pass without faults, and exit with 0 whenever it copes with\n"
-    "one. Exits with 1 if there are findings.\n";
+    "one. With --openapi or --browse, snag makes the workload itself, and there is no CMD.\n"
+    "Exits with 1 if there are findings.\n";
 
 static const char examples[] =
     "snag hunt -- ./integration-tests\n"
     "snag hunt --cases 100 --case-time 5s --match 'path=/api/*' -- python3 client.py\n"
     "snag hunt --server './server --port $((8000 + SNAG_WORKER))' --workers 4 -- ./workload\n"
+    "snag hunt --openapi api.yaml --server 'exec node server.js'\n"
+    "snag hunt --browse / --server 'exec python3 app.py'\n"
     "snag replay snag-findings/findings/FINGERPRINT.ini\n";
 
 static void read_words(struct settings *settings, struct typed *typed, int argc, char **argv)
@@ -55,12 +60,15 @@ static void read_words(struct settings *settings, struct typed *typed, int argc,
          .value = &typed->workers},
         {"shard", "K/N", "run the Kth of N parts of the hunt", .value = &typed->shard},
         {"match", "WORDS", "aim only at traffic with these match keys", .value = &typed->match},
-        {"faults", "KINDS", "use only these kinds of fault, such as cut,status; or all",
+        {"faults", "KINDS", "use only these kinds of fault, such as cut,status; or all, or none",
          .value = &typed->faults},
         {"corpus", "FILE", "run this rules file as a case, and mutate it; may repeat", 'c',
          .list = &typed->corpus},
         {"server", "CMD", "start this under the faults for each case; the last CMD is its workload",
          .value = &typed->server},
+        WORKLOAD_OPTION_SPECS(&settings->subject.asked),
+        {"header", "'NAME: VALUE'", "send this with their requests, and keep it secret; may repeat",
+         .list = &typed->headers},
         {"relay", NULL, "carry the connections through the relay, instead of preloading",
          .flag = &settings->subject.is_relayed},
         {"force", NULL, "preload even a program that ignores it; what it starts may not",
@@ -83,10 +91,9 @@ static void read_words(struct settings *settings, struct typed *typed, int argc,
     };
     struct syntax syntax = {
         .name = "hunt",
-        .operands = "-- CMD...",
+        .operands = "[-- CMD...]",
         .description = description,
         .examples = examples,
-        .min_operands = 1,
         .max_operands = OPERANDS_ANY,
         .runs_command = true,
         .options = options,
@@ -203,17 +210,20 @@ static bool read_corpus(struct settings *settings, const struct option_list *pat
             message("%s", error.text);
             return false;
         }
-        if (!scenario_rule_count(document))
+        bool is_empty = !scenario_rule_count(document) && !scenario_actions(document);
+        if (is_empty)
             message("%s has no rules", paths->items[i]);
-        if (!scenario_rule_count(document) ||
+        if (is_empty ||
+            !scrub_expand(settings->secrets, scenario_actions(document), paths->items[i]) ||
             !scrub_expand(settings->secrets, scenario_rules(document), paths->items[i])) {
             json_decref(document);
             return false;
         }
         json_array_extend(settings->headers, json_object_get(document, "redact_headers"));
         json_array_append_new(settings->corpus,
-                              json_pack("{sOsO*}", "rules", scenario_rules(document), "seed",
-                                        json_object_get(document, "seed")));
+                              json_pack("{sOsO*sO*}", "rules", scenario_rules(document), "seed",
+                                        json_object_get(document, "seed"), "action",
+                                        scenario_actions(document)));
         json_decref(document);
     }
     return true;
@@ -293,6 +303,20 @@ static void declare_headers(struct settings *settings)
         scrub_declare_headers(settings->secrets, settings->headers, values[i]);
 }
 
+/* A replay is given the declared headers as secrets, so those of --header are numbered last. */
+static bool read_workload(struct settings *settings, const struct typed *typed)
+{
+    declare_headers(settings);
+    settings->subject.secrets = settings->secrets;
+    FOR_ITEMS (scenario, settings->corpus)
+        if (settings->catalog.is_empty && scenario_rule_count(scenario))
+            return refuse("--faults none leaves no room for the rules of -c");
+        else if (scenario_actions(scenario) && json_array_size(settings->subject.command))
+            return refuse("a file of -c has actions, which need --openapi or --browse");
+    return workload_take_headers(&settings->subject, &typed->headers) &&
+           workload_open(&settings->subject);
+}
+
 bool settings_read(struct settings *settings, int argc, char **argv)
 {
     struct typed typed = {0};
@@ -304,9 +328,9 @@ bool settings_read(struct settings *settings, int argc, char **argv)
                  read_subject(settings, &typed) && read_faults(settings, &typed) &&
                  (settings->secrets = settings_secrets(&typed.secrets)) &&
                  read_corpus(settings, &typed.corpus) && read_ignored(settings, &typed.ignored) &&
-                 read_seed(settings, typed.seed) && findings_will_load(settings);
-    if (valid)
-        declare_headers(settings);
+                 read_seed(settings, typed.seed) && read_workload(settings, &typed) &&
+                 findings_will_load(settings);
+    free(typed.headers.items);
     free(typed.corpus.items);
     free(typed.oracles.items);
     free(typed.secrets.items);
@@ -347,7 +371,8 @@ static bool relay_can_run(void)
 static bool choose_engine(struct subject *subject)
 {
     bool is_examined = !subject->is_forced && !subject->keeps_engine;
-    if (is_examined && !subject->server && !admit_command(subject))
+    if (is_examined && !subject->server && json_array_size(subject->command) &&
+        !admit_command(subject))
         return false;
     if (subject->is_relayed)
         return relay_can_run();

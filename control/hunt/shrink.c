@@ -1,27 +1,11 @@
 #include "control/hunt/shrink.h"
 
-#include "control/hunt/ladder.h"
 #include "control/hunt/scenario.h"
-#include "control/rules/rules.h"
+#include "control/hunt/shrinker.h"
+#include "control/hunt/workload.h"
 #include "control/util/memory.h"
 
 #include <stdlib.h>
-
-static const uint64_t small_numbers[] = {0, 1, 2, 3, 4, 5, 8, 16};
-
-struct shrinker {
-    const struct reproducer *reproducer;
-    json_t *scenario;
-    struct outcome *outcome;
-    json_t *tried; /* by scenario_key */
-};
-
-/* A copy of the scenario being changed, and places in it. */
-struct shrinking {
-    json_t *scenario;
-    json_t *rule;
-    json_t *step;
-};
 
 json_t *shrink_to_fired(const json_t *scenario, const struct outcome *outcome)
 {
@@ -32,16 +16,7 @@ json_t *shrink_to_fired(const json_t *scenario, const struct outcome *outcome)
     return fired;
 }
 
-static struct shrinking draft_of(const struct shrinker *shrinker, size_t rule, size_t step)
-{
-    struct shrinking draft = {.scenario = scenario_copy(shrinker->scenario)};
-    draft.rule = scenario_rule(draft.scenario, rule);
-    draft.step = json_array_get(scenario_steps(draft.rule), step);
-    return draft;
-}
-
-/* Takes over `candidate`. If it is accepted, what was borrowed from the old scenario is gone. */
-static bool attempt(struct shrinker *shrinker, json_t *candidate)
+bool shrinker_attempt(struct shrinker *shrinker, json_t *candidate)
 {
     json_t *finished = scenario_finish(candidate);
     json_decref(candidate);
@@ -51,10 +26,16 @@ static bool attempt(struct shrinker *shrinker, json_t *candidate)
     struct outcome *outcome = NULL;
     if (!json_object_get(shrinker->tried, key) && !json_equal(finished, shrinker->scenario))
         outcome = reproduce(shrinker->reproducer, finished, shrinker->outcome->failure,
-                            REPRODUCE_REPEATS);
+                            shrinker->repeats);
     json_object_set_new(shrinker->tried, key, json_true());
     free(key);
-    if (!outcome) {
+    struct outcome *unfaulted =
+        outcome && !json_equal(scenario_actions(finished), scenario_actions(shrinker->scenario))
+            ? reproduce_without_faults(shrinker->reproducer, finished, outcome->failure)
+            : NULL;
+    if (!outcome || unfaulted) {
+        free(outcome);
+        free(unfaulted);
         json_decref(finished);
         return false;
     }
@@ -65,141 +46,40 @@ static bool attempt(struct shrinker *shrinker, json_t *candidate)
     return true;
 }
 
-static bool drop_rule(struct shrinker *shrinker, size_t index)
+static struct shrinker shrink_fully(const struct reproducer *reproducer, const json_t *scenario,
+                                    const struct outcome *outcome, size_t repeats)
 {
-    json_t *without = scenario_copy(shrinker->scenario);
-    json_array_remove(scenario_rules(without), index);
-
-    /* Another rule on the same target may do the work of both, if it goes on for longer. */
-    json_t *merged = scenario_copy(without);
-    json_t *match = scenario_match_of(scenario_rule(shrinker->scenario, index));
-    for (size_t i = 0; i < scenario_rule_count(merged); i++) {
-        json_t *other = scenario_match_of(scenario_rule(merged, i));
-        if (json_equal(match, other))
-            scenario_set_number(scenario_rule(merged, i), "times", 0);
-        json_decref(other);
+    struct shrinker shrinker = {reproducer, scenario_copy(scenario), outcome_copy(outcome),
+                                must(json_object()), repeats};
+    /* Fewer actions make each later run shorter. */
+    for (bool goes_on = true; goes_on;) {
+        goes_on = shrink_actions(&shrinker);
+        while (shrink_rules(&shrinker))
+            goes_on = true;
+        goes_on |= shrink_values(&shrinker);
     }
-    json_decref(match);
-    if (!attempt(shrinker, without))
-        return attempt(shrinker, merged);
-    json_decref(merged);
-    return true;
+    json_decref(shrinker.tried);
+    return shrinker;
 }
 
-/* A step's firings vanish, or go to the step after it, or are let pass. */
-static bool drop_step(struct shrinker *shrinker, size_t rule, size_t step)
-{
-    enum { VANISH, PASS, REPEAT, WAYS };
-    for (int way = VANISH; way < WAYS; way++) {
-        struct shrinking draft = draft_of(shrinker, rule, step);
-        uint64_t firings = greatest(scenario_number(draft.step, "count"), 1);
-        uint64_t times = scenario_number(draft.rule, "times");
-        json_array_remove(scenario_steps(draft.rule), step);
-        if (way != REPEAT && times > firings)
-            scenario_set_number(draft.rule, "times", times - firings);
-        if (way == PASS && step == 0)
-            scenario_set_number(draft.rule, "skip", scenario_number(draft.rule, "skip") + firings);
-        if (attempt(shrinker, draft.scenario))
-            return true;
-    }
-    return false;
-}
-
-static bool drop_steps(struct shrinker *shrinker, size_t rule)
-{
-    size_t count = json_array_size(scenario_steps(scenario_rule(shrinker->scenario, rule)));
-    for (size_t step = 0; count > 1 && step < count; step++)
-        if (drop_step(shrinker, rule, step))
-            return true;
-    return false;
-}
-
-static bool lower_number(struct shrinker *shrinker, size_t rule, const char *key, uint64_t minimum,
-                         uint64_t present)
-{
-    for (size_t i = 0; i < sizeof small_numbers / sizeof *small_numbers; i++) {
-        if (small_numbers[i] < minimum || small_numbers[i] >= present)
-            continue;
-        struct shrinking draft = draft_of(shrinker, rule, 0);
-        scenario_set_number(draft.rule, key, small_numbers[i]);
-        if (attempt(shrinker, draft.scenario))
-            return true;
-    }
-    return false;
-}
-
-static bool simplify_timing(struct shrinker *shrinker, size_t index)
-{
-    const json_t *rule = scenario_rule(shrinker->scenario, index);
-    for (size_t i = 0; i < rules_key_count; i++) {
-        const char *key = rules_keys[i].name;
-        if (rules_keys[i].group != GROUP_WHEN || rules_keys[i].type == TYPE_INTEGER ||
-            !json_object_get(rule, key))
-            continue;
-        struct shrinking draft = draft_of(shrinker, index, 0);
-        json_object_del(draft.rule, key);
-        if (attempt(shrinker, draft.scenario))
-            return true;
-    }
-    uint64_t times = scenario_number(rule, "times");
-    return lower_number(shrinker, index, "times", 1, times ? times : NEVER) ||
-           lower_number(shrinker, index, "skip", 0, scenario_number(rule, "skip"));
-}
-
-static bool simplify_key(struct shrinker *shrinker, size_t rule, size_t step, const char *key)
-{
-    const json_t *steps = scenario_steps(scenario_rule(shrinker->scenario, rule));
-    const json_t *value = json_object_get(json_array_get(steps, step), key);
-    if (!value)
-        return false;
-    json_t *rungs = ladder_rungs(key, value, NEVER);
-    bool shrunk = false;
-    /* A rule without its only key does nothing, and dropping the rule has been tried. */
-    if (json_array_size(steps) > 1 || json_object_size(json_array_get(steps, step)) > 1) {
-        struct shrinking draft = draft_of(shrinker, rule, step);
-        json_object_del(draft.step, key);
-        shrunk = attempt(shrinker, draft.scenario);
-    }
-    for (size_t i = 0; !shrunk && i < json_array_size(rungs); i++) {
-        struct shrinking draft = draft_of(shrinker, rule, step);
-        json_object_set(draft.step, key, json_array_get(rungs, i));
-        shrunk = attempt(shrinker, draft.scenario);
-    }
-    json_decref(rungs);
-    return shrunk;
-}
-
-static bool simplify_steps(struct shrinker *shrinker, size_t rule)
-{
-    size_t count = json_array_size(scenario_steps(scenario_rule(shrinker->scenario, rule)));
-    for (size_t step = 0; step < count; step++)
-        for (size_t i = 0; i < rules_key_count; i++)
-            if (simplify_key(shrinker, rule, step, rules_keys[i].name))
-                return true;
-    return false;
-}
-
-/* The changes that take away most come first. */
-static bool shrink_once(struct shrinker *shrinker)
-{
-    static bool (*const passes[])(struct shrinker *, size_t rule) = {
-        drop_rule, drop_steps, simplify_timing, simplify_steps};
-    if (attempt(shrinker, shrink_to_fired(shrinker->scenario, shrinker->outcome)))
-        return true;
-    for (size_t pass = 0; pass < sizeof passes / sizeof *passes; pass++)
-        for (size_t rule = 0; rule < scenario_rule_count(shrinker->scenario); rule++)
-            if (workers_state(shrinker->reproducer->workers) == WORKERS_RUNNING &&
-                passes[pass](shrinker, rule))
-                return true;
-    return false;
-}
-
+/* Actions take many more runs to shrink, so one run for each change is tried first. */
 void shrink(const struct reproducer *reproducer, json_t **scenario, struct outcome **outcome)
 {
-    struct shrinker shrinker = {reproducer, *scenario, *outcome, must(json_object())};
-    while (shrink_once(&shrinker))
-        continue;
-    json_decref(shrinker.tried);
+    bool is_hasty = workload_has_actions(reproducer->subject);
+    struct shrinker shrinker =
+        shrink_fully(reproducer, *scenario, *outcome, is_hasty ? 1 : REPRODUCE_REPEATS);
+    is_hasty &= !json_equal(shrinker.scenario, *scenario);
+    struct outcome *again = is_hasty ? reproduce(reproducer, shrinker.scenario,
+                                                 shrinker.outcome->failure, REPRODUCE_REPEATS - 1)
+                                     : NULL;
+    if (is_hasty && !again && workers_state(reproducer->workers) == WORKERS_RUNNING) {
+        json_decref(shrinker.scenario);
+        free(shrinker.outcome);
+        shrinker = shrink_fully(reproducer, *scenario, *outcome, REPRODUCE_REPEATS);
+    }
+    free(again);
+    json_decref(*scenario);
+    free(*outcome);
     *scenario = shrinker.scenario;
     *outcome = shrinker.outcome;
 }

@@ -4,7 +4,7 @@
 
 #include "control/hunt/reproduce.h"
 
-/* Replaces a finished scenario and its outcome with smaller ones, each of which has failed
+/* Replaces a finished scenario and its outcome with smaller ones, the last of which has failed
  * REPRODUCE_REPEATS times in a row, until there is none or the workers stop. The scenario ends with
  * no rule if the failure needs none. */
 void shrink(const struct reproducer *reproducer, json_t **scenario, struct outcome **outcome);

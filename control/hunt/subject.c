@@ -1,6 +1,7 @@
 #include "control/hunt/subject.h"
 
 #include "control/util/memory.h"
+#include "control/util/tree.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,14 @@ char **subject_vector(const json_t *arguments)
     return vector;
 }
 
+const char *subject_header(const struct subject *subject, const char *name)
+{
+    FOR_MEMBERS (own, value, subject->headers)
+        if (strcasecmp(own, name) == 0)
+            return json_string_value(value);
+    return NULL;
+}
+
 void subject_free(struct subject *subject)
 {
     json_decref(subject->command);
@@ -27,6 +36,12 @@ void subject_free(struct subject *subject)
 void subject_free_options(struct subject *subject)
 {
     json_decref(subject->option_words);
+    json_decref(subject->headers);
+    free(subject->browser);
+    description_close(subject->description);
+    free(subject->asked.header_names.items);
+    free(subject->asked.skipped_oracles.items);
+    free(subject->asked.origins.items);
     free(subject->tls.ca_files.items);
     services_free_options(&subject->services);
 }

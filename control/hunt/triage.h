@@ -27,6 +27,7 @@ struct finding {
     json_t *triggers;       /* the scenarios of the first of those */
     struct cause causes[2]; /* before it was shrunk, and after */
     json_t *also; /* by their fingerprints, the scenarios that reach its cause by other targets */
+    json_t *ways; /* with actions: [expect, triggers] of each failure that has shrunk to it */
     struct comparison comparison;
 };
 
@@ -47,6 +48,9 @@ bool triage_needs_runs(const struct triage *triage, const json_t *scenario,
  * pointer holds until the next call. */
 const struct finding *triage_case(struct triage *triage, uint64_t number, const json_t *scenario,
                                   struct outcome *outcome);
+
+/* Whether that is a finding that needs no fault. */
+bool triage_is_usual(const struct triage *triage, struct failure failure);
 
 size_t triage_count(const struct triage *triage, enum standing standing);
 

@@ -1,7 +1,9 @@
 #include "control/hunt/trial.h"
 
 #include "control/daemon/daemon.h"
-#include "control/hunt/run.h"
+#include "control/hunt/route.h"
+#include "control/hunt/tale.h"
+#include "control/hunt/workload.h"
 #include "control/util/listeners.h"
 #include "control/util/memory.h"
 #include "control/util/offspring.h"
@@ -20,7 +22,6 @@
 #define SERVER_STOP_NS NS_PER_S
 #define CLOSES_NS (200 * NS_PER_MS)
 
-#define LONGEST_CASE_TIMES 3
 #define SLOWING_EFFECTS                                                                            \
     (BIT(EFFECT_DELAY) | BIT(EFFECT_BANDWIDTH) | BIT(EFFECT_DRIP) | BIT(EFFECT_LOSS))
 
@@ -44,6 +45,27 @@ static void on_service_end(int wait_status, void *context)
         run->fallen_service = (struct program){.ended = true, .status = wait_status};
 }
 
+/* Whether it is of a connection that a workload with actions has opened. */
+static bool is_own(const struct run *run, const struct event *event)
+{
+    const struct subject *subject = run->trial->subject;
+    return run->tale && event->ends.port == origin_settle(subject->base, run->server_port).port &&
+           (event->ends.side == SIDE_SERVER || run->is_browser_faulted);
+}
+
+/* Of that traffic, only what the workload asks for is aimed at. */
+static bool is_spared(const struct run *run, const struct event *event)
+{
+    if (event->type == EVENT_FAULT || event->type == EVENT_SKIPPED || event->type == EVENT_NOTICE ||
+        !(is_own(run, event) || run->is_browser_faulted))
+        return false;
+    char *path = route_path(event);
+    bool is_asked = event->type == EVENT_REQUEST && is_own(run, event) &&
+                    json_object_get(run->aimed_paths, path);
+    free(path);
+    return !is_asked;
+}
+
 static void on_event(const struct daemon_event *event, void *context)
 {
     struct run *run = context;
@@ -59,7 +81,8 @@ static void on_event(const struct daemon_event *event, void *context)
                      : (event->raw.type == EVENT_OPENED) - (event->raw.type == EVENT_CLOSED);
     run->open_connections += opened;
     run->open_accepted += event->raw.ends.side == SIDE_SERVER ? opened : 0;
-    if (outcome->sighting_count < TRIAL_EVENTS_MAX)
+    run->has_own_fault |= event->raw.type == EVENT_FAULT && is_own(run, &event->raw);
+    if (outcome->sighting_count < TRIAL_EVENTS_MAX && !is_spared(run, &event->raw))
         outcome->sightings[outcome->sighting_count++] = (struct sighting){event->raw, rule};
 }
 
@@ -83,25 +106,14 @@ static bool find_listener(struct run *run)
     return port != PORT_NONE;
 }
 
-static bool server_failed(struct run *run)
-{
-    return run->server.ended && run->server.status != 0;
-}
-
 static bool server_ended(struct run *run)
 {
     return run->server.ended;
 }
 
-/* A server that daemonizes exits with 0 and leaves a process behind. */
-static bool server_is_gone(struct run *run)
-{
-    return server_failed(run) || (run->server.ended && !offspring_exist());
-}
-
 static bool server_listens_or_is_gone(struct run *run)
 {
-    return server_is_gone(run) || find_listener(run);
+    return run_server_is_gone(run) || find_listener(run);
 }
 
 static bool service_has_fallen(struct run *run)
@@ -114,69 +126,38 @@ static bool foreground_ended(struct run *run)
     return run->foreground.ended;
 }
 
-static bool command_is_over(struct run *run)
-{
-    return run->foreground.ended || server_failed(run) || run->fallen_service.ended;
-}
-
 /* Until it has closed the workload's connections, the server may yet die of a fault on them. */
 static bool server_is_done(struct run *run)
 {
     daemon_drain_events(run->daemon);
-    return server_is_gone(run) ||
+    return run_server_is_gone(run) ||
            (run->trial->wait_for_closes ? run->open_connections : run->open_accepted) <= 0;
 }
 
-static json_int_t moved_bytes(struct run *run)
-{
-    json_t *stats = daemon_stats(run->daemon);
-    const json_t *bytes = json_object_get(stats, "bytes");
-    json_int_t total = json_integer_value(json_object_get(bytes, "up")) +
-                       json_integer_value(json_object_get(bytes, "down"));
-    json_decref(stats);
-    return total;
-}
-
-/* Past its time, a command gets a quarter more for as long as the last has seen bytes move. One
- * that never ends so is in a loop, unless a fault has slowed it. */
-static bool await_command(struct run *run)
-{
-    uint64_t quarter_ns = run->trial->subject->case_time_ns / 4;
-    if (run_wait_for(run, command_is_over, run->trial->subject->case_time_ns - quarter_ns, NEVER))
-        return true;
-    for (int quarters = 3; quarters < 4 * LONGEST_CASE_TIMES; quarters++) {
-        json_int_t before = moved_bytes(run);
-        if (run_wait_for(run, command_is_over, quarter_ns, NEVER))
-            return true;
-        if (run->stopped || moved_bytes(run) == before)
-            return false;
-    }
-    run->outcome->was_moving = run->is_slowed;
-    return false;
-}
-
-static struct failure run_server_and_command(struct run *run)
+static struct failure run_server_and_workload(struct run *run)
 {
     const struct subject *subject = run->trial->subject;
+    if (subject->workload->prepare && !subject->workload->prepare(run))
+        return failure_none();
     if (subject->server) {
         if (!run_start_shell(run, &run->server, subject->server, true))
             return failure_none();
         if (!run_wait_for(run, server_listens_or_is_gone, subject->case_time_ns, POLL_NS))
             return failure_by_hang(true);
-        if (server_is_gone(run))
+        if (run_server_is_gone(run))
             return failure_of_server(run->server.status);
     }
-    if (!run_start(run, &run->foreground, subject->command, !subject->server))
+    bool in_time = subject->workload->perform(run);
+    if (run->outcome->error[0])
         return failure_none();
-    bool in_time = await_command(run);
 
     if (subject->server && in_time) {
         if (run->foreground.status != 0 || !find_listener(run))
-            run_wait_for(run, server_is_gone, SERVER_DEATH_NS, NEVER);
+            run_wait_for(run, run_server_is_gone, SERVER_DEATH_NS, NEVER);
         else
             run_wait_for(run, server_is_done, CLOSES_NS, POLL_NS);
     }
-    if (subject->server && server_is_gone(run))
+    if (subject->server && run_server_is_gone(run))
         return failure_of_server(run->server.status);
     if (subject->services.commands.count && in_time && run->foreground.status != 0)
         run_wait_for(run, service_has_fallen, SERVER_DEATH_NS, NEVER);
@@ -191,7 +172,7 @@ static struct failure run_server_and_command(struct run *run)
 static void consult_oracles(struct run *run)
 {
     const struct subject *subject = run->trial->subject;
-    if (!run->foreground.ended || !WIFEXITED(run->foreground.status) || server_is_gone(run) ||
+    if (!run->foreground.ended || !WIFEXITED(run->foreground.status) || run_server_is_gone(run) ||
         run->fallen_service.ended)
         return;
     char *status = text_printf("%d", WEXITSTATUS(run->foreground.status));
@@ -250,12 +231,25 @@ static bool get_under_way(struct run *run)
     return true;
 }
 
+/* Whoever exits, by no signal, before it has answered anything has declined the conditions. */
+static void conclude_tale(struct run *run)
+{
+    if (run->has_conditions && !run->has_answer && run_server_is_gone(run) &&
+        WIFEXITED(run->server.status) && WEXITSTATUS(run->server.status) <= 128) {
+        json_decref(run->tale);
+        run->tale = tale_new();
+        tale_count(run, "descriptions", "declined");
+        run->outcome->failure = failure_none();
+    }
+    tale_close(run);
+}
+
 static void run_to_the_end(struct run *run)
 {
     if (!open_daemon(run))
         return;
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* not before, or the daemon's relay would be one */
-    run->outcome->failure = get_under_way(run) ? run_server_and_command(run) : failure_none();
+    run->outcome->failure = get_under_way(run) ? run_server_and_workload(run) : failure_none();
     /* What a hung program does once the faults are lifted is no part of the outcome. */
     if (run->foreground.pid > 0 && !run->foreground.ended)
         offspring_kill_all();
@@ -263,6 +257,7 @@ static void run_to_the_end(struct run *run)
         daemon_drain_connections(run->daemon, run->base);
     daemon_drain_events(run->daemon);
     daemon_close(run->daemon);
+    run->daemon = NULL;
 
     bool command_ended = run->foreground.ended;
     consult_oracles(run);
@@ -276,6 +271,8 @@ static void run_to_the_end(struct run *run)
     /* What the services say as they end is no part of the outcome, and must not fill the pipe. */
     fcntl(run->output_pipe[1], F_SETFL, O_NONBLOCK);
     services_end(&run->services, SERVER_STOP_NS, -1);
+    if (run->tale)
+        conclude_tale(run);
     run->outcome->finished = !run->stopped && !run->outcome->error[0];
 }
 
@@ -284,6 +281,15 @@ void trial_run(const struct trial *trial, const struct bench *bench, struct outc
     struct run run = {.trial = trial, .bench = bench, .outcome = outcome};
     if (!run_open(&run))
         return;
+    run.tale = workload_has_actions(trial->subject) ? tale_new() : NULL;
     run_to_the_end(&run);
+    json_decref(run.tale);
+    json_decref(run.aimed_paths);
     run_close(&run);
+}
+
+struct outcome *outcome_copy(const struct outcome *outcome)
+{
+    size_t size = (size_t)(outcome_tale(outcome) - (const char *)outcome) + outcome->tale_bytes;
+    return memcpy(allocate(1, size), outcome, size);
 }

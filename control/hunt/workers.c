@@ -184,8 +184,7 @@ static struct outcome *take_outcome(struct workers *workers, const struct worker
         return NULL;
     }
     workers->runs++;
-    size_t size = sizeof *shared + shared->sighting_count * sizeof *shared->sightings;
-    return memcpy(allocate(1, size), shared, size);
+    return outcome_copy(shared);
 }
 
 static bool may_start(struct workers *workers)

@@ -21,6 +21,7 @@ const struct rules_key document_settings[] = {
     {"fingerprint", TEXT_SETTING, .example = "3f9a"},
     {"case_time", .type = TYPE_DURATION, .minimum = 1, .maximum = DURATION_MAX_NS,
      .example = "30s"},
+    {"action", .type = TYPE_JSON, .maximum = 1 << 20, .repeats = true, .example = "{}"},
 };
 const size_t document_setting_count = sizeof document_settings / sizeof *document_settings;
 

@@ -13,7 +13,7 @@
  *
  * Beside `rules`, a document may have `seed` (text), `redact_headers` (an array of names) and
  * `metadata` (any JSON). A finding adds the texts `command`, `server`, `options`, `expect`,
- * `fingerprint` and `case_time`, and the array of texts `oracle`.
+ * `fingerprint` and `case_time`, the array of texts `oracle`, and the array of JSON `action`.
  *
  * A function that fails returns NULL or false, and fills `error`. JSON results are new references,
  * and text results are for free(). No argument is changed or kept. Threads may call these at once,

@@ -113,8 +113,10 @@ static json_t *read_metadata(const struct rules_key *key, struct bytes text,
 
 json_t *value_from_text(const struct rules_key *key, struct bytes text, struct rules_error *error)
 {
-    if (key->type == TYPE_JSON)
-        return read_metadata(key, text, error);
+    if (key->type == TYPE_JSON) {
+        json_t *value = read_metadata(key, text, error);
+        return value && key->repeats ? must(json_pack("[o]", value)) : value;
+    }
     struct items items = {0};
     json_t *json = add_items(key, text, &items, error) ? must(items_json(key, &items)) : NULL;
     items_free(&items);
@@ -158,14 +160,33 @@ static bool add_json_items(const struct rules_key *key, const json_t *json, stru
     return true;
 }
 
+static json_t *copy_metadata(const struct rules_key *key, const json_t *json,
+                             struct rules_error *error)
+{
+    struct bytes text = value_text(key, json);
+    json_t *value = read_metadata(key, text, error);
+    free(text.data);
+    return value;
+}
+
+static json_t *copy_each(const struct rules_key *key, const json_t *json, struct rules_error *error)
+{
+    if (!json_is_array(json) || json_array_size(json) > RULES_ITEMS_MAX)
+        return REFUSE_NULL(error, "%s takes an array of up to %d values", key->name,
+                           RULES_ITEMS_MAX);
+    json_t *values = must(json_array());
+    for (size_t i = 0; i < json_array_size(json); i++)
+        if (json_array_append_new(values, copy_metadata(key, json_array_get(json, i), error))) {
+            json_decref(values);
+            return NULL;
+        }
+    return values;
+}
+
 json_t *value_from_json(const struct rules_key *key, const json_t *json, struct rules_error *error)
 {
-    if (key->type == TYPE_JSON) {
-        struct bytes text = value_text(key, json);
-        json_t *value = read_metadata(key, text, error);
-        free(text.data);
-        return value;
-    }
+    if (key->type == TYPE_JSON)
+        return key->repeats ? copy_each(key, json, error) : copy_metadata(key, json, error);
     struct items items = {0};
     json_t *value = add_json_items(key, json, &items, error) ? must(items_json(key, &items)) : NULL;
     items_free(&items);

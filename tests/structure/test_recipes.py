@@ -113,7 +113,7 @@ def test_an_effect_a_match_key_and_a_protocol_are_added(tmp_path, port):
             new.add("shout=yes cut=reset")
         with pytest.raises(SnagError, match="acts before anything is sent"):
             new.add("initial=t connect=refuse")
-    assert ", shout" in run(binary, "hunt", "--faults", "none", "--", "true").stderr
+    assert ", shout" in run(binary, "hunt", "--faults", "some", "--", "true").stderr
 
 
 def test_a_library_of_another_layout_does_not_attach(tmp_path, snag):
