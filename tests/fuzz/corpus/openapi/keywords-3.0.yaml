@@ -1,0 +1,1 @@
+../../../hunt/descriptions/keywords-3.0.yaml

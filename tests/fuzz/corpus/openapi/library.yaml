@@ -1,0 +1,1 @@
+../../../hunt/samples/library.yaml
