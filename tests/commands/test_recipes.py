@@ -1,4 +1,4 @@
-"""The recipes of docs/databases.md, and the dead link of docs/network.md, do what they say."""
+"""The recipes for databases and for a dead link in docs/recipes.md do what they say."""
 
 import subprocess
 import time
@@ -13,7 +13,7 @@ from support.waiting import assert_took, wait_until
 
 @pytest.fixture
 def type_in(cli, postgres):
-    return lambda start, page="databases.md": cli(*recipe(page, start, port=postgres.port))
+    return lambda start: cli(*recipe(start, port=postgres.port))
 
 
 @pytest.mark.parametrize("name, rows", [("lost-commit", "2"), ("unsent-commit", "1")])
@@ -54,6 +54,6 @@ def test_psql_gives_up_on_a_dead_link(type_in, postgres, preload, start):
     host = start(*psql(words, query), env={**preload, **PASSWORD}, stderr=subprocess.PIPE,
                  text=True)
     wait_until(lambda: query in ask(postgres.words, "SELECT query FROM pg_stat_activity"))
-    type_in("add dead-link", "network.md")
+    type_in("add dead-link")
     assert "timed out" in host.stderr.read()
     assert_took(time.monotonic() - began, 2, 5)

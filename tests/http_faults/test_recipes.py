@@ -1,4 +1,4 @@
-"""The rules of the recipes in docs/http.md do what the page says."""
+"""The rules for HTTP in docs/recipes.md do what the page says."""
 
 import json
 
@@ -13,7 +13,7 @@ from support.site import HELLO, JSON
 @pytest.fixture
 def add_recipe(cli):
     """Runs the page's `snag add` line for that id, aimed at a path that the test's server has."""
-    return lambda name, path: cli(*recipe("http.md", f"add {name}", path=path))
+    return lambda name, path: cli(*recipe(f"add {name}", path=path))
 
 
 def test_retry(add_recipe, snag, node):

@@ -13,13 +13,16 @@ NOBODY = 65534
 
 @pytest.mark.parametrize("page, heading, printed", [
     ("systems.md", "Whole systems", ["PONG\nPONG\nNODE", "6379", "fault rule-1 [delay]"]),
-    ("systems.md", "Redis", ["after a crash: 0 keys"]),
-    ("systems.md", "PostgreSQL", ["paused: the login timed out\n42\n"]),
-    ("systems.md", "MariaDB", ["Lost connection", "1 order is stored"]),
-    ("systems.md", "An SMTP sink", ["Thank you", "END MESSAGE", "Thank you"]),
-    ("systems.md", "An HTTP stub", ["paid"]),
-    ("systems.md", "A failover of Redis Sentinel", ["roles: master master"]),
-    ("systems.md", "A failover of etcd", ["OK\nthe old leader cannot answer\ngreen\n"]),
+    ("recipes.md", "What does a crash of Redis lose?", ["after a crash: 0 keys"]),
+    ("recipes.md", "Does a login to a stalled PostgreSQL time out?",
+     ["paused: the login timed out\n42\n"]),
+    ("recipes.md", "Does MariaDB keep a COMMIT whose answer is lost?",
+     ["Lost connection", "1 order is stored"]),
+    ("recipes.md", "Is a mail sent twice?", ["Thank you", "END MESSAGE", "Thank you"]),
+    ("recipes.md", "Can a service be replaced by a stub?",
+     ["paid"]),
+    ("recipes.md", "Does Redis Sentinel fail over?", ["roles: master master"]),
+    ("recipes.md", "Does etcd fail over?", ["OK\nthe old leader cannot answer\ngreen\n"]),
     ("clock.md", "The clock", ["sessions left: 0"]),
 ])
 def test_a_recipe(plain_servers, page, heading, printed):

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from support.build import PYTHON
+from support.recipes import recipe
 from support.waiting import assert_took, wait_until
 from tls.harness import ThreadedServer, curl, read_head, start_site
 from tls.streams import Client
@@ -38,6 +39,11 @@ def ask(snag, pki, port, *names):
 @pytest.fixture(params=[False, True], ids=["closed", "opened"])
 def either(request, open_tls):
     return open_tls(tls=request.param)
+
+
+def test_the_recipe_for_a_bad_certificate(snag, pki, site):
+    snag.add(" ".join(recipe("add stale-certificate", sni=API)[2:]))
+    assert ask(snag, pki, site.port, API, OTHER) == ["certificate has expired", "host"]
 
 
 def test_sni_selects_connections(either, pki, site):
