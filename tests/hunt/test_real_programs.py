@@ -96,9 +96,12 @@ def test_a_download_that_moves_is_no_hang(out, plain_servers):
 
 @pytest.fixture
 def clone(plain_servers, tmp_path):
+    # The commits' hashes are in paths, so they decide how many targets there are.
+    dates = {f"GIT_{role}_DATE": "2020-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")}
+
     def git(*arguments):
         run("git", "-C", plain_servers.root / "repo", "-c", "user.name=snag", "-c",
-            "user.email=snag@localhost", *arguments, check=True)
+            "user.email=snag@localhost", *arguments, check=True, env=dates)
 
     (plain_servers.root / "repo").mkdir()
     git("init")
