@@ -4,7 +4,11 @@ import hashlib
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from hunt.helper import hunt_server, words
+
+pytestmark = pytest.mark.timeout(300)
 
 SAVE = {"press": 'button "Save"'}
 

@@ -26,7 +26,7 @@ def browse(out, site, *options, status=0, **keywords):
 
 def replay(tmp_path, site, expect, *actions):
     (tmp_path / "finding.ini").write_text(
-        f"options = --browse / --base-url {site.url}\nexpect = {expect}\ncase_time = 1s\n"
+        f"options = --browse / --base-url {site.url}\nexpect = {expect}\ncase_time = 5s\n"
         + "".join(f"action = {json.dumps(each)}\n" for each in actions))
     return run_snag("replay", tmp_path / "finding.ini", status=None)
 

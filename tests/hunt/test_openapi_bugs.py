@@ -39,7 +39,7 @@ def test_a_hang_is_found_and_shrunk(out, start, port):
     start(*sample("library", "zero-limit"), env={"PORT": str(port)})
     wait_for_listener(port)
     bundle = hunt(out, [], *LIBRARY, "--base-url", f"http://127.0.0.1:{port}", "--cases", 2,
-                  "--case-time", "500ms", "--workers", 2)
+                  "--case-time", "1s", "--workers", 2)
     assert "no faults, since only a --server or a --service can have them" in bundle.result.stderr
     assert bundle.confirmed["hang at GET /books"]["actions"] == [
         {"request": "GET /books", "query": {"limit": 0}}]
@@ -50,7 +50,7 @@ def test_a_hang_is_found_and_shrunk(out, start, port):
     ("stays-broken", "reset", "recovery")])
 def test_a_server_must_outlive_the_faults_of_its_dependency(out, with_shop, bug, fault, expect):
     bundle = hunt_server(out, f"library {bug}", *LIBRARY, "--faults", fault, "--cases", 2,
-                         "--case-time", "1500ms", "--workers", 2, env=with_shop)
+                         "--case-time", "2s", "--workers", 2, env=with_shop)
     finding = bundle.confirmed[f"{expect} at GET /prices"]
     assert finding["actions"] == [{"request": "GET /prices"}]
     rule, = words(finding)

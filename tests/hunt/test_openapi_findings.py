@@ -104,9 +104,10 @@ def test_a_header_is_sent_with_every_request_and_kept_out_of_the_results(tmp_pat
     assert site.requests[-1].headers["authorization"] == "Basic a"
 
 
-def responding(schema, **more):
+def responding(schema):
     return {"/a": {"get": {"responses": {
-        "2XX": {"content": {"application/json": {"schema": schema}}, **more}, "404": {}}}}}
+        "2XX": {"content": {"application/json": {"schema": schema}}},
+        "303": {"headers": {"Location": {"required": True}}}, "404": {}}}}}
 
 
 PERSON = {"type": "object", "required": ["name", "password"], "additionalProperties": False,
@@ -125,6 +126,8 @@ PERSON = {"type": "object", "required": ["name", "password"], "additionalPropert
     ((200, {"name": "a", "age": 3}), "/age is not allowed"),
     ((200, "<p>"), "has the media type 'text/html'"),
     ((200, "{", "Content-Type: application/json"), "The body is not JSON"),
+    ((303, {}, "location: /b"), None),
+    ((303, {}), "lacks its required header Location"),
     ((405, {}), "The request conforms, but the answer was 405"),
 ])
 def test_what_is_wrong_with_an_answer(tmp_path, answer, detail):

@@ -128,6 +128,18 @@ def test_a_seed_gives_the_same_requests(tmp_path, out):
     assert first == again != other
 
 
+def test_requests_that_showed_something_new_are_taken_up_again_and_varied(tmp_path, out):
+    path = describe(tmp_path, {"/a": posting({"type": "string", "format": "uuid"})})
+    site = Site(lambda request: (202 if request.body.startswith(b'"ab') else 200, {}))
+    bundle = hunt(out, [], "--openapi", path, "--base-url", site.url, "--cases", 12,
+                  "--skip-oracle", "delivery", status=0)
+    bodies = [each.body for each in site.requests]
+    novel = next(body for body in bodies if body.startswith(b'"ab'))
+    lead_ups = [tuple(bodies[at - 30:at]) for at, body in enumerate(bodies) if body == novel]
+    assert bundle.summary["kept"] == 2 and len(set(lead_ups)) > 1
+    assert len(set(lead_ups[0]) & set(lead_ups[-1])) > 20
+
+
 def test_the_host_that_a_description_names_gets_nothing(tmp_path, out):
     named, given = Site(), Site()
     path = describe(tmp_path, {"/a": {"get": {}}},
