@@ -82,6 +82,7 @@ bool board_reader_connection(const struct board *board, uint32_t index,
         .id = atomic_load(&slot->id),
         .process_index = (roster_last(holders) - 1U) % BOARD_PROCESSES,
         .opened_ns = atomic_load(&slot->opened_ns),
+        .is_reset = board_cuts(slot) & (CUTS_REQUESTED | CUTS_RESET),
     };
     for (int direction = 0; direction < DIRECTIONS; direction++)
         connection->bytes[direction] =
@@ -99,7 +100,7 @@ uint32_t board_reader_open(const struct board *board, uint32_t *active)
     uint32_t open = 0;
     struct connection_copy connection;
     for (uint32_t i = board_reader_connection_slots(board); i--;) {
-        if (!board_reader_connection(board, i, &connection))
+        if (!board_reader_connection(board, i, &connection) || connection.is_reset)
             continue;
         open++;
         for (unsigned k = 0; active && k < connection.active_count; k++)
@@ -113,7 +114,8 @@ bool board_reader_request_cut(struct board *board, uint64_t id)
     bool found = false;
     struct connection_copy connection;
     for (uint32_t i = board_reader_connection_slots(board); i--;) {
-        if (board_reader_connection(board, i, &connection) && connection.id == id) {
+        if (board_reader_connection(board, i, &connection) && connection.id == id &&
+            !connection.is_reset) {
             board_add_cuts(BOARD_SLOT(board, i), id, CUTS_REQUESTED);
             found = true;
         }

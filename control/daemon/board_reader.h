@@ -23,6 +23,7 @@ struct connection_copy {
     uint64_t opened_ns;
     uint64_t bytes[DIRECTIONS];
     struct endpoints ends;
+    bool is_reset; /* or is about to be, on request; its process may keep the socket for long */
     unsigned active_count;
     uint16_t active[STACK_MAX]; /* distinct rule counters */
     char name[SLOT_NAME_BYTES]; /* its Unix path or its server name, or empty */
@@ -48,7 +49,8 @@ bool board_reader_connection(const struct board *board, uint32_t index,
  * connections that are under that counter's rule. */
 uint32_t board_reader_open(const struct board *board, uint32_t *active);
 
-/* Marks a connection to be reset at the next generation. False if it is not open. */
+/* Marks a connection to be reset at the next generation. False if it is not open, or has been
+ * marked or reset before. */
 bool board_reader_request_cut(struct board *board, uint64_t id);
 
 /* Brings what a host wrote into range. */

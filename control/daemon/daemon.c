@@ -62,12 +62,12 @@ json_t *daemon_state(const struct daemon *daemon)
     const struct rulebook *book = &daemon->book;
     int64_t spike_ms = counted_since(book->spike_until_ns, clock_now_ns()) / (int64_t)NS_PER_MS;
     return must(json_pack(
-        "{sb sb sf ss so ss si so sf sb sb sb so}", "enabled", book->enabled, "spike", spike_ms > 0,
-        "spike_remaining_s", (double)spike_ms / 1e3, "seed", book->seed, "rules_version",
-        render_count(book->version), "version", SNAG_VERSION, "pid", getpid(), "socket",
-        render_text(daemon->socket_path), "started", daemon->started_unix_s, "tls",
-        daemon->tls != NULL, "clock", daemon->has_clock, "ready", !book->is_held,
-        "rules_file_error", render_name(daemon->rules_file_error ?: "")));
+        "{sb sb sf ss so ss si so sf sb sb sb sb so}", "enabled", book->enabled, "spike",
+        spike_ms > 0, "spike_remaining_s", (double)spike_ms / 1e3, "seed", book->seed,
+        "rules_version", render_count(book->version), "version", SNAG_VERSION, "pid", getpid(),
+        "socket", render_text(daemon->socket_path), "started", daemon->started_unix_s, "tls",
+        daemon->tls != NULL, "clock", daemon->has_clock, "ready", !book->is_held, "stopping",
+        daemon->is_stopping, "rules_file_error", render_name(daemon->rules_file_error ?: "")));
 }
 
 json_t *daemon_tick(struct daemon *daemon, json_t *sample)
@@ -327,11 +327,23 @@ struct daemon *daemon_open(struct event_base *base, const struct daemon_options 
     return NULL;
 }
 
+/* Tells of the part of a second since the last sample. */
+static void send_last_tick(struct daemon *daemon)
+{
+    daemon->is_stopping = true;
+    if (!subscribers_wants_ticks(daemon->subscribers))
+        return;
+    daemon_live_processes(daemon);
+    stats_take_sample(&daemon->stats, clock_now_ns());
+    send_tick(daemon, true);
+}
+
 void daemon_close(struct daemon *daemon)
 {
     if (!daemon)
         return;
     remove_socket(daemon);
+    send_last_tick(daemon);
     wardens_close(daemon);
     deputy_close(daemon->deputy);
     heartbeat_stop(daemon->heartbeat);

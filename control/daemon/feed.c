@@ -135,8 +135,10 @@ static void handle(struct feed *feed, struct daemon_event *event, uint64_t now_n
         return;
     struct tenant *tenant = &feed->book->tenants[raw->rule_counter];
     event->rule = tenant->instance == raw->rule_instance ? tenant->id : NULL;
-    if (feed->book->hides_host && *raw->host)
+    if (feed->book->hides_host && *raw->host) {
         memcpy(raw->host, REDACTED, sizeof REDACTED);
+        raw->marks &= ~MARK_SHORT_HOST;
+    }
     deliver(feed, event);
 
     if (raw->type == EVENT_FAULT && event->rule && tenant->watch_both_ends &&

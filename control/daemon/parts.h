@@ -41,6 +41,7 @@ struct daemon {
     char *rules_file_error;                 /* or NULL */
     bool is_proxy;
     bool ends_last;
+    bool is_stopping;
     uint64_t chores_done;
     double started_unix_s;
 

@@ -48,10 +48,12 @@ static bool suggests_secret(const char *start, size_t length)
 struct output {
     char *end;
     size_t room;
+    bool is_cut;
 };
 
 static void put(struct output *output, const char *text, size_t length)
 {
+    output->is_cut |= length > output->room;
     length = least(length, output->room);
     output->end = mempcpy(output->end, text, length);
     output->room -= length;
@@ -72,13 +74,13 @@ static size_t user_length(const char *authority)
     return sign ? (size_t)(sign - authority) : 0;
 }
 
-void redact_target(char *target, size_t size)
+bool redact_target(char *target, size_t size)
 {
     if (!strpbrk(target, "=%@"))
-        return;
+        return true;
     char original[REDACT_MAX_BYTES];
     memcpy(original, target, size);
-    struct output output = {target, size - 1};
+    struct output output = {.end = target, .room = size - 1};
 
     const char *separators = "/;?#"; /* of parameters in the path, until the query begins */
     const char *name = original;
@@ -105,4 +107,5 @@ void redact_target(char *target, size_t size)
             name = at;
     }
     *output.end = '\0';
+    return !output.is_cut;
 }

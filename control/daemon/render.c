@@ -3,6 +3,7 @@
 
 #include "control/daemon/board_reader.h"
 #include "control/daemon/daemon.h"
+#include "control/rules/rules.h"
 #include "control/util/clock.h"
 #include "control/util/json_text.h"
 #include "control/util/memory.h"
@@ -35,52 +36,60 @@ json_t *render_bytes(const uint64_t bytes[DIRECTIONS])
     return json_pack("{so so}", "up", render_count(bytes[UP]), "down", render_count(bytes[DOWN]));
 }
 
-static json_t *render_address(const struct address *address, unsigned port)
+static void write_address(char text[ENDPOINT_TEXT_BYTES], const struct address *address,
+                          unsigned port)
 {
-    char text[INET6_ADDRSTRLEN];
-    if (address_is_v4(address))
-        return json_sprintf("%s:%u", inet_ntop(AF_INET, &address->bytes[12], text, sizeof text),
-                            port);
-    return json_sprintf("[%s]:%u", inet_ntop(AF_INET6, address->bytes, text, sizeof text), port);
+    char host[INET6_ADDRSTRLEN];
+    bool is_v4 = address_is_v4(address);
+    inet_ntop(is_v4 ? AF_INET : AF_INET6, &address->bytes[is_v4 ? 12 : 0], host, sizeof host);
+    (void)snprintf(text, ENDPOINT_TEXT_BYTES, is_v4 ? "%s:%u" : "[%s]:%u", host, port);
 }
 
-void render_endpoints(json_t *object, const struct endpoints *ends)
+struct ends_text render_ends_text(const struct endpoints *ends)
 {
-    if (ends->side == SIDE_ANY)
-        return;
-    json_object_set_new(object, "side",
-                        json_string(ends->side == SIDE_SERVER ? "server" : "client"));
-    json_object_set_new(object, "engine",
-                        json_string(ends->engine == ENGINE_RELAY ? "relay" : "shim"));
     static const char *const wires[WIRES] = {[WIRE_TLS] = "tls",
                                              [WIRE_HTTP1] = "http/1.1",
                                              [WIRE_HTTP2] = "h2",
                                              [WIRE_REDIS] = "redis",
                                              [WIRE_POSTGRES] = "postgres"};
-    json_object_set_new(object, "protocol",
-                        json_string(wires[ends->wire]
-                                        ?: ends->is_unix ? "unix"
-                                                         : "tcp"));
-    json_object_set_new(object, "decrypted", json_boolean(ends->is_decrypted));
+    const char *transport = ends->is_unix ? "unix" : "tcp";
+    struct ends_text text = {.side = ends->side == SIDE_SERVER ? "server" : "client",
+                             .engine = ends->engine == ENGINE_RELAY ? "relay" : "shim",
+                             .protocol = wires[ends->wire] ?: transport};
     if (ends->is_unix)
-        return;
+        return text;
     uint16_t peer_port = ends->side == SIDE_CLIENT ? ends->port : ends->client_port;
     uint16_t local_port = ends->side == SIDE_CLIENT ? ends->client_port : ends->port;
-    json_object_set_new(object, "peer", render_address(&ends->peer, peer_port));
+    write_address(text.peer, &ends->peer, peer_port);
     if (local_port)
-        json_object_set_new(object, "local", render_address(&ends->local, local_port));
-    json_object_set_new(object, "port", json_integer(ends->port));
-}
-
-char *render_line(const json_t *value)
-{
-    return json_text_write(value, 0);
+        write_address(text.local, &ends->local, local_port);
+    return text;
 }
 
 static void add_text(json_t *object, const char *name, const char *text)
 {
     if (text && *text)
         json_object_set_new(object, name, render_text(text));
+}
+
+void render_endpoints(json_t *object, const struct endpoints *ends)
+{
+    if (ends->side == SIDE_ANY)
+        return;
+    struct ends_text text = render_ends_text(ends);
+    add_text(object, "side", text.side);
+    add_text(object, "engine", text.engine);
+    add_text(object, "protocol", text.protocol);
+    json_object_set_new(object, "decrypted", json_boolean(ends->is_decrypted));
+    add_text(object, "peer", text.peer);
+    add_text(object, "local", text.local);
+    if (!ends->is_unix)
+        json_object_set_new(object, "port", json_integer(ends->port));
+}
+
+char *render_line(const json_t *value)
+{
+    return json_text_write(value, 0);
 }
 
 static void add_count(json_t *object, const char *name, uint64_t count)
@@ -98,6 +107,23 @@ static void add_firing(json_t *object, const struct daemon_event *event)
         if (event->raw.effects & BIT(effect))
             json_array_append_new(names, json_string(effect_name(effect)));
     json_object_set_new(object, "effects", names);
+    if (event->raw.type != EVENT_FAULT)
+        return;
+    add_count(object, "status", event->raw.status);
+    const char *const *choices = rules_key_find("grpc_status")->choices;
+    for (size_t i = 0; (event->raw.effects & BIT(EFFECT_GRPC_STATUS)) && choices[i]; i++)
+        if (i == event->raw.grpc_status)
+            add_text(object, "grpc_status", choices[i]);
+}
+
+static void add_marks(json_t *object, unsigned marks)
+{
+    if (marks & MARK_GRPC)
+        json_object_set_new(object, "grpc", json_true());
+    if (marks & (MARK_SHORT_HOST | MARK_SHORT_TARGET))
+        json_object_set_new(object, "truncated",
+                            json_pack("[s* s*]", marks & MARK_SHORT_HOST ? "host" : NULL,
+                                      marks & MARK_SHORT_TARGET ? "path" : NULL));
 }
 
 json_t *daemon_event_json(const struct daemon_event *event)
@@ -123,6 +149,7 @@ json_t *daemon_event_json(const struct daemon_event *event)
     add_text(object, "method", event->raw.method);
     add_text(object, "host", event->raw.host);
     add_text(object, *event->raw.method ? "path" : "command", event->raw.target);
+    add_marks(object, event->raw.marks);
     add_text(object, "reason", event->raw.type == EVENT_COMMAND ? NULL : event->raw.reason);
     if (event->raw.type == EVENT_CLOSED) {
         json_object_set_new(object, "bytes", render_bytes(event->raw.bytes));

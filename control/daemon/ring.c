@@ -8,7 +8,8 @@ static bool clean(struct event *raw)
     _Static_assert(sizeof raw->target <= REDACT_MAX_BYTES, "targets must fit redact_target");
     raw->effects &= ALL_EFFECTS;
     board_reader_clean_endpoints(&raw->ends);
-    redact_target(raw->target, sizeof raw->target);
+    if (!redact_target(raw->target, sizeof raw->target))
+        raw->marks |= MARK_SHORT_TARGET;
     return raw->type < EVENT_TYPES && raw->rule_counter < BOARD_RULES;
 }
 

@@ -1,12 +1,11 @@
-/* The routes of the rules, and of the tables that describe them. */
+/* The routes of the rules. */
 #include "control/daemon/render.h"
 #include "control/daemon/routes.h"
+#include "control/daemon/rule_tag.h"
 #include "control/util/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define DEFAULT_CHAOS_PROBABILITY "10%"
 
 static struct entry *find_or_refuse(const struct api_request *call)
 {
@@ -15,6 +14,29 @@ static struct entry *find_or_refuse(const struct api_request *call)
         reply_error(call->request, STATUS_NOT_FOUND, "no rule '%.*s'", RULES_ID_MAX_BYTES,
                     call->id);
     return entry;
+}
+
+/* The rule that a request is to change, or NULL if the request has been refused. */
+static struct entry *find_unchanged(const struct api_request *call)
+{
+    struct entry *entry = find_or_refuse(call);
+    return entry && rule_tag_holds(call->request, call->id, entry->source) ? entry : NULL;
+}
+
+/* The rule that another is to go before. Without an id there is none. */
+static bool find_successor(const struct rulebook *book, struct evhttp_request *request,
+                           const char *id, const struct entry **successor)
+{
+    *successor = id ? rulebook_find(book, id) : NULL;
+    return !id || *successor ||
+           reply_error(request, STATUS_NOT_FOUND, "no rule '%.*s' to go before", RULES_ID_MAX_BYTES,
+                       id);
+}
+
+static void reply_rule(struct evhttp_request *request, enum status status, json_t *rule)
+{
+    rule_tag_add(request, rule);
+    reply_json(request, status, json_incref(rule));
 }
 
 static json_t *as_words(const json_t *rule)
@@ -66,8 +88,10 @@ void route_list_rules(struct api_request *call)
 void route_read_rule(struct api_request *call)
 {
     const struct entry *entry = find_or_refuse(call);
-    if (entry)
-        reply_in_format(call, json_pack("{s[O]}", "rules", entry->source), false);
+    if (!entry)
+        return;
+    rule_tag_add(call->request, entry->source);
+    reply_in_format(call, json_pack("{s[O]}", "rules", entry->source), false);
 }
 
 /* Rules on their way from a request into the rulebook. Other changes may land while they are being
@@ -77,6 +101,8 @@ struct change {
     struct daemon *daemon;
     struct evhttp_request *request;
     struct batch batch;
+    char *before; /* an id, or NULL */
+    bool is_dry_run;
     bool compiled;
 };
 
@@ -111,8 +137,7 @@ static void reply_applied(struct change *change, bool existed)
     if (change->kind != REPLACE_ALL) {
         daemon_warn_of_rule(change->daemon, rulebook_find(book, source_id(only_rule(change))),
                             change->request);
-        reply_json(change->request, existed ? STATUS_OK : STATUS_CREATED,
-                   json_incref(only_rule(change)));
+        reply_rule(change->request, existed ? STATUS_OK : STATUS_CREATED, only_rule(change));
         return;
     }
     for (size_t i = 0; i < book->count; i++)
@@ -120,23 +145,37 @@ static void reply_applied(struct change *change, bool existed)
     reply_json(change->request, STATUS_OK, rulebook_document(book));
 }
 
+/* Whether the request's conditions hold, where `old` is the rule that has its id, or NULL. */
+static bool is_in_order(struct change *change, const struct entry *old)
+{
+    const char *id = source_id(only_rule(change));
+    if (old && change->kind == ADD_NAMED)
+        return reply_error(change->request, STATUS_CONFLICT, "a rule named '%s' exists already",
+                           id);
+    return rule_tag_holds(change->request, id, old ? old->source : NULL) &&
+           find_successor(&change->daemon->book, change->request, change->before,
+                          &change->batch.before);
+}
+
 /* False if the change has gone round again. */
 static bool apply(struct change *change)
 {
     struct rulebook *book = &change->daemon->book;
-    const char *id = source_id(only_rule(change));
-    bool exists = change->kind != REPLACE_ALL && rulebook_find(book, id);
-    if (exists && change->kind == ADD_UNNAMED) {
+    const struct entry *old =
+        change->kind == REPLACE_ALL ? NULL : rulebook_find(book, source_id(only_rule(change)));
+    if (old && change->kind == ADD_UNNAMED) {
         submit(change); /* the id, which is compiled in, was taken in the meantime */
         return false;
     }
+    if (!is_in_order(change, old))
+        return true;
     daemon_drain_events(change->daemon);
-    if (exists && change->kind == ADD_NAMED)
-        reply_error(change->request, STATUS_CONFLICT, "rule '%s' exists; PUT replaces it", id);
+    if (change->is_dry_run)
+        reply_json(change->request, STATUS_OK, json_incref(only_rule(change)));
     else if (!(change->kind == REPLACE_ALL ? rulebook_replace : rulebook_put)(book, &change->batch))
         reply_bad_rule(change->request, &change->batch.error);
     else
-        reply_applied(change, exists);
+        reply_applied(change, old != NULL);
     daemon_announce_change(change->daemon);
     return true;
 }
@@ -157,6 +196,7 @@ static void finish(void *context, bool abandoned)
     else if (!apply(change))
         return;
     batch_release(&change->batch);
+    free(change->before);
     free(change);
 }
 
@@ -180,9 +220,19 @@ static void begin(const struct api_request *call, enum change_kind kind, json_t 
         reply_bad_rule(call->request, error);
         return;
     }
+    bool is_dry_run = false;
+    if (!api_request_choice(call, "dry_run", "no", "yes", &is_dry_run)) {
+        json_decref(document);
+        return;
+    }
+    const char *before = evhttp_find_header(&call->query, "before");
     struct change *change = allocate(1, sizeof *change);
-    *change = (struct change){
-        .kind = kind, .daemon = call->daemon, .request = call->request, .batch.document = document};
+    *change = (struct change){.kind = kind,
+                              .daemon = call->daemon,
+                              .request = call->request,
+                              .batch.document = document,
+                              .before = before ? must(strdup(before)) : NULL,
+                              .is_dry_run = is_dry_run};
     submit(change);
 }
 
@@ -217,34 +267,41 @@ void route_add_rule(struct api_request *call)
 static bool is_adjustment(const struct api_request *call)
 {
     size_t known = (json_object_get(call->body, "enabled") != NULL) +
-                   (json_object_get(call->body, "probability") != NULL);
+                   (json_object_get(call->body, "probability") != NULL) +
+                   (json_object_get(call->body, "before") != NULL);
     return (json_is_object(call->body) && json_object_size(call->body) == known) ||
            reply_error(call->request, STATUS_BAD_REQUEST,
-                       "PATCH takes an object of 'enabled' and 'probability' alone; PUT replaces "
-                       "the whole rule");
+                       "PATCH takes an object of 'enabled', 'probability' and 'before' alone; PUT "
+                       "replaces the whole rule");
 }
 
 void route_adjust_rule(struct api_request *call)
 {
-    struct entry *entry = find_or_refuse(call);
-    if (!entry || !is_adjustment(call))
+    struct rulebook *book = &call->daemon->book;
+    struct entry *entry = find_unchanged(call);
+    const char *before = NULL;
+    const struct entry *successor = entry;
+    if (!entry || !is_adjustment(call) || !api_request_text(call, "before", &before) ||
+        (json_object_get(call->body, "before") &&
+         !find_successor(book, call->request, before, &successor)))
         return;
     struct rules_error error = {0};
     json_t *merged = must(json_copy(entry->source));
     json_object_update(merged, call->body);
+    json_object_del(merged, "before");
     json_t *source = rules_canonical_rule(NULL, merged, &error);
     json_decref(merged);
     if (!source) {
         reply_bad_rule(call->request, &error);
         return;
     }
-    rulebook_adjust(&call->daemon->book, entry, source);
-    reply_json(call->request, STATUS_OK, json_incref(source));
+    rulebook_adjust(book, entry, source, successor);
+    reply_rule(call->request, STATUS_OK, source);
 }
 
 void route_remove_rule(struct api_request *call)
 {
-    struct entry *entry = find_or_refuse(call);
+    struct entry *entry = find_unchanged(call);
     if (!entry)
         return;
     json_t *ids = must(json_pack("[O]", json_object_get(entry->source, "id")));
@@ -258,30 +315,4 @@ void route_clear_rules(struct api_request *call)
     daemon_drain_events(call->daemon); /* while the document's `redact_headers` still hold */
     rulebook_clear(&call->daemon->book);
     reply_done(call->request);
-}
-
-void route_keys(struct api_request *call)
-{
-    reply_json(call->request, STATUS_OK, rules_keys_json());
-}
-
-void route_chaos(struct api_request *call)
-{
-    const char *text = evhttp_find_header(&call->query, "probability");
-    struct rules_error error = {0};
-    double probability = 0;
-    json_t *rule = NULL;
-    if (rules_parse_probability("probability", text ? text : DEFAULT_CHAOS_PROBABILITY,
-                                &probability, &error))
-        rule = rules_chaos(probability, evhttp_find_header(&call->query, "match"),
-                           evhttp_find_header(&call->query, "faults"), &error);
-    if (rule)
-        reply_json(call->request, STATUS_OK, rule);
-    else
-        reply_bad_rule(call->request, &error);
-}
-
-void route_capabilities(struct api_request *call)
-{
-    reply_json(call->request, STATUS_OK, rules_capabilities());
 }

@@ -71,7 +71,7 @@ void route_change_state(struct api_request *call)
     char *seed = NULL;
     if (has_only_known_members(call) && read_enabled(call, &enabled) &&
         read_spike(call, &spike_until_ns) && read_seed(call, &seed)) {
-        rulebook_set_state(book, enabled, spike_until_ns, seed ? seed : book->seed);
+        rulebook_set_state(book, enabled, spike_until_ns, seed);
         route_read_state(call);
     }
     free(seed);

@@ -26,35 +26,38 @@ static const struct {
 };
 
 struct route {
-    const char *path;       /* one that ends with a slash is followed by an id */
-    const char *parameters; /* of its GET, as call_read_query takes them */
+    const char *path;                /* one that ends with a slash is followed by an id */
+    const char *parameters[METHODS]; /* as api_request_read_query takes them, or NULL */
     void (*handlers[METHODS])(struct api_request *call);
 };
 
 /* clang-format off */
 static const struct route routes[] = {
-    {"/v1/rules", "format ", {[GET] = route_list_rules, [PUT] = route_replace_rules,
-                              [POST] = route_add_rule, [DELETE] = route_clear_rules}},
-    {"/v1/rules/", "format ", {[GET] = route_read_rule, [PUT] = route_put_rule,
-                               [PATCH] = route_adjust_rule, [DELETE] = route_remove_rule}},
-    {"/v1/state", "", {[GET] = route_read_state, [PATCH] = route_change_state}},
-    {"/v1/stats", "", {[GET] = route_read_stats, [DELETE] = route_reset_stats}},
-    {"/v1/history", "", {[GET] = route_history}},
-    {"/v1/connections", "limit offset order faulted ", {[GET] = route_list_connections}},
-    {"/v1/connections/", "", {[DELETE] = route_cut_connection}},
-    {"/v1/cut", "", {[POST] = route_cut}},
-    {"/v1/wait/", "times timeout ", {[GET] = route_wait}},
-    {"/v1/events", "backlog per_type ticks follow ", {[GET] = route_events}},
-    {"/v1/nodes", "", {[GET] = route_list_nodes}},
-    {"/v1/services/", "", {[POST] = route_steer_service}},
-    {"/v1/partitions", "", {[POST] = route_partition, [DELETE] = route_heal}},
-    {"/v1/clock", "", {[GET] = route_read_clock, [POST] = route_change_clock}},
-    {"/v1/keys", "", {[GET] = route_keys}},
-    {"/v1/chaos", "probability match faults ", {[GET] = route_chaos}},
-    {"/v1/capabilities", "", {[GET] = route_capabilities}},
-    {"/v1/ca", "", {[GET] = route_ca}},
-    {"/v1/variables", "", {[POST] = route_variables}},
-    {"/metrics", "", {[GET] = route_metrics}},
+    {"/v1/rules", {[GET] = "format ", [POST] = "before dry_run "},
+     {[GET] = route_list_rules, [PUT] = route_replace_rules, [POST] = route_add_rule,
+      [DELETE] = route_clear_rules}},
+    {"/v1/rules/", {[GET] = "format ", [PUT] = "before dry_run "},
+     {[GET] = route_read_rule, [PUT] = route_put_rule, [PATCH] = route_adjust_rule,
+      [DELETE] = route_remove_rule}},
+    {"/v1/state", {0}, {[GET] = route_read_state, [PATCH] = route_change_state}},
+    {"/v1/stats", {0}, {[GET] = route_read_stats, [DELETE] = route_reset_stats}},
+    {"/v1/history", {0}, {[GET] = route_history}},
+    {"/v1/connections", {[GET] = "limit offset order faulted search ids "},
+     {[GET] = route_list_connections}},
+    {"/v1/connections/", {0}, {[DELETE] = route_cut_connection}},
+    {"/v1/cut", {0}, {[POST] = route_cut}},
+    {"/v1/wait/", {[GET] = "times timeout "}, {[GET] = route_wait}},
+    {"/v1/events", {[GET] = "backlog per_type ticks follow "}, {[GET] = route_events}},
+    {"/v1/nodes", {0}, {[GET] = route_list_nodes}},
+    {"/v1/services/", {0}, {[POST] = route_steer_service}},
+    {"/v1/partitions", {0}, {[POST] = route_partition, [DELETE] = route_heal}},
+    {"/v1/clock", {0}, {[GET] = route_read_clock, [POST] = route_change_clock}},
+    {"/v1/keys", {0}, {[GET] = route_keys}},
+    {"/v1/chaos", {[GET] = "probability match faults "}, {[GET] = route_chaos}},
+    {"/v1/capabilities", {0}, {[GET] = route_capabilities}},
+    {"/v1/ca", {0}, {[GET] = route_ca}},
+    {"/v1/variables", {0}, {[POST] = route_variables}},
+    {"/metrics", {0}, {[GET] = route_metrics}},
 };
 /* clang-format on */
 
@@ -95,7 +98,10 @@ static void run(struct daemon *daemon, struct evhttp_request *request, const str
     struct api_request call = {.daemon = daemon, .request = request, .id = id};
     if (strlen(id) != id_size)
         reply_error(request, STATUS_BAD_REQUEST, "an id cannot hold a NUL");
-    else if (api_request_read_query(&call, method == GET ? route->parameters : "") &&
+    else if (method != GET && route->handlers[GET] != route_read_rule &&
+             request_header(request, "If-Match"))
+        reply_error(request, STATUS_BAD_REQUEST, "If-Match guards only /v1/rules/ID");
+    else if (api_request_read_query(&call, route->parameters[method] ?: "") &&
              (!methods[method].has_body || api_request_read_body(&call)))
         route->handlers[method](&call);
     if (method != GET)

@@ -15,6 +15,8 @@ void route_read_rule(struct api_request *call);
 void route_put_rule(struct api_request *call);
 void route_adjust_rule(struct api_request *call);
 void route_remove_rule(struct api_request *call);
+
+/* route_reference.c */
 void route_keys(struct api_request *call);
 void route_chaos(struct api_request *call);
 void route_capabilities(struct api_request *call);
@@ -28,6 +30,8 @@ void route_read_stats(struct api_request *call);
 void route_reset_stats(struct api_request *call);
 void route_history(struct api_request *call);
 void route_events(struct api_request *call);
+
+/* route_connections.c */
 void route_list_connections(struct api_request *call);
 void route_cut_connection(struct api_request *call);
 

@@ -267,6 +267,19 @@ static bool has_room(const struct rulebook *book, struct batch *batch)
     return weight <= JSON_WEIGHT_MAX;
 }
 
+static void move(struct rulebook *book, struct entry *entry, const struct entry *before)
+{
+    size_t from = (size_t)(entry - book->entries);
+    size_t to = before ? (size_t)(before - book->entries) : book->count;
+    to -= to > from;
+    struct entry moved = *entry;
+    if (to > from)
+        memmove(entry, entry + 1, (to - from) * sizeof moved);
+    else
+        memmove(&book->entries[to + 1], &book->entries[to], (from - to) * sizeof moved);
+    book->entries[to] = moved;
+}
+
 bool rulebook_put(struct rulebook *book, struct batch *batch)
 {
     size_t count = json_array_size(batch_rules(batch));
@@ -284,9 +297,16 @@ bool rulebook_put(struct rulebook *book, struct batch *batch)
         else
             book->count++;
         book->entries[place] = admit(book, batch, i);
+        if (batch->before)
+            move(book, &book->entries[place], batch->before);
     }
     book->version++;
-    publish(book, linked);
+    if (batch->before) {
+        free(linked);
+        rulebook_publish(book);
+    } else {
+        publish(book, linked);
+    }
     return true;
 }
 
@@ -309,7 +329,8 @@ void rulebook_clear(struct rulebook *book)
     rulebook_publish(book);
 }
 
-void rulebook_adjust(struct rulebook *book, struct entry *entry, json_t *source)
+void rulebook_adjust(struct rulebook *book, struct entry *entry, json_t *source,
+                     const struct entry *before)
 {
     struct rule *rule = entry_rule(entry);
     const json_t *probability = json_object_get(source, "probability");
@@ -320,8 +341,17 @@ void rulebook_adjust(struct rulebook *book, struct entry *entry, json_t *source)
     rule->probability = probability ? json_number_value(probability) : 1;
     json_decref(entry->source);
     entry->source = source;
+    move(book, entry, before);
     book->version++;
     rulebook_publish(book);
+}
+
+/* Every choice follows from the seed and these two counters. What has fired already goes on. */
+static void restart_draws(struct rulebook *book, struct entry *entry)
+{
+    struct rule_counters *counters = &book->memory->board->rules[entry_rule(entry)->counter];
+    entry->earlier_matches += atomic_exchange(&counters->matched, 0);
+    atomic_store(&counters->fired, 0);
 }
 
 void rulebook_set_state(struct rulebook *book, bool enabled, uint64_t spike_until_ns,
@@ -332,8 +362,12 @@ void rulebook_set_state(struct rulebook *book, bool enabled, uint64_t spike_unti
         mark_enabled(book, entry_rule(&book->entries[i]), now_ns);
     book->enabled = enabled;
     book->spike_until_ns = spike_until_ns;
-    set_seed(book, seed);
+    if (seed)
+        set_seed(book, seed);
     rulebook_publish(book);
+    /* Only now, or a host could spend the first draws under the old seed. */
+    for (size_t i = 0; seed && i < book->count; i++)
+        restart_draws(book, &book->entries[i]);
 }
 
 void rulebook_release(struct rulebook *book)

@@ -17,6 +17,7 @@ struct entry {
     size_t weight;  /* of that */
     struct compiled_rule *compiled;
     struct rule_counts baseline; /* at the last reset of the stats */
+    uint64_t earlier_matches;    /* from before the seed was last set */
 };
 
 /* Who has, or last had, one of the board's rule counters. Events outlive their rule. */
@@ -55,6 +56,7 @@ struct rulebook {
 struct batch {
     json_t *document; /* canonical; the batch holds a reference */
     struct compiled_rule **compiled;
+    const struct entry *before; /* for rulebook_put of one rule: what it is to precede, or NULL */
     struct rules_error error;
 };
 
@@ -77,9 +79,12 @@ bool rulebook_put(struct rulebook *book, struct batch *batch);
 void rulebook_remove(struct rulebook *book, const json_t *ids);
 void rulebook_clear(struct rulebook *book);
 
-/* `source` differs from the entry's in `enabled` and `probability` at most. Takes the reference. */
-void rulebook_adjust(struct rulebook *book, struct entry *entry, json_t *source);
+/* `source` differs from the entry's in `enabled` and `probability` at most. Takes the reference.
+ * The rule moves in front of `before`, which may be itself, or with NULL to the end. */
+void rulebook_adjust(struct rulebook *book, struct entry *entry, json_t *source,
+                     const struct entry *before);
 
+/* With a `seed`, even the same one, each rule's draws start again. It may be NULL. */
 void rulebook_set_state(struct rulebook *book, bool enabled, uint64_t spike_until_ns,
                         const char *seed);
 

@@ -36,8 +36,8 @@ static struct totals totals_since(struct totals now, const struct totals *before
 static struct rule_counts read_rule_counts(const struct stats *stats, const struct entry *entry)
 {
     const struct rule_counters *counters = &board_of(stats)->rules[entry_rule(entry)->counter];
-    return (struct rule_counts){atomic_load(&counters->matched), atomic_load(&counters->applied),
-                                atomic_load(&counters->skipped)};
+    return (struct rule_counts){entry->earlier_matches + atomic_load(&counters->matched),
+                                atomic_load(&counters->applied), atomic_load(&counters->skipped)};
 }
 
 static void add_traffic(json_t *object, const struct totals *totals)

@@ -123,6 +123,11 @@ class Client {
     await this.request('DELETE', routeOf('rules', id));
   }
 
+  /** @type {Api['move']} */
+  async move(id, before) {
+    await this.request('PATCH', routeOf('rules', id), {before: before ?? null});
+  }
+
   async clear() {
     await this.request('DELETE', '/v1/rules');
   }

@@ -43,6 +43,7 @@ export interface State {
   tls: boolean;
   clock: boolean;
   ready: boolean;
+  stopping: boolean;
 }
 
 export interface Node {
@@ -93,6 +94,8 @@ export class Client {
     rule: RuleSpec, use: (rule: Rule) => T | Promise<T>,
     options?: {mustFire?: boolean}): Promise<T>;
   remove(id: string): Promise<void>;
+  /** Puts a rule in front of another, or with null last, and restarts nothing. */
+  move(id: string, before: string | null): Promise<void>;
   clear(): Promise<void>;
   rules(): Promise<Rule[]>;
   /** Rejects if the rule has not fired that often in time. The default is once in 30 s. */

@@ -12,8 +12,9 @@ void lookup_draw(struct lookup *lookup, const char *name)
 {
     struct scope *scope = &lookup->scope;
     const struct ruleset *set = scope->snapshot->set;
-    struct request_label label = {"", "", ""};
+    struct request_label label = {0};
     memcpy(label.host, name, strnlen(name, sizeof label.host - 1));
+    label.marks = name[strlen(label.host)] ? MARK_SHORT_HOST : 0;
     if (set->trace)
         scope_report(scope, EVENT_LOOKUP, &label, NULL);
     bool is_hidden = false;

@@ -28,6 +28,7 @@ static void post(struct board *board, struct event *event, const struct request_
         COPY_TEXT(event->method, label->method);
         COPY_TEXT(event->host, label->host);
         COPY_TEXT(event->target, label->target);
+        event->marks = label->marks;
     }
     if (reason)
         COPY_TEXT(event->reason, reason);
@@ -66,6 +67,8 @@ HOT_PATH static void post_firing(const struct unit *unit, const struct firing *f
     event.ordinal = firing->ordinal;
     event.step = (uint32_t)(firing->step - steps);
     event.effects = firing->step->effects;
+    event.status = firing->status ?: (uint16_t)firing->step->set_status;
+    event.grpc_status = (uint8_t)firing->step->grpc_status;
     post(firing->snapshot->board, &event, &unit->label, reason);
 }
 

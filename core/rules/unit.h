@@ -66,6 +66,7 @@ struct firing {
     bool emulates_connect; /* its connect effects are acted out on an established connection */
     bool applied;
     bool skipped;
+    uint16_t status; /* of its answer, or 0 */
     struct pace pace[DIRECTIONS];
 };
 
@@ -84,6 +85,7 @@ struct request_label {
     char method[16];
     char host[64];
     char target[160];
+    uint8_t marks; /* as an event's */
 };
 
 struct unit {

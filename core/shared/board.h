@@ -3,8 +3,8 @@
  * The published rules are written by the daemon alone, and hosts map them read-only. The board is
  * written by hosts, so the daemon trusts nothing in it: it bounds each index, and copies and
  * terminates each text. Both start zeroed. Nothing here takes a lock, so a process killed at any
- * instruction leaves nobody waiting. Counters only grow: the daemon resets stats by keeping a
- * baseline.
+ * instruction leaves nobody waiting. Counters only grow, and the daemon resets stats by keeping a
+ * baseline; but it zeroes a rule's `matched` and `fired` when the seed is set.
  *
  * Both are large and sparse. A host maps the start of each, and the rest piece by piece. */
 #ifndef SNAG_CORE_SHARED_BOARD_H
@@ -283,6 +283,9 @@ enum event_type {
 
 #define TRACE_GRPC "gRPC" /* the `reason` of such a request */
 
+/* What an event's texts do not show: the request is gRPC's, or a text was cut to fit. */
+enum { MARK_GRPC = 1, MARK_SHORT_HOST = 2, MARK_SHORT_TARGET = 4 };
+
 struct event {
     uint32_t type; /* enum event_type */
     int32_t pid;
@@ -295,8 +298,11 @@ struct event {
     uint32_t step;     /* from 0 */
     uint32_t messages; /* how often the client began to send: at first, and after each reply */
     uint16_t node;
+    uint16_t status; /* that the fault answered with or set, or 0 */
     uint64_t bytes[DIRECTIONS];
     struct endpoints ends;
+    uint8_t grpc_status; /* where `effects` has it */
+    uint8_t marks;
     char process[16];
     char method[16];
     char host[64];

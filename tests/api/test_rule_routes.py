@@ -1,6 +1,7 @@
 """The routes of the rules and the state, and the form of refusals."""
 
 import http.client
+import itertools
 import shlex
 import time
 from urllib.parse import quote
@@ -39,6 +40,52 @@ def test_rules_keep_their_order_through_changes(api):
     assert ids(api) == ["a", "c"]
     assert api("DELETE", "/v1/rules").status == 204
     assert ids(api) == []
+
+
+def test_a_rule_is_added_or_replaced_in_a_place(api):
+    api("PUT", "/v1/rules", [{"id": name, "delay": "1s"} for name in "ab"])
+    assert api("POST", "/v1/rules?before=b", {"id": "c", "delay": "1s"}).status == 201
+    assert api("PUT", "/v1/rules/d?before=a", {"delay": "1s"}).status == 201
+    assert ids(api) == list("dacb")
+    assert api("PUT", "/v1/rules/d?before=b", {"delay": "2s"}).json["steps"] == [{"delay": "2s"}]
+    assert ids(api) == list("acdb")
+
+
+def test_a_rule_moves_to_any_place(api):
+    for name, before in itertools.product("abc", [*"abc", None]):
+        api("PUT", "/v1/rules", [{"id": each, "delay": "1s"} for each in "abc"])
+        assert api("PATCH", f"/v1/rules/{name}", {"before": before}).json["id"] == name
+        rest = [each for each in "abc" if each != name]
+        place = "abc".index(name) if before == name else [*rest, None].index(before)
+        assert ids(api) == [*rest[:place], name, *rest[place:]]
+
+
+@pytest.mark.parametrize("method, body", [
+    ("PUT", {"delay": "2s"}), ("PATCH", {"probability": 0.5}), ("DELETE", None)])
+def test_if_match_keeps_a_change_from_overwriting_another(api, method, body):
+    route = "/v1/rules/slow"
+    old = api("PUT", route, SLOW).headers["ETag"]
+    assert api("GET", f"{route}?format=words").headers["ETag"] == old
+    switched = api("PATCH", route, {"enabled": False})
+    assert_refused(api(method, route, body, {"If-Match": old}), 412, "slow", "changed")
+    assert api.get(route) == switched.json
+
+    assert api(method, route, body, {"If-Match": f"{old}, {switched.headers['ETag']}"}).status < 300
+    assert api("GET", route).json != switched.json
+
+
+def test_if_match_brings_no_rule_back_and_is_never_ignored(api):
+    assert_refused(api("PUT", "/v1/rules/slow", SLOW, {"If-Match": "*"}), 412, "removed")
+    assert_refused(api("PUT", "/v1/rules", [SLOW], {"If-Match": '"0"'}), 400, "If-Match")
+    assert ids(api) == []
+
+
+def test_a_dry_run_answers_and_changes_nothing(api):
+    before = api.get("/v1/state")
+    response = api("PUT", "/v1/rules/slow?dry_run=yes", {"words": "port=8080 delay=0.2s"})
+    assert (response.status, response.json) == (200, SLOW)
+    assert_refused(api("POST", "/v1/rules?dry_run=yes", {"delay": "soon"}), 400, "delay")
+    assert (ids(api), api.get("/v1/state")) == ([], before)
 
 
 def test_post_takes_the_first_free_name_and_never_replaces(api):
@@ -119,6 +166,14 @@ def test_a_bad_rule_is_refused_with_its_place(api):
     ("GET", "/v1/connections?limit=10001", None, 400, "10000"),
     ("GET", "/v1/connections?offset=-1", None, 400, "offset"),
     ("GET", "/v1/connections?order=random", None, 400, "newest"),
+    ("GET", "/v1/connections?ids=1,x", None, 400, "ids"),
+    ("GET", "/v1/connections?ids=1" + ",1" * 100, None, 400, "100"),
+    ("GET", "/v1/connections?search=" + "x" * 257, None, 400, "256"),
+    ("POST", "/v1/rules?before=absent", {"delay": "1s"}, 404, "absent"),
+    ("POST", "/v1/rules?dry_run=maybe", {"delay": "1s"}, 400, "dry_run"),
+    ("PUT", "/v1/rules?before=slow", [], 400, "'before'"),
+    ("PATCH", "/v1/rules/slow", {"enabled": False, "before": "absent"}, 404, "absent"),
+    ("PATCH", "/v1/rules/slow", {"before": 1}, 400, "before"),
     ("GET", "/v1/events?backlog=201", None, 400, "200"),
     ("GET", "/v1/chaos?probability=7", None, 400, "probability"),
     ("PUT", "/v1/rules", b"", 400, "body"),

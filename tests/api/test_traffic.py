@@ -69,6 +69,25 @@ def test_connections_are_listed_and_one_is_cut(api, snag, python_server, connect
     assert (event["type"], event["connection"]) == ("cut", listed[0]["id"])
 
 
+def test_connections_are_searched(api, snag, python_server, redis, connect):
+    snag.add(f"{redis.match} delay=1ms", id="rule-10")
+    open_served(connect, python_server)
+    connect(redis.address)
+    wait_until(lambda: snag.connections(faulted=True), "the second connection")
+    web, cache = snag.connections()
+    both = [web["id"], cache["id"]]
+    for search, expected in {
+        "REDIS": both[1:], "rule-10": both[1:], "rule-1": [], "rule-1*": both[1:],
+        "r*s*r": both[1:],
+        f"#{web['id']}": both[:1], web["peer"]: both[:1], str(redis.port): both[1:],
+        cache["local"][:-1]: [], cache["local"][1:]: [],
+        " shim  server tcp ": both, "shim relay": [], "*": both, "[": [],
+    }.items():
+        assert [row["id"] for row in snag.connections(search=search)] == expected, search
+    page = api.get(f"/v1/connections?ids=999,{cache['id']}")
+    assert (page["total"], page["connections"][0]["id"]) == (1, cache["id"])
+
+
 def test_a_unix_connection_shows_its_path_and_its_rule(snag, servers, connect):
     server = servers.python(family="unix")
     snag.add(f"{server.match} delay=1ms", id="slow")
@@ -116,6 +135,21 @@ def test_an_event_describes_the_fault_and_holds_no_secret(api, snag, python_serv
     assert snag.events() == [event]
 
 
+def test_an_event_gives_the_status_and_says_what_it_has_cut_short(snag, python_server):
+    snag.set_state(seed=1)
+    snag.add("status=500,502,503 count=8 then set_status=418 then grpc_status=OK then delay=1ms")
+    seen = [python_server.request().status for _ in range(9)]
+    python_server.request("/shop.Till/Pay", "POST", b"", {"Content-Type": "application/grpc"})
+    for path in ("/" + "a" * 158, "/" + "a" * 159, "/" + "a" * 147 + "?token=1"):
+        python_server.request(path)
+    python_server.request(headers={"Host": "h" * 64})
+    events = wait_until(lambda: len(found := snag.events()) == 14 and found, "the events")
+    assert [event["status"] for event in events[:9]] == seen and len(set(seen)) > 2
+    assert (events[9]["grpc"], events[9]["grpc_status"]) == (True, "OK")
+    assert not any({"grpc", "grpc_status", "status"} & set(event) for event in events[10:])
+    assert [event.get("truncated") for event in events[10:]] == [None, ["path"], ["path"], ["host"]]
+
+
 def test_many_faults_do_not_push_a_rare_event_out_of_the_backlog(api, snag, python_server, connect):
     doomed = open_served(connect, python_server)
     snag.cut(snag.connections()[0]["id"])
@@ -150,6 +184,17 @@ def test_ticks_follow_changes_and_the_clock(api, snag):
         assert list(changed["stats"]["rules"]) == ["slow"]
         assert changed["state"]["rules_version"] > first["state"]["rules_version"]
         assert next(ticks)["sample"] in api.get("/v1/history")["samples"]
+
+
+def test_the_last_tick_has_all_that_happened(api, snag, python_server):
+    with api.open("GET", "/v1/events?ticks=yes") as stream:
+        snag.add("status=503")
+        python_server.request()
+        snag.process.terminate()
+        ticks = [event for event in messages(stream) if event["type"] == "tick"]
+    assert [tick["state"]["stopping"] for tick in ticks] == [False] * (len(ticks) - 1) + [True]
+    assert ticks[-1]["stats"]["faults"] == 1
+    assert sum(tick["sample"]["faults"] for tick in ticks if tick["sample"]) == 1
 
 
 def test_a_rule_that_acts_at_both_ends_says_so_once(snag, python_server, preload):

@@ -22,6 +22,11 @@ test('rules, services, partitions and clocks', async (t) => {
   await snag.wait(rule.id);
   await assert.rejects(snag.wait(rule.id, {times: 2, timeoutMs: 10}), /1 of 2 times/);
   assert.deepEqual((await snag.events()).map((event) => event.node).filter(Boolean), ['web']);
+  await snag.add({id: 'exempt', path: '/', final: true, pass: true});
+  await snag.move('exempt', rule.id);
+  assert.equal(await status(), 200);
+  await snag.move('exempt', null);
+  assert.equal(await status(), 503);
   await snag.clear();
   const idle = net.connect(PORT, '127.0.0.1').on('error', () => {});
   idle.write('GET / HTTP/1.1\r\nHost: web\r\n\r\n');

@@ -60,6 +60,15 @@ def test_an_oversized_request_gets_the_daemons_refusal(snag):
     assert caught.value.status == 413
 
 
+def test_moving_a_rule(snag, node):
+    snag.add(id="outage", status=503)
+    exempt = snag.add("path=/hello final=yes pass")
+    exempt.move(before="outage")
+    assert node.request("/hello").status == 200
+    exempt.move(before=None)
+    assert node.request("/hello").status == 503
+
+
 def test_adjusting_replacing_and_the_state(snag, node):
     rule = snag.add(status=503)
     rule.adjust(enabled=False)

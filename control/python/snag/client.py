@@ -58,6 +58,9 @@ class Rule:
         """Changes `enabled` or `probability`, and restarts nothing."""
         self.client.request("PATCH", _rule_route(self.id), changes)
 
+    def move(self, *, before: str | None) -> None:
+        self.client.move(self.id, before=before)
+
     def wait(self, *, times: int = 1, timeout_s: float = 30) -> None:
         """Returns once it has fired that often, or raises TimeoutError."""
         self.client.wait(self.id, times=times, timeout_s=timeout_s)
@@ -205,6 +208,10 @@ class Client:
         with self._ending([rule_id]):
             self.request("DELETE", _rule_route(rule_id))
 
+    def move(self, rule_id: str, *, before: str | None) -> None:
+        """Puts a rule in front of another, or with None last, and restarts nothing."""
+        self.request("PATCH", _rule_route(rule_id), {"before": before})
+
     def clear(self) -> None:
         with self._ending():
             self.request("DELETE", "/v1/rules")
@@ -223,7 +230,10 @@ class Client:
         return self._object("GET", "/v1/state")
 
     def set_state(self, **changes: bool | int | str) -> Json:
-        """Changes `enabled`, `spike` or `seed`, and returns the whole state."""
+        """Changes `enabled`, `spike` or `seed`, and returns the whole state.
+
+        Setting the seed restarts each rule's draws.
+        """
         return self._object("PATCH", "/v1/state", changes)
 
     # Nodes
@@ -266,9 +276,14 @@ class Client:
         self._watch.look()
         self.request("DELETE", "/v1/stats")
 
-    def connections(self, *, faulted: bool = False) -> list[Json]:
-        """The open connections, oldest first; with `faulted`, those under a rule."""
+    def connections(self, *, faulted: bool = False, search: str = "") -> list[Json]:
+        """The open connections, oldest first; with `faulted`, those under a rule.
+
+        `search` keeps those that have all its words, as in the dashboard.
+        """
         query = {"faulted": "yes"} if faulted else {}
+        if search:
+            query["search"] = search
         found: list[Json] = []
         while True:
             page = self._object(

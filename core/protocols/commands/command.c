@@ -31,7 +31,7 @@ void command_begin(struct talk *talk)
 /* The first word, in capitals. All that follows it may be a secret. */
 static struct request_label label_of(struct text text)
 {
-    struct request_label label = {"", "", ""};
+    struct request_label label = {0};
     for (size_t i = 0; i < least(text.size, VERB_MAX_BYTES); i++) {
         int letter = ascii_lower(text.data[i]);
         if (letter >= 'a' && letter <= 'z')

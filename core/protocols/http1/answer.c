@@ -126,8 +126,10 @@ struct answer answer_choose(struct unit *unit)
         bool answers = firing->step->effects & ANSWER_EFFECTS;
         FOR_EFFECTS (effect, firing->step->effects & ANSWER_EFFECTS)
             answers &= answerers[effect]->answer(unit, &answer);
-        if (answers)
+        if (answers) {
+            firing->status = answer.status;
             return answer;
+        }
     }
     return (struct answer){0};
 }

@@ -208,19 +208,30 @@ bool request_contains(const struct request *request, const struct ruleset *set,
            memmem(request->content.data, request->content.size, wanted.data, wanted.size);
 }
 
-static void copy_terminated(char *field, size_t capacity, struct text text)
+/* False if it had to be cut. */
+static bool copy_terminated(char *field, size_t capacity, struct text text)
 {
-    text = text_first(text, capacity - 1);
-    memcpy(field, text.data, text.size);
-    field[text.size] = '\0';
+    struct text kept = text_first(text, capacity - 1);
+    memcpy(field, kept.data, kept.size);
+    field[kept.size] = '\0';
+    return kept.size == text.size;
+}
+
+static bool is_grpc(const struct request *request)
+{
+    return text_equals(request->method, TEXT("POST")) &&
+           text_begins(head_value(request->head, TEXT("Content-Type")), GRPC_CONTENT_TYPE);
 }
 
 OUT_OF_LINE void request_describe(const struct request *request, struct request_label *label)
 {
+    label->marks = is_grpc(request) ? MARK_GRPC : 0;
     copy_terminated(label->method, sizeof label->method, request->method);
-    copy_terminated(label->host, sizeof label->host, host_of(request));
-    copy_terminated(label->target, sizeof label->target,
-                    request->target.size ? request->target : request->path);
+    if (!copy_terminated(label->host, sizeof label->host, host_of(request)))
+        label->marks |= MARK_SHORT_HOST;
+    if (!copy_terminated(label->target, sizeof label->target,
+                         request->target.size ? request->target : request->path))
+        label->marks |= MARK_SHORT_TARGET;
 }
 
 void request_count(const struct request *request, struct scope *scope)
@@ -230,6 +241,5 @@ void request_count(const struct request *request, struct scope *scope)
         return;
     struct request_label label;
     request_describe(request, &label);
-    bool is_grpc = text_begins(head_value(request->head, TEXT("Content-Type")), GRPC_CONTENT_TYPE);
-    scope_report(scope, EVENT_REQUEST, &label, is_grpc ? TRACE_GRPC : NULL);
+    scope_report(scope, EVENT_REQUEST, &label, label.marks & MARK_GRPC ? TRACE_GRPC : NULL);
 }
