@@ -1,11 +1,15 @@
 // Requests to the control API, with the daemon's token.
 
+import { warn } from "./toast.js";
+
 // The token moves from the address bar to this tab's storage, so that a shared screen omits it.
 const tokenInUrl = new URLSearchParams(location.search).get("token");
 if (tokenInUrl !== null) {
   sessionStorage.setItem("token", tokenInUrl);
   history.replaceState(null, "", location.pathname);
 }
+
+export const token = () => sessionStorage.getItem("token") ?? "";
 
 /** Takes a token, or a URL that carries one. */
 export function setToken(text) {
@@ -26,31 +30,39 @@ export class ApiError extends Error {
   }
 }
 
-function authorization() {
-  const token = sessionStorage.getItem("token") ?? "";
-  if (!/^[ -~]+$/.test(token)) throw new ApiError(401, { error: "missing or wrong token" });
-  return { Authorization: `Bearer ${token}` };
+export function authorization() {
+  if (!/^[ -~]+$/.test(token())) throw new ApiError(401, { error: "missing or wrong token" });
+  return `Bearer ${token()}`;
 }
 
 const isJson = (response) => response.headers.get("Content-Type")?.startsWith("application/json");
 
-/** A successful response, unread. */
-export async function open(route, options) {
-  const response = await fetch(route, { headers: authorization(), cache: "no-store", ...options });
-  if (response.ok) return response;
-  const answer = isJson(response) ? await response.json() : { error: response.statusText };
-  throw new ApiError(response.status, answer);
+/** A successful response, unread. With the `tag` of a rule, it is refused if that has changed. */
+export async function send(method, route, body, { tag, signal } = {}) {
+  const headers = { Authorization: authorization(), ...(tag && { "If-Match": tag }) };
+  const options = { method, headers, body: JSON.stringify(body), cache: "no-store", signal };
+  const response = await fetch(route, options).catch(() => {
+    throw new Error("The daemon cannot be reached.");
+  });
+  if (!response.ok) {
+    const answer = isJson(response) ? await response.json() : { error: response.statusText };
+    throw new ApiError(response.status, answer);
+  }
+  const warning = response.headers.get("Snag-Warning"); // browsers read a header as Latin-1
+  if (warning) warn(new TextDecoder().decode(Uint8Array.from(warning, (c) => c.charCodeAt(0))));
+  return response;
 }
 
-/** The answer's JSON or text. */
-export async function request(method, route, body) {
-  const response = await open(route, { method, body: JSON.stringify(body) }).catch((error) => {
-    throw error instanceof ApiError ? error : new Error("The daemon cannot be reached.");
-  });
+/** The same, but gives the answer's JSON or text. */
+export async function request(...parameters) {
+  const response = await send(...parameters);
   return isJson(response) && response.status !== 204 ? response.json() : response.text();
 }
 
 export const ruleRoute = (id) => `v1/rules/${encodeURIComponent(id)}`;
+
+/** For `catch`: a refusal with that status gives null, and any other failure stays one. */
+export const nullOn = (status) => (error) => (error.status === status ? null : Promise.reject(error));
 
 /**
  * Wraps an async `task` so that one call runs at a time. Calls that come meanwhile merge into one

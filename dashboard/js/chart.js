@@ -12,14 +12,13 @@ function roundUp(value) {
   return power * [1, 2, 4, 6, 8, 10].find((factor) => factor * power >= value);
 }
 
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-
 function createBand({ name }) {
   const area = svg("path", { class: "area" });
   const line = svg("path", { class: "line" });
-  function update({ top, bottom }) {
-    line.setAttribute("d", `M${top.join("L")}`);
-    area.setAttribute("d", `M${top.concat([...bottom].reverse()).join("L")}Z`);
+  function update({ corners }) {
+    const path = `M${corners.join("L")}`;
+    line.setAttribute("d", path);
+    area.setAttribute("d", `${path}V${HEIGHT}H${corners[0][0]}Z`);
   }
   return { element: svg("g", { "data-kind": name }, area, line), update };
 }
@@ -48,8 +47,8 @@ export class Chart {
 
   /**
    * `series(sample)` gives values by name, `figure(sample)` the large number, and `total(stats)`
-   * the text beside the title. `write(value)` formats a value. With `stacked`, the series are piled
-   * on each other. A `hint` stands in place of the legend.
+   * the text beside the title. `write(value)` formats a value. A `hint` stands in place of the
+   * legend.
    */
   constructor(options) {
     this.options = options;
@@ -66,7 +65,7 @@ export class Chart {
     this.#plot.addEventListener("pointerleave", () => this.#point(null));
     this.element = html(
       "article",
-      { id: `chart-${options.id}`, class: options.stacked ? "chart stacked" : "chart" },
+      { id: `chart-${options.id}`, class: "chart" },
       html("div", { class: "chart-head" }, html("h3", {}, options.title), this.#note),
       html("p", { class: "figure" }, this.#figure, ` ${options.unit}`),
       html("div", { class: "plot" }, this.#plot, this.#scale),
@@ -90,24 +89,15 @@ export class Chart {
   }
 
   #draw(points) {
-    const { stacked, title, write } = this.options;
-    const heightOf = stacked ? sum : (values) => Math.max(0, ...values);
-    const peak = Math.max(0, ...points.map(({ values }) => heightOf(Object.values(values))));
+    const { title, write } = this.options;
+    const peak = Math.max(0, ...points.flatMap(({ values }) => Object.values(values)));
     const ceiling = roundUp(Math.max(peak, 1));
-    const trace = (levels) =>
-      levels.map((level, index) =>
-        [points[index].x * WIDTH, (1 - level / ceiling) * HEIGHT].map((n) => n.toFixed(1)),
+    const cornersOf = (name) =>
+      points.map(({ x, values }) =>
+        [x * WIDTH, (1 - (values[name] ?? 0) / ceiling) * HEIGHT].map((n) => n.toFixed(1)),
       );
     this.#names = [...new Set(points.flatMap(({ values }) => Object.keys(values)))].sort();
-    let floor = points.map(() => 0);
-    this.#bands.show(
-      this.#names.map((name) => {
-        const levels = points.map(({ values }, index) => floor[index] + (values[name] ?? 0));
-        const band = { name, top: trace(levels), bottom: trace(floor) };
-        if (stacked) floor = levels;
-        return band;
-      }),
-    );
+    this.#bands.show(this.#names.map((name) => ({ name, corners: cornersOf(name) })));
     setText(this.#scale, peak > 0 ? write(ceiling) : "");
     this.#plot.setAttribute("aria-label", `${title} over time, at most ${write(peak)}`);
   }

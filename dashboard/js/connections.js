@@ -1,100 +1,141 @@
-// The live connections. Only the page on show is ever fetched.
+// The open connections. Only the page on show is ever fetched, so the daemon does the searching.
 
-import { oneAtATime, request } from "./api.js";
-import { button, byId, html, KeyedList, setText } from "./dom.js";
+import { nullOn, oneAtATime, request } from "./api.js";
+import { createConnectionRow, nameOf, textsOf } from "./connection-row.js";
+import { byId, setText, setUsable } from "./dom.js";
 import * as format from "./format.js";
+import { isLive } from "./link.js";
+import { finderOf } from "./search.js";
+import { SteadyList } from "./steady-list.js";
 import { attempt } from "./toast.js";
 
 const PAGE_SIZE = 20;
+
 let offset = 0;
+let openCount = 0;
+let lastPage = { total: 0, offset: 0, connections: [] };
+let isTurning = false; // the user has asked for other rows
 
-function cut(id) {
-  attempt(async () => {
-    await request("DELETE", `v1/connections/${id}`);
-    await refresh();
-  });
+const search = () => byId("connection-search").value.trim();
+const onlyFaulted = () => byId("only-faulted").checked;
+
+async function cut(connection) {
+  const { id, process } = connection;
+  const answer = await request("DELETE", `v1/connections/${id}`).catch(nullOn(404));
+  refresh().catch(console.warn);
+  const name = `#${id}, between ${process} and ${nameOf(connection)}`;
+  return answer === null ? `Connection ${name}, had closed already.` : `Cut connection ${name}.`;
 }
 
-function createRow({ id, peer, unix, port, side, process, pid }) {
-  const number = (label) => html("td", { class: "number", "data-label": label });
-  const [up, down, age] = ["up", "down", "age"].map(number);
-  const faults = html("td", { class: "faults" });
-  const tags = new KeyedList(faults, String, (rule) => ({
-    element: html("bdi", { class: "tag" }, rule),
-  }));
-  const name = peer ?? unix;
-  const element = html(
-    "tr",
-    { "data-id": id },
-    html("td", { class: "mono peer" }, html("bdi", {}, name)),
-    html("td", {}, html("bdi", {}, process), html("span", { class: "muted" }, ` ${pid}`)),
-    html("td", {}, side, port && html("span", { class: "muted" }, ` :${port}`)),
-    up,
-    down,
-    age,
-    faults,
-    html(
-      "td",
-      { class: "action" },
-      button("Cut", () => cut(id), { class: "small danger", "aria-label": `Cut ${name}` }),
-    ),
-  );
-  function update(connection) {
-    setText(up, format.bytes(connection.bytes.up));
-    setText(down, format.bytes(connection.bytes.down));
-    setText(age, format.age(connection.age_s));
-    tags.show(connection.rules);
-  }
-  return { element, update };
+function explainEmpty() {
+  if (!isLive()) return lastPage.total > 0 ? "None of these matches." : "No connection was on show.";
+  if (openCount === 0 || !(search() || onlyFaulted())) return "No open connections.";
+  const condition = search() ? "matches" : "is under a fault";
+  return `Of ${format.count(openCount)} open, none ${condition}.`;
 }
 
-const list = new KeyedList(
-  byId("connections"),
-  ({ id, pid, peer }) => `${id} ${pid} ${peer}`, // a restarted daemon gives out the same ids again
-  createRow,
-  byId("connections-title"),
-);
+function showEmptiness() {
+  byId("connection-table").hidden = list.shown.length === 0;
+  byId("no-connections").hidden = list.shown.length > 0;
+  setText(byId("no-connections"), explainEmpty());
+}
 
-function showPage({ total, offset: first, connections }) {
-  list.show(connections);
-  setText(byId("connection-count"), format.count(total));
-  byId("connection-table").hidden = total === 0;
-  byId("no-connections").hidden = total > 0;
+const createRow = (connection) => createConnectionRow(connection, cut);
+
+const list = new SteadyList(byId("connections"), ({ id }) => id, createRow, {
+  refuge: byId("connections-title"),
+  note: byId("connections-held"),
+  limit: PAGE_SIZE,
+  onDrawn: showEmptiness,
+});
+
+function showPage(others) {
+  const { total, offset: first, connections } = lastPage;
+  list.show(connections, others);
+  const all = search() || onlyFaulted() ? ` of ${format.count(Math.max(openCount, total))}` : "";
+  setText(byId("connection-count"), format.count(total) + all);
   byId("pager").hidden = total <= PAGE_SIZE;
   const last = first + connections.length;
   setText(byId("page-range"), `${format.count(first + 1)}–${format.count(last)}`);
-  byId("previous-page").setAttribute("aria-disabled", String(first === 0));
-  byId("next-page").setAttribute("aria-disabled", String(last >= total));
+  setUsable(byId("previous-page"), first > 0);
+  setUsable(byId("next-page"), last < total);
+}
+
+/** Without the daemon, there are only the rows that were last fetched. */
+function showRecord() {
+  const finds = finderOf(search());
+  const passes = (row) => finds(textsOf(row)) && (!onlyFaulted() || row.rules.length > 0);
+  list.loosen();
+  list.show(lastPage.connections.filter(passes));
+  setText(byId("connection-count"), "as last seen");
+}
+
+const fetchList = (query) => request("GET", `v1/connections?${new URLSearchParams(query)}`);
+
+/** A row that has left the page may be open all the same. */
+async function fetchOthers(page) {
+  const onPage = new Set(page.connections.map(({ id }) => id));
+  const ids = list.shown.filter(({ id, isGone }) => !isGone && !onPage.has(id)).map(({ id }) => id);
+  return ids.length > 0 ? (await fetchList({ ids })).connections : [];
 }
 
 const refresh = oneAtATime(async () => {
-  for (;;) {
-    const order = byId("connection-order").value;
-    const query = new URLSearchParams({ limit: PAGE_SIZE, offset, order });
-    if (byId("only-faulted").checked) query.set("faulted", "yes");
-    const page = await request("GET", `v1/connections?${query}`);
+  const isTurn = isTurning;
+  isTurning = false;
+  while (isLive()) {
+    const query = {
+      limit: PAGE_SIZE,
+      offset,
+      order: byId("connection-order").value,
+      faulted: onlyFaulted() ? "yes" : "no",
+      search: search(),
+    };
+    const page = await fetchList(query);
     const lastOffset = Math.max(0, Math.ceil(page.total / PAGE_SIZE) - 1) * PAGE_SIZE;
-    if (page.offset <= lastOffset) return showPage(page);
-    offset = lastOffset;
+    if (page.offset > lastOffset) {
+      offset = lastOffset;
+      continue;
+    }
+    const others = await fetchOthers(page);
+    lastPage = page;
+    if (isTurn) list.loosen();
+    return isLive() ? showPage(others) : showRecord();
   }
 });
 
 export function showConnections({ stats }) {
-  const { untracked } = stats.connections;
+  const { open, untracked } = stats.connections;
+  openCount = open;
   byId("untracked").hidden = untracked === 0;
   setText(
     byId("untracked"),
     `${format.count(untracked)} connections passed untouched, for want of memory or a slot.`,
   );
-  return refresh();
+  return isLive() ? refresh() : showRecord();
+}
+
+/** A restarted daemon gives out the same ids again. */
+export function forgetConnections() {
+  list.loosen();
+  list.show([]);
 }
 
 function turnTo(newOffset) {
   offset = Math.max(0, newOffset);
-  attempt(refresh);
+  isTurning = true;
+  if (isLive()) attempt(refresh);
+  else showRecord();
+}
+
+function setPinned(isPinned) {
+  list.isPinned = isPinned;
+  byId("connections-pin").ariaPressed = String(isPinned);
+  list.draw();
 }
 
 byId("previous-page").addEventListener("click", () => turnTo(offset - PAGE_SIZE));
 byId("next-page").addEventListener("click", () => turnTo(offset + PAGE_SIZE));
+byId("connection-search").addEventListener("input", () => turnTo(0));
 byId("only-faulted").addEventListener("change", () => turnTo(0));
 byId("connection-order").addEventListener("change", () => turnTo(0));
+byId("connections-pin").addEventListener("click", () => setPinned(!list.isPinned));

@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { bindSwitch, byId, setText } from "./dom.js";
-import { attempt, toast } from "./toast.js";
+import { action, attempt } from "./toast.js";
 
 let state = {};
 
@@ -23,12 +23,17 @@ export function showState(latest) {
 const change = async (changes) => showState(await request("PATCH", "v1/state", changes));
 
 const showMaster = bindSwitch(byId("master"), (enabled) => attempt(() => change({ enabled })));
-byId("spike").addEventListener("click", () => attempt(() => change({ spike: !state.spike })));
-byId("reset").addEventListener("click", () => attempt(() => request("DELETE", "v1/stats")));
-byId("seed-form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  attempt(async () => {
-    await change({ seed: byId("seed").value.trim() });
-    toast(`The seed is now ${state.seed}`);
-  });
-});
+
+async function resetCounters() {
+  await request("DELETE", "v1/stats");
+  return "The counters are reset.";
+}
+
+async function setSeed() {
+  await change({ seed: byId("seed").value.trim() });
+  return `The seed is ${state.seed}, and each rule's draws start again.`;
+}
+
+byId("spike").addEventListener("click", action(() => change({ spike: !state.spike })));
+byId("reset").addEventListener("click", action(resetCounters));
+byId("seed-form").addEventListener("submit", action(setSeed));

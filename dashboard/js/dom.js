@@ -29,6 +29,12 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** Unlike `disabled`, this leaves the focus on the button. */
+export function setUsable(element, isUsable) {
+  const value = isUsable ? null : "true";
+  if (element.ariaDisabled !== value) element.ariaDisabled = value;
+}
+
 /**
  * Makes a checkbox call `send(checked)`, and returns the function that shows the daemon's value.
  * The user's value stands until `send` is done, so that an older update does not flip it back.
@@ -65,13 +71,16 @@ export class KeyedList {
     Object.assign(this, { parent, keyOf, create, refuge });
   }
 
+  viewOf(item) {
+    return this.#views.get(this.keyOf(item));
+  }
+
   show(items) {
+    const focused = document.activeElement;
     const keys = new Set(items.map(this.keyOf));
     for (const [key, view] of this.#views) {
       if (keys.has(key)) continue;
-      if (view.element.contains(document.activeElement)) {
-        this.refuge?.focus({ preventScroll: true });
-      }
+      if (view.element.contains(focused)) this.refuge?.focus({ preventScroll: true });
       view.element.remove();
       this.#views.delete(key);
     }
@@ -83,6 +92,10 @@ export class KeyedList {
       view.update?.(item);
       if (view.element === next) next = next.nextElementSibling;
       else this.parent.insertBefore(view.element, next);
+    }
+    // A child that is moved loses the focus.
+    if (document.activeElement !== focused && this.parent.contains(focused)) {
+      focused.focus({ preventScroll: true });
     }
   }
 }

@@ -1,7 +1,6 @@
 // One part of the editor: a field for each key in use, and a menu of the keys that can be added.
 
 import { button, html, setError } from "./dom.js";
-import { ruleValue } from "./format.js";
 import { keyNamed, keysOfGroup } from "./keys.js";
 
 const GROUP_LABELS = {
@@ -11,6 +10,7 @@ const GROUP_LABELS = {
   bytes: "Byte effects",
   http: "HTTP effects",
 };
+const ESCAPES_HELP = ". It takes the escapes \\r \\n \\t \\xHH and \\\\";
 let fieldCount = 0;
 
 function createInput(key, id) {
@@ -29,10 +29,13 @@ function createInput(key, id) {
   });
 }
 
-function createField(key, value, onRemove) {
+/** A text area can show a line feed as one. Other escapes stay. */
+const withLines = (text) => text.replace(/\\[\\n]/g, (escape) => (escape === "\\n" ? "\n" : escape));
+
+function createField(key, text, onRemove) {
   const id = `field-${++fieldCount}`;
   const input = createInput(key, id);
-  if (value !== undefined) input.value = ruleValue(value);
+  if (text !== undefined) input.value = input.matches("textarea") ? withLines(text) : text;
   const initialText = input.value;
   const error = html("p", { id: `${id}-error`, class: "error", role: "alert" });
   const element = html(
@@ -42,14 +45,13 @@ function createField(key, value, onRemove) {
     input,
     button("×", onRemove, { class: "quiet", "aria-label": `Remove ${key.name}` }),
     error,
-    html("p", { id: `${id}-help`, class: "help" }, key.help),
+    html("p", { id: `${id}-help`, class: "help" }, key.help, key.type === "text" && ESCAPES_HELP),
   );
   function read() {
-    // A field cannot hold every byte, so a value that was not touched goes back as it came.
-    if (value !== undefined && input.value === initialText) return value;
-    return key.type === "text" ? input.value : input.value.trim();
+    const keepsSpaces = key.type === "text" || input.value === initialText;
+    return `${key.name}=${keepsSpaces ? input.value : input.value.trim()}`;
   }
-  return { key, element, input, read, showError: (text) => setError(input, error, text) };
+  return { key, element, input, read, showError: (message) => setError(input, error, message) };
 }
 
 export class Section {
@@ -57,8 +59,9 @@ export class Section {
   legend = html("legend");
   #list = html("div");
   #menu = html("select", { class: "add-key" });
+  #error = html("p", { class: "error", role: "alert" });
 
-  /** Offers the keys of `groups`, and starts with `pairs` of [key, value]. */
+  /** Offers the keys of `groups`, and starts with `pairs` of [key, text]. */
   constructor({ title, hint, groups, prompt }, pairs) {
     this.legend.textContent = title;
     this.#menu.setAttribute("aria-label", prompt);
@@ -70,38 +73,42 @@ export class Section {
     );
     this.#watchMenu();
     this.foot = html("div", { class: "section-foot" }, this.#menu);
-    this.element = html("fieldset", {}, this.legend, this.#list, this.foot);
+    this.element = html("fieldset", {}, this.legend, this.#list, this.foot, this.#error);
     this.foot.append(html("span", { class: "help hint" }, hint));
-    for (const [key, value] of pairs) this.#add(key, value);
+    for (const [key, text] of pairs) this.#add(key, text);
   }
 
-  /** Keys change a closed menu at every press, so a choice made that way waits for Enter or Tab. */
+  /**
+   * Keys change a closed menu at every press, so a choice made that way waits for Enter or Tab.
+   * Such a change comes while its key is handled; any later one is a choice from the open menu.
+   */
   #watchMenu() {
-    let browsing = false;
-    const choose = () => {
-      const key = keyNamed(this.#menu.value);
-      this.#menu.value = "";
-      const existing = !key.repeats && this.fields.find((field) => field.key.name === key.name);
-      (existing || this.#add(key)).input.focus();
-    };
-    this.#menu.addEventListener("keydown", (event) => {
-      if (this.#menu.value && ["Enter", "Tab"].includes(event.key) && !event.shiftKey) {
+    let isBrowsing = false;
+    const onKey = (event) => {
+      if (["Enter", "Tab"].includes(event.key) && !event.shiftKey && this.takeChoice()) {
         event.preventDefault();
-        choose();
-      } else {
-        browsing = event.key !== "Enter";
       }
-    });
-    for (const type of ["keyup", "pointerdown", "blur"]) {
-      this.#menu.addEventListener(type, () => (browsing = false));
-    }
-    this.#menu.addEventListener("change", () => {
-      if (this.#menu.value && !browsing) choose();
-    });
+      isBrowsing = !["Enter", " "].includes(event.key);
+      setTimeout(() => (isBrowsing = false));
+    };
+    this.#menu.addEventListener("keydown", onKey);
+    this.#menu.addEventListener("keypress", onKey);
+    this.#menu.addEventListener("change", () => isBrowsing || this.takeChoice());
   }
 
-  #add(key, value) {
-    const field = createField(key, value, () => {
+  /** Goes to the field of the key that the menu shows. False if it shows none. */
+  takeChoice() {
+    const key = keyNamed(this.#menu.value);
+    if (!key) return false;
+    this.#menu.value = "";
+    this.showError("");
+    const existing = !key.repeats && this.fields.find((field) => field.key.name === key.name);
+    (existing || this.#add(key)).input.focus();
+    return true;
+  }
+
+  #add(key, text) {
+    const field = createField(key, text, () => {
       this.fields.splice(this.fields.indexOf(field), 1);
       field.element.remove();
       this.#menu.focus();
@@ -111,12 +118,11 @@ export class Section {
     return field;
   }
 
-  /** Its keys as the API takes them. */
-  read() {
-    const members = {};
-    for (const { key, read } of this.fields) {
-      members[key.name] = key.repeats ? [...(members[key.name] ?? []), read()] : read();
-    }
-    return members;
+  showError(message) {
+    setError(this.#menu, this.#error, message);
+  }
+
+  clearErrors() {
+    for (const part of [this, ...this.fields]) part.showError("");
   }
 }

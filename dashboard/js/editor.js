@@ -1,9 +1,10 @@
-// The dialog that adds or replaces a rule. The daemon does all the checking.
+// The dialog that adds or replaces a rule. The daemon checks the values.
 
-import { request, ruleRoute } from "./api.js";
-import { button, byId, setError } from "./dom.js";
+import { nullOn, request, ruleRoute } from "./api.js";
+import { button, byId, setError, setText } from "./dom.js";
 import { Section } from "./editor-section.js";
-import { keyNamed, pairsOf } from "./keys.js";
+import { readRule } from "./rule.js";
+import { action } from "./toast.js";
 
 const MATCH = {
   title: "Match",
@@ -20,10 +21,15 @@ const WHEN = {
 const STEP = {
   groups: ["bytes", "http", "step"],
   prompt: "Add an effect",
-  hint: "What happens to the traffic. A step without one passes.",
+  hint: "What happens to the traffic. To leave it alone, choose pass.",
 };
 
-let original = null; // the rule being replaced
+const SHOWN_WORDS_LENGTH = 300;
+
+let original = null; // the rule being replaced, with its tag
+let rival = null; // what has become of that rule elsewhere, or null if it was removed
+let onSaved = null;
+let untouched = "";
 let ruleSections = [];
 let stepSections = [];
 
@@ -35,7 +41,7 @@ function numberSteps() {
 }
 
 function addStep(step) {
-  const section = new Section(STEP, pairsOf(step));
+  const section = new Section(STEP, step);
   function remove() {
     stepSections.splice(stepSections.indexOf(section), 1);
     section.element.remove();
@@ -49,68 +55,131 @@ function addStep(step) {
   return section;
 }
 
-function readRule() {
-  // What has no field, such as `metadata`, is kept.
-  const kept = Object.entries(original ?? {}).filter(([name]) => !keyNamed(name));
-  const rule = Object.assign(Object.fromEntries(kept), ...ruleSections.map((part) => part.read()));
-  rule.id = original?.id ?? (byId("editor-id").value.trim() || undefined);
-  // An empty step means `pass`, but a new rule with nothing else is more likely a slip.
-  const mayPass = original !== null || stepSections.length > 1;
-  rule.steps = stepSections.map((section) => {
-    const acts = section.fields.some(({ key }) => key.name !== "count");
-    return mayPass && !acts ? { ...section.read(), pass: true } : section.read();
-  });
-  return rule;
+const fieldsOf = (sections) => sections.flatMap((section) => section.fields);
+
+function readWords(leftOut = []) {
+  const wordsOf = (sections) =>
+    fieldsOf(sections).filter((field) => !leftOut.includes(field)).map((field) => field.read());
+  const steps = stepSections.flatMap((section) => ["then", ...wordsOf([section])]);
+  return [...wordsOf(ruleSections), ...steps.slice(1)];
 }
 
-const fieldsOf = (sections) => sections.flatMap((section) => section.fields);
+const readForm = () => JSON.stringify([byId("editor-id").value, readWords()]);
 
 function clearErrors() {
   byId("editor-error").textContent = "";
+  byId("editor-conflict").hidden = true;
   setError(byId("editor-id"), byId("editor-id-error"), "");
-  for (const field of fieldsOf([...ruleSections, ...stepSections])) field.showError("");
+  for (const section of [...ruleSections, ...stepSections]) section.clearErrors();
 }
 
-function showError({ message, reason, status, key, step }) {
+/** A key may repeat, and an error names only the key. The field at fault gives it by itself too. */
+async function findCulprit(fields, reason) {
+  for (const field of fields.slice(0, -1)) {
+    const words = readWords(fields.filter((other) => other !== field));
+    const answer = await request("POST", "v1/rules?dry_run=yes", { words }).catch((error) => error);
+    if (answer.reason === reason) return field;
+  }
+  return fields.at(-1);
+}
+
+async function showConflict() {
+  const { id } = original;
+  rival = await readRule(id).catch(nullOn(404));
+  const change = rival ? "was changed elsewhere, and is now:" : "was removed elsewhere.";
+  const words = rival?.words ?? "";
+  setText(byId("conflict-text"), `Nothing is saved: ${id} ${change}`);
+  setText(
+    byId("conflict-words"),
+    words.length > SHOWN_WORDS_LENGTH ? `${words.slice(0, SHOWN_WORDS_LENGTH)}…` : words,
+  );
+  setText(byId("conflict-overrule"), rival ? "Replace it with mine" : "Add it again");
+  byId("conflict-yield").hidden = !rival;
+  byId("editor-conflict").hidden = false;
+}
+
+async function showError({ message, reason, status, key, step }) {
+  if (original && [409, 412].includes(status)) return showConflict();
+  if (status === 409 || key === "id") {
+    return setError(byId("editor-id"), byId("editor-id-error"), reason);
+  }
   const steps = step ? stepSections.slice(step - 1, step) : stepSections;
   const named = fieldsOf([...ruleSections, ...steps]).filter((field) => field.key.name === key);
-  // Of a key that repeats, the message gives the value at fault.
-  const field = named.find(({ input }) => message.includes(`${key}=${input.value}:`)) ?? named[0];
+  const field = await findCulprit(named, reason);
   if (field) field.showError(reason);
-  else if (status === 409 || key === "id") {
-    setError(byId("editor-id"), byId("editor-id-error"), message);
-  } else byId("editor-error").textContent = message;
+  else if (step) steps[0].showError(reason);
+  else byId("editor-error").textContent = message;
 }
 
-async function save(event) {
-  event.preventDefault();
+/** Whether the form can be sent. If not, it shows what is missing. */
+function isComplete() {
+  if ([...ruleSections, ...stepSections].some((section) => section.takeChoice())) return false;
+  const acts = ({ key }) => key.effect || key.name === "pass";
+  const idle = stepSections.find((section) => !section.fields.some(acts));
+  idle?.showError("Add an effect, or choose pass to leave the traffic alone.");
+  return !idle;
+}
+
+/** Replaces the rule that has this tag, and without one adds a rule. */
+async function save(tag) {
   clearErrors();
+  if (!isComplete()) return;
+  const body = { id: original?.id ?? (byId("editor-id").value.trim() || null), words: readWords() };
+  const sent = ruleSections;
+  const isOnShow = () => byId("editor").open && ruleSections === sent; // the answer may be slow
+  let saved;
   try {
-    if (original) await request("PUT", ruleRoute(original.id), readRule());
-    else await request("POST", "v1/rules", readRule());
-    byId("editor").close();
+    saved = await (tag
+      ? request("PUT", ruleRoute(original.id), body, { tag })
+      : request("POST", "v1/rules", body));
   } catch (error) {
-    showError(error);
+    if (!isOnShow()) throw error;
+    return showError(error).catch(showError);
   }
+  if (isOnShow()) byId("editor").close();
+  return onSaved(tag ? "Saved" : "Added", saved.id);
 }
 
-/** Edits a canonical rule, or with none starts a new one. */
-export function openEditor(rule = null) {
+function fill(rule) {
   original = rule;
   byId("editor-title").textContent = rule ? "Edit rule" : "New rule";
   byId("editor-id").value = rule?.id ?? "";
   byId("editor-id").disabled = rule !== null;
-  const pairs = pairsOf(rule ?? {});
+  const pairs = rule?.settings ?? [];
   ruleSections = [MATCH, WHEN].map(
     (part) => new Section(part, pairs.filter(([key]) => part.groups.includes(key.group))),
   );
   byId("editor-sections").replaceChildren(...ruleSections.map((section) => section.element));
   stepSections = [];
-  for (const step of rule?.steps ?? [{}]) addStep(step);
+  for (const step of rule?.steps ?? [[]]) addStep(step);
   clearErrors();
+  untouched = readForm();
+}
+
+/**
+ * Edits a rule from `readRule`, or with null starts a new one. Once that is saved,
+ * `present(verb, id)` is called, and gives the message.
+ */
+export function openEditor(rule, present) {
+  if (byId("editor").open) return;
+  onSaved = present;
+  fill(rule);
   byId("editor").showModal();
 }
 
-byId("editor-form").addEventListener("submit", save);
+function keepWork(event) {
+  if (readForm() === untouched) return;
+  event.preventDefault();
+  byId("editor-error").textContent = "This rule is not saved. Press Cancel to discard it.";
+}
+
+// Browsers let a page refuse `cancel` only once, so the key itself is refused too.
+byId("editor").addEventListener("cancel", keepWork);
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && byId("editor").open) keepWork(event);
+});
+byId("editor-form").addEventListener("submit", action(() => save(original?.tag)));
 byId("editor-cancel").addEventListener("click", () => byId("editor").close());
-byId("add-step").addEventListener("click", () => addStep({}).foot.querySelector("select").focus());
+byId("conflict-overrule").addEventListener("click", action(() => save(rival?.tag)));
+byId("conflict-yield").addEventListener("click", () => fill(rival));
+byId("add-step").addEventListener("click", () => addStep([]).foot.querySelector("select").focus());

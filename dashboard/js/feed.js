@@ -1,83 +1,62 @@
 // The feed of events. Its memory and its drawing are bounded, however fast they come.
 
-import { byId, html, KeyedList, setText } from "./dom.js";
+import { byId, KeyedList, setText } from "./dom.js";
+import { createFeedRow, textsOf } from "./feed-row.js";
 import * as format from "./format.js";
+import { finderOf } from "./search.js";
+import { BACKLOG } from "./stream.js";
 
 const KEPT_OF_EACH_TYPE = 1000; // so that a flood of faults does not push out a rare notice
-const SHOWN = 100;
+const PAGE_SIZE = 100;
 const DRAW_INTERVAL_MS = 250;
 const BUSY_DRAW_INTERVAL_MS = 1000; // a list that is new at every drawing cannot be read any faster
 const BUSY_EVENTS = 25;
 
+const list = new KeyedList(byId("feed"), (event) => event, createFeedRow);
 const kept = new Map();
+let arrivals = 0; // they order the events, since a restarted daemon numbers its own from 1 again
+let lastSequence = null;
 let paused = null; // while paused, the events as they stood
+let onlyRule = null;
+let shownCount = PAGE_SIZE;
 let leftOut = 0;
+let hasForgotten = false;
 let timer = null;
 let undrawn = 0;
 let busy = false;
 
-const kindsOf = (event) => (event.type === "fault" ? event.effects ?? ["pass"] : [event.type]);
+const newestFirst = () => [...kept.values()].flat().sort((a, b) => b.arrival - a.arrival);
 
-function subjectOf({ method, path, command, host, peer, unix, process }) {
-  return method ? `${method} ${path ?? ""}` : command ?? host ?? peer ?? unix ?? process ?? "";
-}
-
-function detailOf(event) {
-  const process = event.process && `${event.process} ${event.pid}`;
-  return [process, event.method && event.host, (event.method ?? event.command) && event.peer].filter(Boolean).join(" · ");
-}
-
-function createRow(event) {
-  const element = html(
-    "li",
-    { "data-type": event.type, title: detailOf(event) },
-    html("time", {}, format.time(event.time)),
-    html(
-      "span",
-      { class: "where" },
-      html("bdi", { class: "subject" }, subjectOf(event)),
-      subjectOf(event) !== event.process && html("bdi", { class: "muted" }, event.process),
-    ),
-    html("bdi", { class: "muted rule-name" }, event.rule),
-    html(
-      "span",
-      { class: "kinds" },
-      ...kindsOf(event).map((kind) => html("span", { class: "tag", "data-kind": kind }, kind)),
-    ),
-    event.reason && html("bdi", { class: "reason" }, event.reason),
+function filtered(events) {
+  const type = byId("feed-type").value;
+  const search = byId("feed-filter").value.trim();
+  const finds = finderOf(search);
+  return events.filter(
+    (event) =>
+      (!type || event.type === type) &&
+      (onlyRule === null || event.rule === onlyRule) &&
+      (!search || finds(textsOf(event, search.includes("#")))),
   );
-  return { element };
-}
-
-const list = new KeyedList(byId("feed"), (event) => event, createRow);
-
-const newestFirst = () => [...kept.values()].flat().sort((a, b) => b.sequence - a.sequence);
-
-function matches(event, words) {
-  const text = [subjectOf(event), detailOf(event), event.rule, event.reason, ...kindsOf(event)]
-    .join(" ")
-    .toLowerCase();
-  return words.every((word) => text.includes(word));
 }
 
 function draw() {
-  const type = byId("feed-type").value;
-  const words = byId("feed-filter").value.toLowerCase().match(/\S+/g);
   const events = paused ?? newestFirst();
-  const shown = events
-    .filter((event) => (!type || event.type === type) && (!words || matches(event, words)))
-    .slice(0, SHOWN);
-  list.show(shown);
-  byId("no-events").hidden = shown.length > 0;
+  const found = filtered(events);
+  list.show(found.slice(0, shownCount));
+  byId("feed-older").hidden = found.length <= shownCount;
+  byId("feed-rule").hidden = onlyRule === null;
+  setText(byId("feed-rule-name"), onlyRule ?? "");
+  byId("no-events").hidden = found.length > 0;
   setText(
     byId("no-events"),
     events.length > 0 ? "Nothing matches the filter." : "Faults appear here as they fire.",
   );
-  byId("feed-dropped").hidden = leftOut === 0;
-  setText(
-    byId("feed-dropped"),
-    `Sampled: ${format.count(leftOut)} events were left out. The counters are exact.`,
-  );
+  const notes = [
+    leftOut > 0 && `Sampled: ${format.count(leftOut)} events were left out.`,
+    hasForgotten && `The page keeps the latest ${format.count(KEPT_OF_EACH_TYPE)} of each type.`,
+  ].filter(Boolean);
+  byId("feed-dropped").hidden = notes.length === 0;
+  setText(byId("feed-dropped"), [...notes, "The counters are exact."].join(" "));
 }
 
 function drawSoon() {
@@ -91,36 +70,67 @@ function drawSoon() {
 }
 
 function setPaused(wanted) {
-  paused = wanted ? newestFirst() : null;
+  paused = wanted ? paused ?? newestFirst() : null;
+  if (!wanted) shownCount = PAGE_SIZE;
   byId("feed-pause").setAttribute("aria-pressed", String(wanted));
   draw();
 }
 
-export function clearFeed() {
-  kept.clear();
-  leftOut = 0;
-  draw();
+function keep(event) {
+  if (!kept.has(event.type)) kept.set(event.type, []);
+  const events = kept.get(event.type);
+  event.arrival = ++arrivals;
+  if (events.push(event) > KEPT_OF_EACH_TYPE) {
+    events.shift();
+    hasForgotten = true;
+  }
 }
 
 export function addEvent(event) {
   if (event.type === "dropped") {
     leftOut += event.count;
-  } else {
-    if (!kept.has(event.type)) kept.set(event.type, []);
-    const events = kept.get(event.type);
-    if (events.push(event) > KEPT_OF_EACH_TYPE) events.shift();
+  } else if (event.sequence > lastSequence) {
+    lastSequence = event.sequence;
+    keep(event);
   }
   drawSoon();
 }
 
-/** Turns the feed to the skipped faults of one rule, which give their reasons. */
+export function noteRestart({ started }) {
+  const reason = "snag started again; older events are of its last run";
+  keep({ type: "notice", time: started, reason });
+  lastSequence = null;
+}
+
+/** Adds those of the daemon's recent events that the page does not have. */
+export function catchUp(events) {
+  const missed = events.filter(({ sequence }) => sequence > lastSequence);
+  const byType = Object.values(Object.groupBy(missed, ({ type }) => type));
+  if (lastSequence !== null && byType.some(({ length }) => length === BACKLOG)) {
+    const reason = "events may be missing here, from while the page was disconnected";
+    keep({ type: "notice", time: missed[0].time, reason });
+  }
+  lastSequence ??= 0;
+  missed.forEach(addEvent);
+  draw();
+}
+
+/** Turns the feed to the skipped faults of one rule, which give their reasons. With null, to all. */
 export function showSkipped(ruleId) {
-  byId("feed-filter").value = ruleId;
-  byId("feed-type").value = "skipped";
-  byId("feed-filter").focus();
+  onlyRule = ruleId;
+  byId("feed-filter").value = "";
+  byId("feed-type").value = ruleId === null ? "" : "skipped";
   setPaused(false);
+  byId("feed-scroll").focus();
+}
+
+function showOlder() {
+  shownCount += PAGE_SIZE;
+  setPaused(true);
 }
 
 byId("feed-filter").addEventListener("input", draw);
 byId("feed-type").addEventListener("change", draw);
 byId("feed-pause").addEventListener("click", () => setPaused(paused === null));
+byId("feed-older").addEventListener("click", showOlder);
+byId("feed-all").addEventListener("click", () => showSkipped(null));

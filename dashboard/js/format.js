@@ -24,12 +24,14 @@ export function age(seconds) {
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-export function shellWord(text) {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+/** How far a clock is from the real time, such as "+2 h 5 min". */
+export function offset(seconds) {
+  const size = Math.round(Math.abs(seconds));
+  const hours = Math.floor(size / 3600);
+  const text = hours >= 48 ? `${count(Math.floor(hours / 24))} d ${hours % 24} h` : age(size);
+  return `${seconds < 0 ? "−" : "+"}${text.replace(/ 0 \w+$/, "")}`;
 }
 
-/** One value of a canonical rule, as it would be typed. */
-export function ruleValue(value) {
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
+export function shellWord(text) {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

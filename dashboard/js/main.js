@@ -1,56 +1,50 @@
-// Connects the daemon's events to the parts of the page, and shows the state of that link.
+// Connects the daemon's events to the parts of the page.
 
-import { ApiError, open, setToken } from "./api.js";
-import { showConnections } from "./connections.js";
+import { showClock } from "./clock.js";
+import { forgetConnections, showConnections } from "./connections.js";
 import { showState } from "./controls.js";
-import { byId, setText } from "./dom.js";
-import { addEvent, clearFeed } from "./feed.js";
+import { addEvent, catchUp, noteRestart } from "./feed.js";
 import { setKeys } from "./keys.js";
+import { isLive, showLinked, showLost, showRestart } from "./link.js";
+import { showNodes } from "./nodes.js";
 import { showProcesses } from "./processes.js";
-import { forgetRules, showRules } from "./rules.js";
+import { showRules } from "./rules.js";
 import { follow } from "./stream.js";
 import { setHistory, showTraffic } from "./traffic.js";
 
-const LINK_TEXTS = { live: "Live", disconnected: "Reconnecting", locked: "Locked" };
+let latest = null; // tick
 
-function showLink(state) {
-  byId("link").dataset.state = state;
-  setText(byId("link"), LINK_TEXTS[state]);
-  byId("disconnected").hidden = state !== "disconnected";
-  byId("locked").hidden = state !== "locked";
-  byId("main").inert = byId("controls").inert = state !== "live";
-}
-
-async function onOpen(signal) {
-  const read = async (route) => (await open(route, { signal })).json();
-  const [table, history] = await Promise.all([read("v1/keys"), read("v1/history")]);
-  setKeys(table.keys);
-  setHistory(history);
-  forgetRules();
-  clearFeed();
-}
-
-function onEvent(event) {
-  if (event.type !== "tick") return addEvent(event);
-  showLink("live");
-  showState(event.state);
-  showTraffic(event);
-  showProcesses(event);
+function showPanels() {
   // The next tick tries these again, and the stream notices if the daemon has gone.
-  Promise.all([showRules(event), showConnections(event)]).catch(console.warn);
+  const panels = [showRules, showConnections, showNodes, showClock];
+  Promise.all(panels.map((show) => show(latest))).catch(console.warn);
+}
+
+function onTick(tick) {
+  latest = tick;
+  showLinked(tick.state);
+  showState(tick.state);
+  showTraffic(tick);
+  showProcesses(tick);
+  showPanels();
+}
+
+function onOpen({ keys, history, tick, events }) {
+  setKeys(keys);
+  setHistory(history);
+  if (latest && latest.state.started !== tick.state.started) {
+    showRestart(tick.state);
+    noteRestart(tick.state);
+    forgetConnections();
+  }
+  catchUp(events);
+  onTick(tick);
 }
 
 function onLost(error) {
-  if (error?.status === 401) return showLink("locked");
-  if (error) console.warn(error);
-  setText(byId("refusal"), error instanceof ApiError ? `It said: ${error.message}` : "");
-  showLink("disconnected");
+  const wasLive = isLive();
+  showLost(error);
+  if (wasLive) showPanels();
 }
 
-byId("token-form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  setToken(byId("token").value.trim());
-  event.target.reset();
-});
-
-follow({ onOpen, onEvent, onLost });
+follow({ onOpen, onEvent: (event) => (event.type === "tick" ? onTick : addEvent)(event), onLost });

@@ -1,9 +1,10 @@
-// Buttons that each add one ready-made rule, and remove it when pressed again.
+// Buttons that each add one ready-made rule, and then switch it off and on.
 
 import { request, ruleRoute } from "./api.js";
 import { button, byId } from "./dom.js";
-import { removeRule } from "./rule-card.js";
-import { attempt } from "./toast.js";
+import { isEnabled } from "./rule.js";
+import { entryNamed } from "./rulebook.js";
+import { action } from "./toast.js";
 
 const PRESETS = [
   {
@@ -32,26 +33,31 @@ const PRESETS = [
   },
 ];
 
-let rulesInForce = [];
-const inForce = (preset) => rulesInForce.find((rule) => rule.id === preset.id);
+function isOn({ id }) {
+  const entry = entryNamed(id);
+  return entry !== undefined && isEnabled(entry.rule);
+}
 
+/** Gives the verb for what it did. A rule that is switched off keeps its edits and its place. */
 async function toggle(preset) {
-  if (inForce(preset)) await removeRule(inForce(preset));
-  else await request("PUT", ruleRoute(preset.id), await preset.rule());
+  if (!entryNamed(preset.id)) {
+    await request("POST", "v1/rules", { ...(await preset.rule()), id: preset.id });
+    return "Added";
+  }
+  const enabled = !isOn(preset);
+  await request("PATCH", ruleRoute(preset.id), { enabled });
+  return enabled ? "Switched on" : "Switched off";
 }
 
-const buttons = PRESETS.map((preset) =>
-  button(preset.label, () => attempt(() => toggle(preset)), {
-    id: `preset-${preset.id}`,
-    title: preset.hint,
-  }),
-);
-
-export function showPresets(rules) {
-  rulesInForce = rules;
-  PRESETS.forEach((preset, index) =>
-    buttons[index].setAttribute("aria-pressed", String(Boolean(inForce(preset)))),
-  );
+/** `present(verb, id)` is called after each press, and gives the message. */
+export function addPresets(present) {
+  for (const preset of PRESETS) {
+    const press = action(async () => present(await toggle(preset), preset.id));
+    const attributes = { id: `preset-${preset.id}`, title: preset.hint };
+    byId("presets").append(button(preset.label, press, attributes));
+  }
 }
 
-byId("presets").append(...buttons);
+export function showPresets() {
+  for (const preset of PRESETS) byId(`preset-${preset.id}`).ariaPressed = String(isOn(preset));
+}

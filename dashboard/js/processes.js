@@ -19,13 +19,14 @@ function createGroup([name]) {
 const list = new KeyedList(byId("processes"), ([name]) => name, createGroup);
 
 export function showProcesses({ state, stats }) {
+  byId("welcome").hidden = stats.processes.length > 0 || state.stopping;
+  if (state.stopping) return; // the record keeps those that were last seen
   const pidsByName = new Map();
   for (const { name, pid } of stats.processes) {
     if (!pidsByName.has(name)) pidsByName.set(name, []);
     pidsByName.get(name).push(pid);
   }
   list.show([...pidsByName]);
-  byId("welcome").hidden = stats.processes.length > 0;
   setText(
     byId("welcome-command"),
     `snag run --attach --socket ${format.shellWord(state.socket)} -- ${EXAMPLE}`,

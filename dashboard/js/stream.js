@@ -1,43 +1,60 @@
-// The daemon's server-sent events, with reconnection. EventSource cannot send a token in a header.
+// This tab's share of the daemon's events, with reconnection.
 
-import { open } from "./api.js";
+import { ApiError, authorization, request, token } from "./api.js";
+import { eventsOf } from "./sse.js";
 
-const ROUTE = "v1/events?ticks=yes&backlog=200&per_type=yes";
+export const BACKLOG = 200; // of each type of event
+const PAST_ROUTE = `v1/events?ticks=yes&backlog=${BACKLOG}&per_type=yes&follow=no`;
 const RETRY_MS = 1000;
-const SILENCE_MS = 5000; // the daemon ticks every second
+const PATIENCE_MS = 5000;
 
-async function readOnce({ onOpen, onEvent }) {
-  const controller = new AbortController();
-  const { signal } = controller;
-  const watch = () => setTimeout(() => controller.abort(), SILENCE_MS);
-  let watchdog = watch();
-  try {
-    const response = await open(ROUTE, { signal });
-    await onOpen(signal);
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let unfinished = "";
-    for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
-      clearTimeout(watchdog);
-      watchdog = watch();
-      const lines = (unfinished + piece.value).split("\n");
-      unfinished = lines.pop();
-      for (const line of lines) {
-        if (line.startsWith("data:")) onEvent(JSON.parse(line.slice("data:".length)));
-      }
+let worker = null;
+let wake = () => {};
+
+async function readPast() {
+  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const [{ keys }, history, text] = await Promise.all(
+    ["v1/keys", "v1/history", PAST_ROUTE].map((route) => request("GET", route, undefined, { signal })),
+  );
+  const events = eventsOf(text.split("\n"));
+  return { keys, history, tick: events.pop(), events };
+}
+
+function readOnce({ onOpen, onEvent }) {
+  return new Promise((resolve, reject) => {
+    let isOpen = false;
+    async function handle({ open, events, lost, status, error }) {
+      if (status) throw new ApiError(status, { error });
+      if (lost) resolve();
+      if (open) onOpen(await readPast());
+      isOpen ||= open;
+      if (isOpen) events?.forEach(onEvent);
     }
-  } finally {
-    clearTimeout(watchdog);
-    controller.abort();
-  }
+    worker ??= new SharedWorker("js/stream-worker.js", { type: "module" });
+    worker.onerror = () => {
+      worker = null;
+      resolve();
+    };
+    let turn = Promise.resolve(); // events wait while the past is read
+    worker.port.onmessage = ({ data }) => (turn = turn.then(() => handle(data))).catch(reject);
+    worker.port.postMessage(authorization());
+  });
 }
 
 /**
- * Follows events for ever. After each connection, `onOpen(signal)` is awaited, then `onEvent(event)`
- * is called until `onLost(error)`, whose error is undefined if the daemon ended the stream.
+ * Follows events for ever. Each connection begins with `onOpen({keys, history, tick, events})`,
+ * then calls `onEvent(event)`, and ends with `onLost(error)`, whose error may be undefined.
  */
 export async function follow(handlers) {
   for (;;) {
-    await readOnce(handlers).then(handlers.onLost, handlers.onLost);
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    const tried = token();
+    const error = await readOnce(handlers).catch((failure) => failure);
+    if (token() !== tried) continue;
+    handlers.onLost(error);
+    await new Promise((resolve) => setTimeout((wake = resolve), RETRY_MS));
   }
 }
+
+export const retryNow = () => wake();
+
+addEventListener("pagehide", () => worker?.port.postMessage(null));

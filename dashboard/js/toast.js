@@ -1,30 +1,39 @@
-// A passing message at the foot of the page.
+// Passing messages at the foot of the page: one of what was done, and one of what went wrong.
 
-import { button, byId, html } from "./dom.js";
+import { byId } from "./dom.js";
 
-const SHOWN_MS = 10_000;
-let timer;
-
-const hide = () => byId("toast").replaceChildren();
-
-/** With `undo`, the message has a button that calls it. */
-export function toast(message, undo) {
-  byId("toast").replaceChildren(html("span", {}, message));
-  if (undo) {
-    byId("toast").append(button("Undo", () => {
-      hide();
-      attempt(undo);
-    }));
-  }
-  clearTimeout(timer);
-  timer = setTimeout(hide, SHOWN_MS);
+function messagesIn(element, shownMs) {
+  let timer;
+  const clear = () => (element.textContent = "");
+  element.addEventListener("click", () => getSelection().isCollapsed && clear());
+  return (message) => {
+    element.textContent = message;
+    clearTimeout(timer);
+    timer = setTimeout(clear, shownMs);
+  };
 }
 
-/** Runs something that the user asked for, and tells them if it fails. */
-export async function attempt(action) {
+export const toast = messagesIn(byId("toast"), 6000);
+export const warn = messagesIn(byId("warning"), 12_000);
+
+/** Runs something that the user asked for, and shows the text that it returns, or its failure. */
+export async function attempt(task) {
   try {
-    await action();
+    const message = await task();
+    if (typeof message === "string") toast(message);
   } catch (error) {
-    toast(error.message);
+    warn(error.message);
   }
+}
+
+/** A listener for a button or a form that attempts `task`, and ignores presses until it is done. */
+export function action(task) {
+  let isBusy = false;
+  return async (event) => {
+    event.preventDefault();
+    if (isBusy) return;
+    isBusy = true;
+    await attempt(task);
+    isBusy = false;
+  };
 }

@@ -30,9 +30,9 @@ const charts = [
     id: "faults",
     title: "Faults",
     unit: "a second",
-    stacked: true,
     write: format.compact,
-    series: (sample) => sample.faults_by_kind,
+    // A fault with several effects counts under each, so the kinds do not add up to the whole.
+    series: (sample) => ({ all: sample.faults, ...sample.faults_by_kind }),
     figure: (sample) => sample.faults,
     total: (stats) => format.count(stats.faults),
   },

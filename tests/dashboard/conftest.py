@@ -3,6 +3,7 @@ import pytest
 from dashboard.page import TOKEN, Page, start_browser
 from snag import Daemon
 from support import ports
+from systems.conftest import puppet  # noqa: F401
 
 
 @pytest.fixture(scope="package")
@@ -17,8 +18,14 @@ def dashboard_address():
 
 
 @pytest.fixture
-def snag(dashboard_address):
-    with Daemon("--token", TOKEN, "--quiet", dashboard=dashboard_address, seed=7) as daemon:
+def daemon_options():
+    return []
+
+
+@pytest.fixture
+def snag(dashboard_address, daemon_options):
+    with Daemon("--token", TOKEN, "--quiet", *daemon_options, dashboard=dashboard_address,
+                seed=7) as daemon:
         yield daemon
 
 

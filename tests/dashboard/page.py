@@ -73,7 +73,59 @@ class Page:
         wait_until(lambda: len(self.texts(selector)) == count, f"{count} of {selector}")
 
     def click(self, selector):
-        self.find(selector).click()
+        self._scroll_to(selector).click()
+
+    def _scroll_to(self, selector):
+        """The top bar and the messages cover the window's edges."""
+        element = self.find(selector)
+        self.run("arguments[0].scrollIntoView({block: 'center'})", element)
+        return element
+
+    def point_at(self, selector):
+        self.actions().move_to_element(self._scroll_to(selector)).perform()
+
+    def point_away(self):
+        self.actions().move_to_element(self.find("h1")).perform()
+
+    def actions(self):
+        """Its `click()` lands wherever the pointer is."""
+        return webdriver.ActionChains(self.browser, duration=0)
+
+    def double_click(self, selector, between):
+        """The second click comes once `between()` has returned."""
+        self.point_at(selector)
+        x, y = self.run("const {x, y, width, height} = arguments[0].getBoundingClientRect();"
+                        "return [x + width / 2, y + height / 2]", self.find(selector))
+        for count, then in ((1, between), (2, lambda: None)):
+            for kind in ("mousePressed", "mouseReleased"):
+                self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {
+                    "type": kind, "x": x, "y": y, "button": "left", "clickCount": count})
+            then()
+
+    def is_in_sight(self, selector):
+        return self.run("const element = arguments[0], box = element.getBoundingClientRect();"
+                        "return element.contains(document.elementFromPoint("
+                        "  box.x + 20, box.y + box.height / 2))", self.find(selector))
+
+    def value(self, selector):
+        return self.find(selector).get_property("value")
+
+    def watch_changes(self, held=False):
+        """Counts the page's requests other than GET. If `held`, they wait for `let_changes_go`."""
+        self.run("""const real = fetch, gate = Promise.withResolvers();
+            Object.assign(window, {changes: 0, letGo: gate.resolve});
+            if (!arguments[0]) letGo();
+            window.fetch = async (route, options) => {
+              if ((options.method ?? "GET") !== "GET") await (changes++, gate.promise);
+              return real(route, options);
+            }""", held)
+
+    def let_changes_go(self):
+        self.run("letGo()")
+
+    @property
+    def changes(self):
+        return self.run("return changes")
 
     def type(self, selector, *keys):
         """Replaces a field's text."""
@@ -87,7 +139,7 @@ class Page:
         return self.browser.switch_to.active_element
 
     def press(self, *keys):
-        webdriver.ActionChains(self.browser).send_keys(*keys).perform()
+        self.actions().send_keys(*keys).perform()
 
     def tab_to(self, selector):
         for _ in range(60):
@@ -102,6 +154,10 @@ class Page:
             By.XPATH, f"//fieldset[legend='{section}']//select[@class='add-key']")
         Select(menu).select_by_visible_text(key)
         self.focused.send_keys(value)
+
+    def edit_rule(self, rule_id):
+        self.click(f"[aria-label='Edit {rule_id}']")
+        self.find("#editor")
 
     def save_rule(self):
         self.click("#editor-save")

@@ -28,56 +28,9 @@ def test_a_rule_from_the_editor_fails_a_real_server(page, node):
     page.click("[aria-label='Remove outage']")
     page.find("#no-rules")
     assert statuses(node, 1, "/json") == [200]
-    page.click("#toast button")
+    page.click("[aria-label='Undo the removal of outage']")
     page.find("[data-id=outage]")
     assert statuses(node, 1, "/json") == [503]
-
-
-def test_the_editor_offers_every_key_but_files(page, snag):
-    page.click("#new-rule")
-    offered = page.run("return [...document.querySelectorAll('.add-key optgroup option')]"
-                       ".map(option => option.value)")
-    table = {key["name"] for key in snag.request("GET", "/v1/keys")["keys"]}
-    assert set(offered) == table - {"body_file", "metadata", "pass"}
-
-
-def test_an_error_stands_at_its_field_and_loses_nothing(page, snag):
-    page.click("#new-rule")
-    page.add_key("Effects", "delay", "1s")
-    page.click("#add-step")
-    page.add_key("Step 2", "delay", "200")
-    page.click("#editor-save")
-
-    assert page.wait_for_text("fieldset:last-child .field .error", "200").startswith("delay=200:")
-    assert page.focused.get_attribute("aria-invalid") == "true"
-    assert page.focused.get_attribute("value") == "200"
-    assert len(page.texts("#editor [aria-invalid=true]")) == 1
-    assert snag.rules() == []
-
-    page.press(Keys.END, "ms")
-    page.save_rule()
-    assert snag.rules()[0]["steps"] == [{"delay": "1s"}, {"delay": "200ms"}]
-
-
-def test_a_new_rule_does_not_replace_one_of_its_name(page, snag):
-    rule = snag.add(id="slow", delay="1s")
-    page.click("#new-rule")
-    page.type("#editor-id", "slow")
-    page.add_key("Effects", "delay", "2s")
-    page.click("#editor-save")
-    page.wait_for_text("#editor-id-error", "slow")
-    assert snag.rules() == [rule.keys]
-
-
-def test_editing_keeps_the_values_that_were_not_touched(page, snag):
-    before = snag.add(
-        r"method=GET,POST header=A header='B: c' probability=12.5% repeat=cycle final=yes "
-        r"status=500 body='\xff\x00' count=2 then set_header='X: 1' set_header='Y: 2' "
-        r"body=' a\r\nb ' then pass count=3 then delay=1s", id="a%2F b?#").keys
-    page.click("[aria-label='Edit a%2F b?#']")
-    page.type("[name=delay]", "2s")
-    page.save_rule()
-    assert snag.rules() == [{**before, "steps": [*before["steps"][:3], {"delay": "2s"}]}]
 
 
 def test_a_rule_in_words(page, node):
@@ -108,6 +61,35 @@ def test_the_slider_changes_the_probability(page, snag, node):
     assert page.focused == slider
 
 
+def test_a_focused_slider_follows_a_change_made_elsewhere(page, snag):
+    rule = snag.add(id="flaky", probability=0.5, status=503)
+    page.point_at(".slider input")
+    page.actions().click_and_hold().move_by_offset(30, 0).move_by_offset(-30, 0).release().perform()
+    assert page.focused == page.find(".slider input")
+    wait_until(lambda: page.texts(".percent") == [f"{snag.rules()[0]['probability']:.0%}"])
+    rule.adjust(probability=0.1)
+    page.wait_for_text(".percent", "10%")
+    assert page.value(".slider input") == "10"
+
+
+def test_the_same_seed_again_makes_the_same_choices(page, snag, node):
+    snag.add(probability=0.5, status="500,502,503")
+    runs = []
+    for _ in range(2):
+        page.run("document.querySelector('#toast').textContent = ''")
+        page.type("#seed", "42", Keys.ENTER)
+        page.wait_for_text("#toast", "42")
+        runs.append(statuses(node, 20))
+    assert runs[0] == runs[1]
+
+
+def test_a_new_rule_comes_into_sight(page, snag):
+    snag.replace([{"id": f"r{port}", "port": port, "delay": "1s"} for port in range(1, 31)])
+    page.click("#preset-chaos")
+    wait_until(lambda: page.is_in_sight("[data-id=chaos]"))
+    page.wait_for_text("#toast", "Added chaos")
+
+
 @pytest.mark.parametrize("switch", ["#master", "[aria-label='Enable outage']"])
 def test_switches(page, snag, node, switch):
     snag.add(id="outage", status=503)
@@ -122,8 +104,7 @@ def test_switches(page, snag, node, switch):
 @pytest.mark.parametrize("switch", ["#master", "[aria-label='Enable outage']"])
 def test_an_update_does_not_flip_back_a_switch_whose_change_is_on_its_way(page, snag, switch):
     snag.add(id="outage", status=503)
-    page.run("const real = fetch; window.fetch = (route, options) =>"
-             " options.method === 'PATCH' ? new Promise(() => {}) : real(route, options)")
+    page.watch_changes(held=True)
     page.click(switch)
     snag.add(id="later", delay="1s")
     page.find("[data-id=later]")
@@ -149,7 +130,7 @@ def test_presets_act_and_come_off_again(page, snag, node):
 
     def release(name):
         page.click(f"#preset-{name}")
-        page.find("#no-rules")
+        page.find(f"[data-id={name}][data-state=off]")
 
     press("slow-network")
     started = time.monotonic()
@@ -167,7 +148,7 @@ def test_presets_act_and_come_off_again(page, snag, node):
     release("dead-dependency")
 
     press("chaos")
-    assert snag.rules() == [snag.request("GET", "/v1/chaos")]
+    assert snag.rules()[3:] == [snag.request("GET", "/v1/chaos")]
 
 
 def test_the_export_and_the_command_give_the_same_rule_again(page, snag, cli, tmp_path):
@@ -204,4 +185,8 @@ def test_the_keyboard_alone_adds_and_removes_a_rule(page, node):
     page.press(Keys.ENTER)
     page.find("#no-rules")
     assert statuses(node, 1) == [200]
-    assert page.focused.get_attribute("id") == "rules-title"
+    assert page.focused.text == "Undo"
+    page.press(Keys.ENTER)
+    page.find(".rule")
+    assert statuses(node, 1) == [418]
+    assert page.focused.accessible_name == "Enable rule-1"

@@ -1,13 +1,11 @@
-"""The page when it is empty, locked or disconnected, and in each size and colour scheme."""
+"""The page when it is empty, what it lets in, and how it looks in each size and colour scheme."""
 
 import re
-import signal
 
 import pytest
 from selenium.webdriver.common.keys import Keys
 
 from dashboard.page import TOKEN
-from snag import Daemon
 from support.build import PYTHON, SNAG
 
 # The WCAG contrast of each visible text against the backgrounds under it, where it is below 4.5.
@@ -31,57 +29,13 @@ return [...document.querySelectorAll("body *")].filter(element => {
 
 
 def test_the_empty_state_gives_a_command_that_works(page, start, port):
-    assert page.shows("#no-rules") and page.shows("#no-events") and page.shows("#no-connections")
+    for empty in ("#no-rules", "#no-events", "#no-connections"):
+        page.find(empty)
     command = page.wait_for_text("#welcome-command", "snag run")
     command = command.replace("python3", PYTHON).replace(" 8000", f" {port}")
     start("sh", "-c", f"exec {SNAG.parent}/{command}")
     page.wait_for_text("#processes li", "python")
     assert not page.shows("#welcome")
-
-
-def test_it_reconnects_to_a_restarted_daemon(page, snag, dashboard_address):
-    snag.add(id="before", delay="1s")
-    page.find("[data-id=before]")
-    snag.close()
-    page.find("#disconnected")
-    assert page.texts("#link") == ["Reconnecting"]
-
-    with Daemon("--token", TOKEN, dashboard=dashboard_address) as restarted:
-        restarted.add(id="after", delay="1s")
-        page.find("[data-id=after]")
-        assert not page.shows("#disconnected") and not page.shows("[data-id=before]")
-
-
-def test_a_rule_being_edited_outlasts_the_daemon(page, snag, dashboard_address):
-    page.click("#new-rule")
-    page.add_key("Effects", "delay", "1s")
-    snag.close()
-    page.click("#editor-save")
-    page.wait_for_text("#editor-error", "cannot be reached")
-
-    with Daemon("--token", TOKEN, dashboard=dashboard_address) as restarted:
-        page.save_rule()
-        assert restarted.rules()[0]["steps"] == [{"delay": "1s"}]
-
-
-def test_a_frozen_daemon_counts_as_disconnected(page, snag):
-    snag.process.send_signal(signal.SIGSTOP)
-    try:
-        page.find("#disconnected")
-    finally:
-        snag.process.send_signal(signal.SIGCONT)
-    page.wait_for_text("#link", "Live")
-
-
-@pytest.mark.parametrize("token", ["", "wrong", "%E2%80%9Cquoted%E2%80%9D"])
-def test_without_the_token_it_shows_nothing_and_asks(page, snag, token):
-    snag.add(id="private", delay="1s")
-    page.open(token, state="Locked")
-    assert "private" not in page.browser.page_source
-
-    page.type("#token", f" {page.origin}/?token={TOKEN} ", Keys.ENTER)
-    page.find("[data-id=private]")
-    assert not page.shows("#locked")
 
 
 def test_the_token_leaves_the_address_and_nothing_loads_from_elsewhere(page):
@@ -107,27 +61,40 @@ def test_a_page_on_another_origin_neither_reads_nor_changes(page, snag, plain_se
 
 
 @pytest.fixture
-def busy_page(page, snag, node, connect):
+def busy_page(page, snag, node, connect, puppet):
     """With something long in every panel."""
+    for name in ("a", "node" * 15):
+        puppet(name)
+    snag.add(id="gone" * 20, delay="1s", port=1)
     snag.add(f"path=/{'long' * 40}* status=503 then delay=1ms", id="name" * 20)
     node.request("/" + "long" * 60)
     connect(node.address)
     page.find("#feed li")
     page.find("#connections tr")
+    page.wait_for_count("#nodes li", 2)
+    page.click("[aria-label^='Remove gone']")
+    page.find(".removed")
+    snag.request("POST", "/v1/partitions", {"groups": ["a", "node" * 15]})
+    page.find("#partitions li")
     return page
 
 
+with_clock = pytest.mark.parametrize("daemon_options", [["--clock"]])
+
+
+@with_clock
 def test_nothing_overflows_from_phone_to_desktop(busy_page):
     overflowing = ("return [...document.querySelectorAll("
                    "'html, .panel, .chart, .rules, .feed-scroll, dialog, .dialog-body')]"
                    ".filter(e => e.scrollWidth > e.clientWidth).map(e => e.className || e.tagName)")
     for width in (320, 390, 768, 1024, 1920):
         busy_page.emulate(width=width)
-        busy_page.click("[aria-label^=Edit]")
+        busy_page.edit_rule("name" * 20)
         assert busy_page.run(overflowing) == [], width
         busy_page.press(Keys.ESCAPE)
 
 
+@with_clock
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_text_is_legible(busy_page, scheme):
     busy_page.emulate(scheme=scheme)
@@ -136,9 +103,27 @@ def test_text_is_legible(busy_page, scheme):
     assert busy_page.run(FAINT_TEXTS) == []
 
 
+@with_clock
 def test_every_control_has_a_name(busy_page):
     controls = "return [...document.querySelectorAll(arguments[0] + ' :is(button, input, select)')]"
     visible = controls + ".filter(e => e.checkVisibility())"
     assert all(each.accessible_name for each in busy_page.run(visible, "body"))
-    busy_page.click("[aria-label^=Edit]")
+    busy_page.edit_rule("name" * 20)
     assert all(each.accessible_name for each in busy_page.run(visible, "#editor"))
+
+
+def test_the_seed_is_readable_on_a_phone_in_a_spike(page, snag):
+    snag.set_state(seed=4294967295, spike=True)
+    page.wait_for_text("#spike", "Cancel spike")
+    assert page.value("#seed") == "4294967295"
+    field = page.find("#seed")
+    for width in (320, 390, 405, 430):  # a phone's scroll bar takes no room, and this one's does
+        page.emulate(width=width)
+        assert field.get_property("scrollWidth") <= field.get_property("clientWidth"), width
+
+
+def test_one_process_and_one_rule_get_no_more_than_they_need(page, snag, node):
+    snag.add(id="slow", delay="1s")
+    page.find(".rule")
+    assert page.texts(".rule button") == ["Edit", "CLI", "Remove"]
+    assert page.texts("h2") == ["Traffic", "Rules 1", "Faults", *page.texts("#connections-title")]

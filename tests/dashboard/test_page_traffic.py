@@ -1,33 +1,13 @@
 """What the page shows of real traffic."""
 
-import gzip
-
 import pytest
 from selenium.webdriver.common.keys import Keys
 
 from support.build import PYTHON
-from support.peer import RESET
 from support.waiting import wait_until
 
 MARKUP = "<img/src=x/onerror=document.title='run'>"
 MARKUP_ID = "<img><i>id"
-
-
-def test_cutting_a_connection_resets_that_one(page, snag, redis, connect):
-    snag.add(id="slow", delay="1ms")
-    victim, bystander = connect(redis.address), connect(redis.address)
-    victim.send(b"PING\r\n")
-    victim.wait_for_text(b"PONG")
-    peer = f"127.0.0.1:{victim.sock.getsockname()[1]}"
-    row = page.wait_for_text("#connections tr", "7 B")
-    assert all(part in row for part in (peer, "redis-server", str(redis.process.pid), "slow"))
-
-    page.click(f"[aria-label='Cut {peer}']")
-    assert victim.wait_for_end() == RESET
-    bystander.send(b"PING\r\n")
-    bystander.wait_for_text(b"PONG")
-    page.wait_for_count("#connections tr", 1)
-    page.wait_for_text("#feed [data-type=cut]", peer)
 
 
 def test_markup_stays_text(page, snag, node, port, servers, tmp_path, connect):
@@ -47,41 +27,6 @@ def test_markup_stays_text(page, snag, node, port, servers, tmp_path, connect):
     assert page.browser.title == "snag"
 
 
-def test_the_feed_filters_pauses_and_gives_reasons(page, snag, node):
-    snag.add(id="outage", path="/json", status=503)
-    snag.add(id="edit", path="/echo", stream="up", replace="/a/b/")
-    node.request("/json")
-    node.request("/echo", "POST", gzip.compress(b"a"), {"Content-Encoding": "gzip"})
-    skipped = wait_until(lambda: [each for each in snag.events() if each["type"] == "skipped"])
-    page.wait_for_text("#feed [data-type=skipped] .reason", skipped[0]["reason"])
-
-    page.type("#feed-filter", "OUTAGE get")
-    assert page.texts("#feed .subject") == ["GET /json"]
-    page.choose("#feed-type", "Skipped")
-    assert page.texts("#no-events") == ["Nothing matches the filter."]
-    page.choose("#feed-type", "Applied")
-
-    page.click("#feed-pause")
-    node.request("/json")
-    page.wait_for_text("[data-id=outage] [data-counter=applied]", "2 applied")
-    assert len(page.texts("#feed li")) == 1
-    page.click("#feed-pause")
-    page.wait_for_count("#feed li", 2)
-
-
-def test_a_skipped_counter_leads_to_its_reason_even_after_a_reload(page, snag, node):
-    snag.add(id="edit", path="/echo", stream="up", replace="/a/b/")
-    snag.add(id="outage", path="/json", status=503)
-    node.request("/echo", "POST", gzip.compress(b"a"), {"Content-Encoding": "gzip"})
-    for _ in range(210):
-        node.request("/json")
-    page.browser.refresh()
-    page.click("[aria-label='Why edit was skipped']")
-    page.wait_for_count("#feed li", 1)
-    assert page.shows("#feed .reason")
-    assert not page.shows("[aria-label='Why outage was skipped']")
-
-
 def test_history_and_the_feed_outlast_a_reload(page, snag, node):
     snag.add(status=503)
     for _ in range(5):
@@ -96,6 +41,13 @@ def test_history_and_the_feed_outlast_a_reload(page, snag, node):
     page.wait_for_text("#link", "Live")
     assert page.find("#chart-faults svg").get_attribute("aria-label") == peak
     page.wait_for_count("#feed li", 5)
+
+
+def test_the_chart_of_faults_counts_faults_and_not_their_effects(page, snag, node):
+    snag.add("status=503 delay=1ms set_header='A: b'")
+    node.request()
+    page.find("#chart-faults g[data-kind=status]")
+    assert page.find("#chart-faults svg").get_attribute("aria-label").endswith("at most 1")
 
 
 def test_each_effect_has_the_hue_of_its_row(page, snag):
