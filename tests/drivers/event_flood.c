@@ -46,6 +46,8 @@ int main(int argc, char **argv)
 
     struct rule rule = board_client_rules(&client)->rules[0];
     uint32_t process = board_add_process(client.board, getpid(), "flood");
+    /* As a busy host has. Without one, the daemon would look for each socket at every change. */
+    atomic_store(&client.board->processes[process].rule_thread, (uint32_t)getpid());
     for (uint64_t i = 0; i < connections; i++) {
         uint32_t index = board_add_connection(client.board, process);
         atomic_store(&BOARD_SLOT(client.board, index)->active[0], (uint16_t)(rule.counter + 1));
