@@ -84,17 +84,19 @@ def test_without_the_token_it_shows_nothing_and_asks(page, snag, token):
 
 def test_a_new_run_with_a_new_token_is_announced_and_the_feed_goes_on(
         page, snag, node, dashboard_address, servers):
+    faults = "#feed [data-type=fault] .subject"
     snag.add(status=503)
     node.request("/before")
+    page.find(faults)
     snag.process.terminate()
     snag.process.wait()
     with Daemon("--token", "another", "--rule", "status=500", dashboard=dashboard_address) as new:
         page.wait_for_text("#token-error", "started again")
-        assert page.texts("#feed .subject") == ["GET /before"]
+        assert page.texts(faults) == ["GET /before"]
         servers.python(env=new.environment()).request("/after")
         page.type("#token", "another", Keys.ENTER)
         page.wait_for_text("#feed .subject", "/after")
-        assert page.texts("#feed .subject") == ["GET /after", "", "GET /before"]
+        assert page.texts(faults) == ["GET /after", "GET /before"]
         page.wait_for_text("#feed .reason", "started again")
 
 

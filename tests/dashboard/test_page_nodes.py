@@ -53,7 +53,7 @@ def test_nodes_are_partitioned_and_healed(page, snag, puppet):
     page.click("#partition-form button")
     page.wait_for_text("#partitions li", "a from b")
     assert len(page.texts("#partitions li")) == 1 and not passes()
-    page.wait_for_text("#connections tr", node_of(snag, "b")["processes"][0]["name"])
+    wait_until(lambda: sorted(page.texts("#connections .process")) == ["a", "b"])
 
     page.click("#heal")
     assert b("hear", at_b) == "hello"

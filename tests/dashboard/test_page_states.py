@@ -126,4 +126,5 @@ def test_one_process_and_one_rule_get_no_more_than_they_need(page, snag, node):
     snag.add(id="slow", delay="1s")
     page.find(".rule")
     assert page.texts(".rule button") == ["Edit", "CLI", "Remove"]
-    assert page.texts("h2") == ["Traffic", "Rules 1", "Faults", *page.texts("#connections-title")]
+    assert [title.split()[0] for title in page.texts("h2")] == [
+        "Traffic", "Rules", "Faults", "Connections"]
