@@ -16,7 +16,10 @@ const observer = new ResizeObserver(() => {
 for (const part of document.querySelectorAll("section")) observer.observe(part);
 
 const AIMS = "main :is(button, input, tbody tr, .rule)";
-addEventListener("pointermove", ({ target }) => aimAt(target.closest?.(AIMS)));
+// The second also comes when the aim has slid away from a pointer that is at rest.
+for (const type of ["pointermove", "pointerover"]) {
+  addEventListener(type, ({ target }) => aimAt(target.closest?.(AIMS)));
+}
 addEventListener("pointerout", ({ relatedTarget }) => relatedTarget || dropAim());
 addEventListener("scroll", () => aimAt(aim?.target), { capture: true });
 

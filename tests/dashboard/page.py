@@ -102,6 +102,10 @@ class Page:
                     "type": kind, "x": x, "y": y, "button": "left", "clickCount": count})
             then()
 
+    def wait_for_frames(self):
+        self.browser.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
     def is_in_sight(self, selector):
         return self.run("const element = arguments[0], box = element.getBoundingClientRect();"
                         "return element.contains(document.elementFromPoint("

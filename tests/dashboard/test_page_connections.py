@@ -96,8 +96,7 @@ def test_the_row_stays_under_the_pointer_when_a_panel_above_grows(page, snag, pe
     page.point_at(cut_button(peers[5]))
     snag.replace([{"id": f"r{port}", "port": port, "delay": "1s"} for port in range(1, 9)])
     page.wait_for_count(".rule", 8)
-    page.browser.execute_async_script(
-        "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+    page.wait_for_frames()
     page.actions().click().perform()
     assert wait_until(lambda: cut_peers(snag)) == [address_of(peers[5])]
 

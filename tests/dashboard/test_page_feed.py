@@ -76,6 +76,23 @@ def test_the_filter_finds_statuses_effects_and_globs(page, snag, node):
         assert page.texts("#feed .subject") == subjects, search
 
 
+def test_the_page_does_not_scroll_after_a_button_that_has_left_the_pointer(
+        page, snag, node, connect):
+    page.emulate(height=300)
+    snag.add(status=503)
+    for number in range(201):
+        node.request(f"/{number}")
+    page.wait_for_text("#feed .subject", "/200")
+    page.click("#feed-older")
+    assert len(page.texts("#feed li")) == 200
+    page.wait_for_frames()
+    before = page.run("return scrollY")
+    connect(node.address)
+    page.find("#connections tr")
+    page.wait_for_frames()
+    assert page.run("return scrollY") == before
+
+
 def test_a_path_that_is_cut_short_has_a_mark(page, snag, node):
     snag.add(status=503)
     for size in (158, 200):
