@@ -9,18 +9,19 @@ function aimAt(target) {
 /** For when the page is about to move because the user has asked for that. */
 export const dropAim = () => aimAt(null);
 
-// When something above the aim grows or shrinks, the page scrolls by as much.
-const observer = new ResizeObserver(() => {
-  if (aim?.target.checkVisibility()) scrollBy(0, aim.target.getBoundingClientRect().top - aim.top);
-});
-for (const part of document.querySelectorAll("section")) observer.observe(part);
+// When something above the aim grows or shrinks, the page scrolls by as much. It does so at once:
+// by the next frame, the pointer may have met the new layout.
+new MutationObserver(() => {
+  const shift = aim?.target.checkVisibility() && aim.target.getBoundingClientRect().top - aim.top;
+  if (!shift) return;
+  scrollBy(0, shift);
+  aimAt(aim.target);
+}).observe(document.body, { subtree: true, childList: true, attributeFilter: ["hidden"] });
 
-const AIMS = "main :is(button, input, tbody tr, .rule)";
-// The second also comes when the aim has slid away from a pointer that is at rest.
-for (const type of ["pointermove", "pointerover"]) {
-  addEventListener(type, ({ target }) => aimAt(target.closest?.(AIMS)));
-}
+const AIMS = "main :is(button, input, tbody tr, .rule):not(.feed-scroll *)";
+addEventListener("pointermove", ({ target }) => aimAt(target.closest?.(AIMS)));
 addEventListener("pointerout", ({ relatedTarget }) => relatedTarget || dropAim());
+addEventListener("focusin", ({ target }) => target === aim?.target || dropAim());
 addEventListener("scroll", () => aimAt(aim?.target), { capture: true });
 
 // The first click of two, or a held Enter, would hand the next to whatever takes its place.

@@ -76,9 +76,11 @@ class Page:
         self._scroll_to(selector).click()
 
     def _scroll_to(self, selector):
-        """The top bar and the messages cover the window's edges."""
+        """The top bar and the messages cover the window's edges. The page hears of a user's
+        scrolling in the frame that does it, and of a script's only in the next."""
         element = self.find(selector)
-        self.run("arguments[0].scrollIntoView({block: 'center'})", element)
+        self.run("arguments[0].scrollIntoView({block: 'center'});"
+                 "dispatchEvent(new Event('scroll'))", element)
         return element
 
     def point_at(self, selector):
@@ -101,10 +103,6 @@ class Page:
                 self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {
                     "type": kind, "x": x, "y": y, "button": "left", "clickCount": count})
             then()
-
-    def wait_for_frames(self):
-        self.browser.execute_async_script(
-            "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
     def is_in_sight(self, selector):
         return self.run("const element = arguments[0], box = element.getBoundingClientRect();"

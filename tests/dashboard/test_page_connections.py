@@ -96,7 +96,6 @@ def test_the_row_stays_under_the_pointer_when_a_panel_above_grows(page, snag, pe
     page.point_at(cut_button(peers[5]))
     snag.replace([{"id": f"r{port}", "port": port, "delay": "1s"} for port in range(1, 9)])
     page.wait_for_count(".rule", 8)
-    page.wait_for_frames()
     page.actions().click().perform()
     assert wait_until(lambda: cut_peers(snag)) == [address_of(peers[5])]
 

@@ -76,21 +76,18 @@ def test_the_filter_finds_statuses_effects_and_globs(page, snag, node):
         assert page.texts("#feed .subject") == subjects, search
 
 
-def test_the_page_does_not_scroll_after_a_button_that_has_left_the_pointer(
-        page, snag, node, connect):
+def test_older_events_come_without_scrolling_the_page(page, snag, node):
     page.emulate(height=300)
     snag.add(status=503)
     for number in range(201):
         node.request(f"/{number}")
     page.wait_for_text("#feed .subject", "/200")
-    page.click("#feed-older")
-    assert len(page.texts("#feed li")) == 200
-    page.wait_for_frames()
+    page.wait_for_text("[data-counter=applied]", "201")
+    page.point_at("#feed-older")
     before = page.run("return scrollY")
-    connect(node.address)
-    page.find("#connections tr")
-    page.wait_for_frames()
-    assert page.run("return scrollY") == before
+    page.actions().click().perform()
+    assert len(page.texts("#feed li")) == 200
+    assert page.run("return scrollY") <= before
 
 
 def test_a_path_that_is_cut_short_has_a_mark(page, snag, node):
