@@ -45,16 +45,17 @@ def hunted_ms(snag, command):
         result = subprocess.run([snag, "hunt", "--seed", "1", "--cases", str(CASES), "--faults",
                                  "reset,close,status,set_status", "--out", out, "--json", "--",
                                  *command], check=True, capture_output=True)
-        return (time.monotonic() - started) * 1000 / json.loads(result.stdout)["runs"]
+        summary = json.loads(result.stdout)
+        assert summary["cases"] == CASES, "too few cases to spread the hunt's own start over"
+        return (time.monotonic() - started) * 1000 / summary["runs"]
 
 
 def main():
     snag = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[2] / "build" / "snag"
     listener = socket.create_server(("127.0.0.1", 0))
     threading.Thread(target=serve, args=(listener,), daemon=True).start()
-    command = ["bash", "-c", f"trap '' PIPE; exec 3<>/dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
-               "; request=$'GET /a HTTP/1.1\\r\\nHost: a\\r\\n\\r\\n'; printf %s \"$request\" >&3"
-               "; read -r line <&3 2>&-; exit 0"]
+    port = listener.getsockname()[1]
+    command = ["sh", "-c", f"wget -qO/dev/null -t1 127.0.0.1:{port}/a; exit 0"]
     rounds = [(plain_ms(command), hunted_ms(snag, command)) for _ in range(ROUNDS)]
     costs = sorted(hunted - plain for plain, hunted in rounds)
     print(f"the command alone: {statistics.median(plain for plain, _ in rounds):.1f} ms")
