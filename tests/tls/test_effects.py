@@ -118,11 +118,13 @@ def test_timing(snag, get):
             assert_took(reply.seconds, seconds)
 
 
-def test_cuts(snag, get):
+def test_cuts(snag, get, way):
+    # curl drops the data of a read that also has an RST_STREAM, so test_http2.py counts them.
+    least = 70001 if way == "https" else 1
     for cut in ("reset", "close"):
         with snag.rule(f"path=/bytes/* cut={cut} cut_after=70001B"):
             reply = get("/bytes/3000000")
-            assert reply.exit_code and len(reply.body) == 70001, cut
+            assert reply.exit_code and least <= len(reply.body) <= 70001, cut
     with snag.rule("path=/ cut=hang"):
         assert get("/", "--max-time", "0.5").exit_code == 28
     with snag.rule("path=/lost cut=reset"):

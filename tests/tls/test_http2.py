@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 
 import pytest
 from h2.errors import ErrorCodes
@@ -36,6 +37,15 @@ def dial(snag, identity, pki, cleanup):
 @pytest.fixture
 def client(dial):
     return dial()
+
+
+@pytest.mark.parametrize("cut, code", [("reset", ErrorCodes.INTERNAL_ERROR),
+                                       ("close", ErrorCodes.CANCEL)])
+def test_a_cut_comes_after_exactly_its_bytes_however_late_they_are_read(snag, client, cut, code):
+    snag.add(f"path=/bytes/* cut={cut} cut_after=70001B")
+    stream = client.ask("/bytes/3000000")
+    time.sleep(0.1)
+    assert (client.finish(stream).reset, len(stream.body)) == (code, 70001)
 
 
 def test_a_fault_on_one_stream_leaves_its_neighbours_alone(snag, client):
