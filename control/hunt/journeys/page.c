@@ -31,8 +31,9 @@ bool page_open(struct page *page, struct run *run)
     struct devtools *devtools = &page->devtools;
     if (!devtools_open(devtools, page->origins))
         return false;
-    static const char *const switches[] = {"Page.enable", "Runtime.enable", "Network.enable",
-                                           "Fetch.enable"};
+    /* Without the first, each accessible name that is asked for would build the whole tree. */
+    static const char *const switches[] = {"Accessibility.enable", "Page.enable", "Runtime.enable",
+                                           "Network.enable", "Fetch.enable"};
     for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
         devtools_send(devtools, switches[i], NULL);
     devtools_send(devtools, "Network.setExtraHTTPHeaders",
