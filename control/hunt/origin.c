@@ -46,6 +46,11 @@ struct origin origin_settle(struct origin origin, int server_port)
     return origin;
 }
 
+bool origin_is_loopback(const struct origin *origin)
+{
+    return regex_matches("^(localhost|127\\.[0-9.]+|\\[::1\\])$", origin->host);
+}
+
 char *origin_text(const struct origin *origin)
 {
     return text_printf(origin->port == usual_port(origin) ? "http%s://%s" : "http%s://%s:%d",

@@ -20,4 +20,6 @@ struct origin origin_settle(struct origin origin, int server_port);
 /* Such as http://localhost:8000, as a browser spells it. For free(). */
 char *origin_text(const struct origin *origin);
 
+bool origin_is_loopback(const struct origin *origin);
+
 #endif

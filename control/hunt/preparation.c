@@ -34,7 +34,10 @@ static struct outcome *run_clean(struct hunt *hunt, json_t *scenario, const stru
     free(output);
     message("%s has no faults and must pass, but it failed: %s", name, outcome->failure.expect);
     if (failure_equal(outcome->failure, failure_by_hang(true)))
-        message("the server did not listen within --case-time");
+        message("the server did not listen within --case-time%s",
+                !workload_has_actions(subject) ? ""
+                : *subject->base.host          ? " on the port of --base-url"
+                                               : " on a TCP port");
     else if (failure_equal(outcome->failure, failure_by_hang(false)))
         message("if it only needs longer, raise --case-time");
     free(outcome);

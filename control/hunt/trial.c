@@ -111,9 +111,18 @@ static bool server_ended(struct run *run)
     return run->server.ended;
 }
 
+/* A server may open another socket before the one that actions are sent to. */
+static bool can_take_actions(const struct run *run)
+{
+    const struct origin *base = &run->trial->subject->base;
+    if (!*base->host)
+        return run->server_port > PORT_UNIX;
+    return !origin_is_loopback(base) || listeners_have_port(base->port);
+}
+
 static bool server_listens_or_is_gone(struct run *run)
 {
-    return run_server_is_gone(run) || find_listener(run);
+    return run_server_is_gone(run) || (find_listener(run) && (!run->tale || can_take_actions(run)));
 }
 
 static bool service_has_fallen(struct run *run)

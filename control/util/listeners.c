@@ -61,17 +61,18 @@ static bool read_row(FILE *table, struct row *row)
     return true;
 }
 
+/* With no `inodes`, it visits those of every process. */
 static void visit_table(pid_t pid, const char *name, const json_t *inodes,
                         void (*visit)(uint16_t port, void *context), void *context)
 {
-    FILE *table = json_object_size(inodes) ? open_table(pid, name) : NULL;
+    FILE *table = !inodes || json_object_size(inodes) ? open_table(pid, name) : NULL;
     if (!table)
         return;
     for (struct row row; read_row(table, &row);) {
         const char *colon = strchr(row.columns[TCP_LOCAL], ':');
         if (colon && strcmp(row.columns[TCP_STATE], TCP_LISTENING) != 0)
             break; /* the listeners come first, and the rest can take long to list */
-        if (colon && json_object_get(inodes, row.columns[TCP_INODE]))
+        if (colon && (!inodes || json_object_get(inodes, row.columns[TCP_INODE])))
             visit((uint16_t)strtol(colon + 1, NULL, 16), context);
     }
     fclose(table);
@@ -114,4 +115,18 @@ int listeners_find_port(pid_t pid)
         port = PORT_UNIX;
     json_decref(inodes);
     return port;
+}
+
+static void strike_out(uint16_t port, void *context)
+{
+    int *wanted = context;
+    if (*wanted == port)
+        *wanted = PORT_NONE;
+}
+
+bool listeners_have_port(int port)
+{
+    visit_table(getpid(), "tcp", NULL, strike_out, &port);
+    visit_table(getpid(), "tcp6", NULL, strike_out, &port);
+    return port == PORT_NONE;
 }

@@ -2,6 +2,7 @@
 #ifndef SNAG_CONTROL_UTIL_LISTENERS_H
 #define SNAG_CONTROL_UTIL_LISTENERS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,5 +14,8 @@ void listeners_each_port(pid_t pid, void (*visit)(uint16_t port, void *context),
 
 /* The lowest of those, or else one of the two values above. */
 int listeners_find_port(pid_t pid);
+
+/* Whether any process listens on that TCP port. */
+bool listeners_have_port(int port);
 
 #endif

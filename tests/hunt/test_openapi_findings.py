@@ -2,17 +2,21 @@
 
 import hashlib
 import itertools
-import os
 import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from hunt.helper import LIBRARY, Site, describe, hunt, hunt_server, posting, sample, shell
+from hunt.helper import LIBRARY, SAMPLES, Site, describe, hunt, hunt_server, posting, sample, shell
+from support.build import PYTHON
 from support.pki import Pki
 from support.processes import run, run_snag
 
 ALONE = ("--faults", "none", "--cases", 2)
 GETTING = {"/a": {"get": {}}}
+
+
+def serving(code):
+    return f"cd {shell([str(SAMPLES)])} && exec {shell([PYTHON, '-SBc', code])}"
 
 
 def hunt_site(site, tmp_path, paths, *options, version="3.1.0", **keywords):
@@ -56,9 +60,8 @@ def test_a_server_that_dies_of_one_operation_hides_no_other(tmp_path):
     server = ("import os, wire; wire.serve(lambda request: os.abort() if request.path == '/a' "
               "else (500 if request.path == '/b' else 200, {}))")
     path = describe(tmp_path, {name: {"get": {}} for name in ("/a", "/b", "/c")})
-    bundle = hunt(tmp_path / "out", [], "--openapi", path, "--cases", 3, "--server",
-                  "exec " + shell([*sample("")[:2], "-c", server]),
-                  env={"PYTHONPATH": os.path.dirname(sample("")[2])})
+    bundle = hunt(tmp_path / "out", [], "--openapi", path, "--cases", 3,
+                  "--server", serving(server))
     assert list(bundle.confirmed) == ["server signal SIGABRT at GET /a", "server-error at GET /b"]
     assert bundle.summary["workload"]["coverage"] == 1
 
@@ -151,6 +154,16 @@ def test_a_server_over_tls_must_be_trusted(tmp_path):
     assert site.requests == []
     hunt_site(site, tmp_path, GETTING, status=0, env={"SSL_CERT_FILE": str(pki.ca.cert)})
     assert [each.path for each in site.requests] == ["/a"]
+
+
+@pytest.mark.parametrize("first, is_given", [("AF_UNIX", False), ("AF_INET", True)])
+def test_a_server_that_opens_another_socket_first_is_waited_for(out, port, first, is_given):
+    server = (f"import socket, time, wire; first = socket.socket(socket.{first}); "
+              f"first.bind({('127.0.0.1', 0) if is_given else ''!r}); first.listen(); "
+              "time.sleep(0.2); wire.serve(lambda request: (204, None))")
+    bundle = hunt(out, [], *LIBRARY, "--cases", 1, "--server", serving(server), status=0,
+                  *["--base-url", f"http://localhost:{port}"] * is_given, env={"PORT": str(port)})
+    assert bundle.summary["workload"]["statuses"] == {"204": 5}
 
 
 def test_a_hunt_with_no_room_for_faults_says_so(out):
