@@ -147,6 +147,29 @@ def test_an_answer_that_always_changes_is_not_blamed_on_its_delivery(tmp_path):
     assert any("transfer-encoding" in each.headers for each in site.requests)
 
 
+def test_an_answer_that_changes_in_chunks_is_a_finding(tmp_path):
+    site = Site(lambda request: (200, {"is_chunked": "transfer-encoding" in request.headers}))
+    bundle = hunt_site(site, tmp_path, {"/a": posting({"const": 1})}, "--cases", 2)
+    assert bundle.only["expect"] == "delivery at POST /a"
+    assert [each["delivery"] for each in bundle.only["actions"]] == ["rechunk"]
+
+
+def test_an_answer_that_changes_when_dripped_is_a_finding(tmp_path):
+    """Only a drip breaks the head of a request that has a body."""
+    server = """import socket, wire
+def answer(request):
+    return 200, {"head_is_whole": wire.threading.current_thread().head_is_whole}
+def converse(connection, answer, converse=wire.converse):
+    first = connection.recv(9999, socket.MSG_PEEK)
+    wire.threading.current_thread().head_is_whole = b"\\r\\n\\r\\n" in first
+    converse(connection, answer)
+wire.converse = converse
+wire.serve(lambda request: (*answer(request), "Connection: close"))"""
+    bundle = hunt(tmp_path / "out", [], "--server", serving(server), *ALONE,
+                  "--openapi", describe(tmp_path, {"/a": posting({"const": 1})}))
+    assert [each["delivery"] for each in bundle.only["actions"]] == ["drip"]
+
+
 def test_a_server_over_tls_must_be_trusted(tmp_path):
     pki = Pki(tmp_path)
     site = Site(tls=pki.server.server_context())

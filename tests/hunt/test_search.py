@@ -214,3 +214,8 @@ def test_bad_usage(out, options, complaint):
 
 def test_what_a_finding_could_not_hold_is_refused_at_the_start(out):
     assert "limit of 200 bytes" in hunt(out, ["true"], seed="x" * 201, status=2).result.stderr
+
+
+def test_with_no_faults_a_command_runs_alone(out):
+    bundle = hunt(out, script("sys.exit(fails('/a'))"), "--faults", "none", "--cases", 3, status=0)
+    assert bundle.summary["cases"] == 3 and bundle.summary["targets"] == []
