@@ -59,9 +59,10 @@ static bool is_spared(const struct run *run, const struct event *event)
     if (event->type == EVENT_FAULT || event->type == EVENT_SKIPPED || event->type == EVENT_NOTICE ||
         !(is_own(run, event) || run->is_browser_faulted))
         return false;
+    if (event->type != EVENT_REQUEST || !is_own(run, event) || !run->aimed_paths)
+        return true;
     char *path = route_path(event);
-    bool is_asked = event->type == EVENT_REQUEST && is_own(run, event) &&
-                    json_object_get(run->aimed_paths, path);
+    bool is_asked = json_object_get(run->aimed_paths, path);
     free(path);
     return !is_asked;
 }
