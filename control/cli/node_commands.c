@@ -1,5 +1,6 @@
 /* The commands on nodes and their clocks. */
 #include "control/cli/commands.h"
+#include "control/util/tree.h"
 
 #include "control/cli/client.h"
 #include "control/cli/output.h"
@@ -39,7 +40,7 @@ static json_t *node_row(const json_t *node)
     const json_t *processes = json_object_get(node, "processes");
     return json_pack(
         "[O? o o? o?]", json_object_get(node, "name"),
-        json_sprintf("%s%s", json_string_value(json_object_get(node, "state")) ?: "",
+        json_sprintf("%s%s", tree_text(node, "state"),
                      json_is_true(json_object_get(node, "disconnected")) ? ", disconnected" : ""),
         ports, output_processes(processes));
 }

@@ -1,4 +1,5 @@
 #include "control/cli/output.h"
+#include "control/util/tree.h"
 
 #include "control/util/json_text.h"
 #include "control/util/memory.h"
@@ -102,10 +103,9 @@ json_t *output_processes(const json_t *processes)
     size_t count = json_array_size(processes);
     for (size_t i = 0; i < count && i < PROCESSES_SHOWN; i++) {
         const json_t *process = json_array_get(processes, i);
-        list = output_extend(list,
-                             json_sprintf("%s (%lld)",
-                                          json_string_value(json_object_get(process, "name")) ?: "",
-                                          json_integer_value(json_object_get(process, "pid"))));
+        list =
+            output_extend(list, json_sprintf("%s (%lld)", tree_text(process, "name"),
+                                             json_integer_value(json_object_get(process, "pid"))));
     }
     if (count > PROCESSES_SHOWN)
         list = output_extend(list, json_sprintf("and %zu more", count - PROCESSES_SHOWN));

@@ -1,5 +1,6 @@
 /* The commands that help with preloading by hand. */
 #include "control/cli/commands.h"
+#include "control/util/tree.h"
 
 #include "control/cli/client.h"
 #include "control/cli/output.h"
@@ -152,7 +153,7 @@ int ca_command(int argc, char **argv)
     if (client.json)
         output_json(answer);
     else
-        (void)fputs(json_string_value(json_object_get(answer, "certificate")) ?: "", stdout);
+        (void)fputs(tree_text(answer, "certificate"), stdout);
     json_decref(answer);
     return EXIT_SUCCESS;
 }

@@ -34,10 +34,8 @@ static void read_faults(struct cause *cause, const json_t *scenario)
         cause->is_wide |= !json_object_get(rule, "method") && !json_object_get(rule, "command") &&
                           !json_object_get(rule, "per");
         cause->depth += scenario_number(rule, "times") ?: 1;
-        char *key = scenario_key(scenario_steps(rule));
-        cause->faults = choice_hash(choice_mix(cause->faults, scenario_number(rule, "times")), key,
-                                    strlen(key));
-        free(key);
+        cause->faults = scenario_hash(choice_mix(cause->faults, scenario_number(rule, "times")),
+                                      scenario_steps(rule));
     }
 }
 
@@ -106,10 +104,10 @@ void cause_note_shrunk(struct cause *cause, const json_t *scenario)
     if (scenario_rule_count(scenario) || !scenario_actions(scenario))
         return;
     json_t *conditions = scenario_triggers(scenario);
-    char *key = scenario_key(conditions);
-    cause->ground =
-        json_object_size(conditions) ? choice_hash(cause->frame, key, strlen(key)) : cause->ground ?: cause->frame;
-    free(key);
+    if (json_object_size(conditions))
+        cause->ground = scenario_hash(cause->frame, conditions);
+    else if (!cause->ground)
+        cause->ground = cause->frame;
     json_decref(conditions);
 }
 

@@ -47,10 +47,8 @@ static void enqueue(struct scenario_queue *queue, json_t *scenario)
 /* False if this scenario was seen before. */
 static bool claim(struct generator *generator, const json_t *finished)
 {
-    char *key = scenario_key(finished);
     char hash[17];
-    snprintf(hash, sizeof hash, "%016llx", (unsigned long long)choice_hash(0, key, strlen(key)));
-    free(key);
+    snprintf(hash, sizeof hash, "%016llx", (unsigned long long)scenario_hash(0, finished));
     bool fresh = !json_object_get(generator->given, hash);
     json_object_set_new(generator->given, hash, json_true());
     return fresh;

@@ -3,6 +3,7 @@
 #include "control/rules/rules.h"
 #include "control/util/memory.h"
 #include "control/util/tree.h"
+#include "core/base/choice.h"
 
 #include <sha2.h>
 #include <stdlib.h>
@@ -121,6 +122,14 @@ json_t *scenario_triggers(const json_t *scenario)
         if (scenario_is_condition(action))
             json_object_set_new(triggers, tree_text(action, "mutate"), json_true());
     return triggers;
+}
+
+uint64_t scenario_hash(uint64_t key, const json_t *value)
+{
+    char *text = scenario_key(value);
+    uint64_t hash = choice_hash(key, text, strlen(text));
+    free(text);
+    return hash;
 }
 
 struct fingerprint scenario_fingerprint(const json_t *scenario, struct failure failure)

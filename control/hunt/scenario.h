@@ -45,6 +45,9 @@ json_t *scenario_match_of(const json_t *rule);
 /* Equal for equal values. For free(). */
 char *scenario_key(const json_t *value);
 
+/* The hash of that text, under a key. */
+uint64_t scenario_hash(uint64_t key, const json_t *value);
+
 /* The words of each rule, with "; " between rules. For free(). */
 char *scenario_words(const json_t *scenario);
 

@@ -1,4 +1,5 @@
 #include "control/hunt/targets.h"
+#include "control/util/tree.h"
 
 #include "control/hunt/route.h"
 #include "control/hunt/scenario.h"
@@ -252,10 +253,9 @@ static void add_occurrence(struct target *target, uint64_t skip, const struct ev
 static void count_occurrences(struct trace_reading *reading, struct target *target, size_t index,
                               const struct visit *visits, size_t visit_count)
 {
-    bool client =
-        strcmp(json_string_value(json_object_get(target->match, "side")) ?: "", "client") == 0;
+    bool client = strcmp(tree_text(target->match, "side"), "client") == 0;
     uint64_t port = scenario_number(target->match, "port");
-    const char *method = json_string_value(json_object_get(target->match, "method")) ?: "";
+    const char *method = tree_text(target->match, "method");
     const char *glob =
         json_string_value(json_object_get(target->match, *method ? "path" : "command"));
     uint64_t skip = 0;
@@ -264,8 +264,7 @@ static void count_occurrences(struct trace_reading *reading, struct target *targ
         if (visit->target == index)
             add_occurrence(target, skip++, history_of(reading, event)->closed);
         else if (target->shape == SHAPE_LOOKUP)
-            skip += strcmp(json_string_value(json_object_get(target->match, "peer")) ?: "",
-                           event->host) == 0;
+            skip += strcmp(tree_text(target->match, "peer"), event->host) == 0;
         else
             skip += client == (event->ends.side == SIDE_CLIENT) &&
                     (!port || port == event->ends.port) &&

@@ -26,7 +26,7 @@ struct finding {
     uint64_t cases;         /* that were merged into it, the first included */
     json_t *triggers;       /* the scenarios of the first of those */
     struct cause causes[2]; /* before it was shrunk, and after */
-    json_t *also; /* by their fingerprints, the scenarios that reach its cause by other targets */
+    json_t *also; /* by their fingerprints, {rules, expect} of the other ways to its cause */
     json_t *ways; /* with actions: [expect, triggers] of each failure that has shrunk to it */
     struct comparison comparison;
 };

@@ -3,6 +3,7 @@
 import { nullOn, request, ruleRoute } from "./api.js";
 import { button, byId, setError, setText } from "./dom.js";
 import { Section } from "./editor-section.js";
+import * as format from "./format.js";
 import { readRule } from "./rule.js";
 import { action } from "./toast.js";
 
@@ -89,10 +90,7 @@ async function showConflict() {
   const change = rival ? "was changed elsewhere, and is now:" : "was removed elsewhere.";
   const words = rival?.words ?? "";
   setText(byId("conflict-text"), `Nothing is saved: ${id} ${change}`);
-  setText(
-    byId("conflict-words"),
-    words.length > SHOWN_WORDS_LENGTH ? `${words.slice(0, SHOWN_WORDS_LENGTH)}…` : words,
-  );
+  setText(byId("conflict-words"), format.shortened(words, SHOWN_WORDS_LENGTH));
   setText(byId("conflict-overrule"), rival ? "Replace it with mine" : "Add it again");
   byId("conflict-yield").hidden = !rival;
   byId("editor-conflict").hidden = false;

@@ -32,6 +32,8 @@ export function offset(seconds) {
   return `${seconds < 0 ? "−" : "+"}${text.replace(/ 0 \w+$/, "")}`;
 }
 
+export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
+
 export function shellWord(text) {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -18,7 +18,7 @@ const SPIKE_PROBABILITY = 0.8;
 
 function word([key, text]) {
   if (key.name === "pass") return html("span", { class: "word" }, "pass");
-  const shown = text.length > SHOWN_VALUE_LENGTH ? `${text.slice(0, SHOWN_VALUE_LENGTH)}…` : text;
+  const shown = format.shortened(text, SHOWN_VALUE_LENGTH);
   return html(
     "span",
     { class: "word", "data-kind": key.effect ? key.name : undefined },

@@ -92,11 +92,9 @@ static bool object_to_refusal(struct exchanges *exchanges, const struct letter *
     json_t *alike = json_copy((json_t *)action);
     json_object_del(alike, "path");
     json_object_set(alike, "request", json_object_get(objection, "detail"));
-    char *key = scenario_key(alike);
     if (!exchanges->run->has_conditions)
         json_object_set_new(objection, "likeness",
-                            json_integer((json_int_t)(choice_hash(0, key, strlen(key)) >> 1)));
-    free(key);
+                            json_integer((json_int_t)(scenario_hash(0, alike) >> 1)));
     json_decref(alike);
     return true;
 }
